@@ -1,0 +1,115 @@
+# `make` builds build/tessera and installs nothing. docs/building.md explains targets and variables.
+
+BUILD ?= build
+CUDA_ARCHS ?= 75 80 90
+CFLAGS ?= -O3 -g
+NVCCFLAGS ?= -O3 -lineinfo
+PKG_CONFIG ?= pkg-config
+VENV := .venv
+PYTHON ?= $(firstword $(wildcard $(CURDIR)/$(VENV)/bin/python3) python3)
+
+.PHONY: all setup run test test-slurm lint format bench bundle info clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+
+# What `setup` installs must be there before the compilers and libraries are looked for, so the
+# other goals go to a second make.
+LATER := $(filter-out setup,$(MAKECMDGOALS))
+setup:
+	tests/tools/setup.sh $(or $(LATER),run test)
+	$(if $(LATER),$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) $(LATER))
+$(LATER): setup ; @:
+
+else
+
+all: $(BUILD)/tessera
+
+# ---- Libraries: NAME_CFLAGS and NAME_LIBS overrule what pkg-config says.
+
+first_package = $(firstword $(foreach p,$1,$(shell $(PKG_CONFIG) --exists $p 2>/dev/null && echo $p)))
+define library
+$1_PACKAGE := $$(call first_package,$2)
+ifeq ($$(origin $1_CFLAGS),undefined)
+$1_CFLAGS := $$(if $$($1_PACKAGE),$$(shell $(PKG_CONFIG) --cflags $$($1_PACKAGE)))
+endif
+ifeq ($$(origin $1_LIBS),undefined)
+$1_LIBS := $$(if $$($1_PACKAGE),$$(shell $(PKG_CONFIG) --libs $$($1_PACKAGE)),$3)
+endif
+endef
+$(eval $(call library,MPI,ompi-c mpi-c mpich,-lmpi))
+$(eval $(call library,HDF5,hdf5-openmpi hdf5-mpi hdf5,-lhdf5))
+$(eval $(call library,BLAS,openblas,-lopenblas))
+$(eval $(call library,JANSSON,jansson,-ljansson))
+$(eval $(call library,CUNIT,cunit,-lcunit))
+$(eval $(call library,SCALAPACK,scalapack-openmpi scalapack,-lscalapack))
+
+ifeq ($(origin NVCC),undefined)
+NVCC := $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME:%=%/bin/nvcc) \
+	/usr/local/cuda/bin/nvcc $(CURDIR)/$(VENV)/lib/python3*/site-packages/nvidia/cu*/bin/nvcc))
+endif
+
+INCLUDES := -Isrc -I.
+LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(MPI_CFLAGS) $(HDF5_CFLAGS) $(BLAS_CFLAGS) $(JANSSON_CFLAGS))
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla
+# Contraction would let the compiler, not the source, decide the bits of a result.
+LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp -ffp-contract=off -fno-math-errno -fno-trapping-math
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
+LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) -ldl -lm
+LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
+
+C_SOURCES := $(wildcard src/*/*.c src/*/*/*.c io/*.c)
+ifneq ($(NVCC),)
+GPU_SOURCES := $(wildcard cuda/*.cu)
+CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+CUDA_LIB := $(patsubst %/,%,$(dir $(firstword $(wildcard \
+	$(foreach d,lib64 lib targets/*/lib,$(CUDA_ROOT)/$d/libcudart_static.a)))))
+# The run path lets cuBLAS be found when it is loaded, on first use.
+CUDA_LIBS := $(CUDA_LIB:%=-L% -Wl,-rpath,$(CUDA_LIB)) -lcudart_static -lstdc++ -lrt
+GENCODE := $(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+COMPILE_CUDA = $(NVCC) -std=c++17 --fmad=false -Xcompiler -Wall,-Wextra,-ffp-contract=off \
+	$(GENCODE) $(INCLUDES) $(CPPFLAGS) $(NVCCFLAGS)
+else
+GPU_SOURCES := cuda/absent.c
+endif
+OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(C_SOURCES) $(GPU_SOURCES))
+
+# ---- The program
+
+$(BUILD)/tessera: $(BUILD)/obj/src/main.c.o $(OBJECTS)
+	$(LINK) -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
+	$(if $(NVCC),,@echo "No nvcc was found, so $@ is CPU-only.")
+
+$(BUILD)/obj/%.c.o: %.c $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(COMPILE_CUDA) -MMD -MP -c -o $@ $<
+
+# Changes only with the compilers or their flags, and then rebuilds everything.
+SETTINGS = $(subst ','\'',$(COMPILE) | $(COMPILE_CUDA) | $(LINK) $(LIBS))
+.PHONY: always
+$(BUILD)/settings: always
+	@mkdir -p $(@D)
+	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+run: $(BUILD)/tessera
+	jobs/mpirun.sh 2 $< matmul inputs/a.h5 inputs/b.h5 --check
+
+info:
+	@echo "C:     $(CC) $(CFLAGS)"
+	@echo "CUDA:  $(if $(NVCC),$(NVCC) for $(CUDA_ARCHS),none (CPU-only))"
+	@$(foreach l,MPI HDF5 BLAS JANSSON,echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+
+endif

@@ -1,0 +1,40 @@
+/* What the GPU back end's files share. */
+#pragma once
+
+#include <cuda_runtime.h>
+#include <math.h>
+#include <string.h>
+
+extern "C" {
+#include "kernels/generator.h"
+#include "kernels/product.h"
+
+extern const ts_generator_kernels ts_cuda_generator;
+extern const ts_product_kernels ts_cuda_product;
+}
+
+/* Aborts the job if a CUDA call failed. After a launch, pass cudaGetLastError(). */
+void ts_cuda_require(cudaError_t error, const char *doing);
+
+/* The version of cuBLAS as text, or NULL if it has not been loaded. */
+const char *ts_cuda_blas_version(void);
+void ts_cuda_blas_close(void);
+
+static inline cudaStream_t ts_cuda_stream(ts_queue *queue) {
+    return (cudaStream_t)queue;
+}
+
+enum { TS_CUDA_BLOCK = 256 };
+
+/* Blocks for a grid-stride loop over `items`. */
+static inline unsigned ts_cuda_blocks(int64_t items) {
+    return (unsigned)ts_min(ts_ceil_div(items, TS_CUDA_BLOCK), 1 << 30);
+}
+
+static inline __device__ int64_t ts_cuda_thread(void) {
+    return (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+static inline __device__ int64_t ts_cuda_threads(void) {
+    return (int64_t)gridDim.x * blockDim.x;
+}

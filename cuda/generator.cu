@@ -1,0 +1,28 @@
+#include "cuda/common.cuh"
+
+extern "C" {
+#include "kernels/generator_values.h"
+}
+
+static __global__ void generate_box(const __grid_constant__ ts_generation generation,
+                                    int64_t elements) {
+    const ts_generator *generator = &generation.generator;
+    ts_range columns = generation.box.range[generation.box.axes - 1];
+    for (int64_t i = ts_cuda_thread(); i < elements; i += ts_cuda_threads()) {
+        ts_generator_line line = ts_generator_locate(&generation, i / columns.count);
+        double value =
+            ts_generator_value(generator, generator->kind, line, columns.start + i % columns.count);
+        ts_element_set_real(generation.to, generation.dtype, i, ts_narrow(value, generator->dtype));
+    }
+}
+
+static void generate(ts_queue *queue, const ts_generation *generation) {
+    int64_t elements = ts_box_elements(&generation->box);
+    if (elements == 0)
+        return;
+    generate_box<<<ts_cuda_blocks(elements), TS_CUDA_BLOCK, 0, ts_cuda_stream(queue)>>>(*generation,
+                                                                                        elements);
+    ts_cuda_require(cudaGetLastError(), "generating an operand");
+}
+
+const ts_generator_kernels ts_cuda_generator = {.generate = generate};

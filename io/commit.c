@@ -1,0 +1,207 @@
+#include "io/commit.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "comm/comm.h"
+#include "core/system.h"
+#include "core/text.h"
+
+/* The temporary files that exist now. Signal handlers read this. */
+static _Atomic(const char *) unfinished[4];
+
+static void remove_unfinished(ts_status status) {
+    (void)status;
+    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
+        const char *path = unfinished[slot];
+        if (path)
+            unlink(path);
+    }
+}
+
+static void on_fatal_signal(int number) {
+    remove_unfinished(TS_FAILED);
+    raise(number); /* the handler has been reset, so this ends the process */
+}
+
+static void guard_against_signals(void) {
+    static const int fatal[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGXCPU, SIGPIPE};
+    struct sigaction cleanup = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND}, current;
+    for (int s = 0; s < TS_LENGTH(fatal); s++)
+        if (sigaction(fatal[s], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
+            sigaction(fatal[s], &cleanup, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` then fails with a cause */
+}
+
+/* Replaces `old` with `path` in the list of unfinished files; either may be NULL. */
+static void track(const char *old, const char *path) {
+    static bool guarded;
+    if (!guarded) {
+        ts_on_abort(remove_unfinished);
+        guard_against_signals();
+        guarded = true;
+    }
+    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
+        if (unfinished[slot] == old) {
+            unfinished[slot] = path;
+            return;
+        }
+    }
+}
+
+/* The length of the target's folder, with its slash. */
+static int folder_length(const ts_commit *commit) {
+    const char *slash = strrchr(commit->target, '/');
+    return slash ? (int)(slash - commit->target) + 1 : 0;
+}
+
+static char *folder_of(const ts_commit *commit) {
+    return ts_sprintf("%.*s.", folder_length(commit), commit->target);
+}
+
+static ts_status examine_target(ts_commit *commit) {
+    struct stat existing;
+    if (lstat(commit->name, &existing) == 0 && !commit->replace)
+        return ts_fail(TS_BAD_INPUT, "%s exists; give --force to replace it, or another name",
+                       commit->name);
+    if (stat(commit->name, &existing) == 0 && !S_ISREG(existing.st_mode))
+        return ts_fail(TS_BAD_INPUT, "%s is not a regular file; give another name", commit->name);
+    if (realpath(commit->name, commit->target))
+        return TS_OK;
+    if (errno != ENOENT)
+        return ts_fail(TS_BAD_INPUT, "cannot write %s: %s", commit->name, strerror(errno));
+    snprintf(commit->target, sizeof commit->target, "%s", commit->name);
+    return TS_OK;
+}
+
+static ts_status require_space(const ts_commit *commit, int64_t bytes) {
+    char *folder = folder_of(commit);
+    struct statvfs disk;
+    /* A file system that reports no size at all sets no limit. */
+    bool known = statvfs(folder, &disk) == 0 && disk.f_blocks > 0;
+    free(folder);
+    double room = known ? (double)disk.f_bavail * (double)disk.f_frsize : (double)bytes;
+    if ((double)bytes > room)
+        return ts_fail(TS_BAD_INPUT, "%s needs %s, but its disk has %s free; write it elsewhere",
+                       commit->name, ts_text_bytes(bytes).text, ts_text_bytes((int64_t)room).text);
+    return TS_OK;
+}
+
+static ts_status create_temporary(ts_commit *commit) {
+    int folder = folder_length(commit), descriptor, attempt = 0;
+    do {
+        int length = snprintf(commit->temporary, sizeof commit->temporary,
+                              "%.*s.%.128s.%s-%d-%d.partial", folder, commit->target,
+                              commit->target + folder, ts_system_host(), (int)getpid(), attempt++);
+        if (length >= (int)sizeof commit->temporary)
+            return ts_fail(TS_BAD_INPUT, "the output's path is too long");
+        descriptor = open(commit->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    } while (descriptor < 0 && errno == EEXIST);
+    if (descriptor < 0)
+        return ts_fail(TS_BAD_INPUT, "cannot write %s: %s", commit->name,
+                       errno == ENOENT ? "its folder does not exist; make it first"
+                                       : strerror(errno));
+    track(NULL, commit->temporary);
+    struct stat replaced;
+    if (stat(commit->target, &replaced) == 0) /* a private file stays private */
+        fchmod(descriptor, (replaced.st_mode & 0777) | S_IRUSR | S_IWUSR);
+    close(descriptor);
+    return TS_OK;
+}
+
+ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int64_t bytes) {
+    *commit = (ts_commit){.name = name, .replace = replace};
+    ts_status status = TS_OK;
+    if (ts_comm_rank() == 0) {
+        status = examine_target(commit);
+        if (!status)
+            status = require_space(commit, bytes);
+        if (!status)
+            status = create_temporary(commit);
+    }
+    status = ts_comm_follow(status);
+    if (status)
+        return status;
+
+    ts_comm_broadcast(commit->temporary, sizeof commit->temporary);
+    if (ts_comm_rank() != 0)
+        track(NULL, commit->temporary);
+    /* Opening, unlike stat, makes an NFS client ask the server. */
+    int descriptor = open(commit->temporary, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        status = ts_fail(TS_BAD_INPUT, "cannot write %s: %s; all nodes must share its folder", name,
+                         strerror(errno));
+    else
+        close(descriptor);
+    return ts_comm_any(status) ? ts_commit_end(commit, status) : TS_OK;
+}
+
+int ts_commit_reserve(const ts_commit *commit, int64_t bytes) {
+    int descriptor = open(commit->temporary, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int error = fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, bytes) == 0 ? 0 : errno;
+    close(descriptor);
+    return error == ENOSPC || error == EDQUOT || error == EFBIG ? error : 0;
+}
+
+/* Returns 0 or an error number. */
+static int sync_path(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int error = descriptor >= 0 && fsync(descriptor) == 0 ? 0 : errno;
+    if (descriptor >= 0)
+        close(descriptor);
+    return error;
+}
+
+/* Without `replace`, link() claims the name only if it is still free, also on NFS and Lustre. */
+static int move_into_place(const ts_commit *commit) {
+    if (!commit->replace && link(commit->temporary, commit->target) == 0) {
+        unlink(commit->temporary);
+        return 0;
+    }
+    if (!commit->replace && errno == EEXIST)
+        return EEXIST;
+    return rename(commit->temporary, commit->target) == 0 ? 0 : errno;
+}
+
+static ts_status publish(const ts_commit *commit) {
+    int error = sync_path(commit->temporary);
+    if (error) {
+        unlink(commit->temporary);
+        return ts_fail(TS_FAILED, "cannot write %s: %s", commit->name, strerror(error));
+    }
+    error = move_into_place(commit);
+    if (error) { /* the result is whole, so it is kept */
+        char *kept = ts_sprintf("%s.%s-%d", commit->target, ts_system_host(), (int)getpid());
+        ts_set_failure("cannot name the result %s: %s; it is whole, and kept as %s", commit->name,
+                       error == EEXIST ? "another program made that file meanwhile"
+                                       : strerror(error),
+                       rename(commit->temporary, kept) == 0 ? kept : commit->temporary);
+        free(kept);
+        return TS_FAILED;
+    }
+    char *folder = folder_of(commit);
+    sync_path(folder); /* not every file system can sync a folder, and the file is in place */
+    free(folder);
+    return TS_OK;
+}
+
+ts_status ts_commit_end(ts_commit *commit, ts_status status) {
+    status = ts_comm_agree(status);
+    if (ts_comm_rank() == 0 && status)
+        unlink(commit->temporary);
+    else if (ts_comm_rank() == 0)
+        status = publish(commit);
+    status = ts_comm_follow(status);
+    track(commit->temporary, NULL);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* Makes a file appear whole or not at all.
+ *
+ * The ranks write a hidden temporary file beside the target, and rank 0 renames it once all have
+ * synced and agreed. An abort or a fatal signal on any rank removes the temporary file. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/status.h"
+
+typedef struct {
+    const char *name; /* the user's */
+    bool replace;
+    char target[PATH_MAX]; /* with links resolved */
+    char temporary[PATH_MAX];
+} ts_commit;
+
+/* Collective. Refuses a target that exists (unless `replace`), or that cannot be written or take
+ * `bytes`; else creates the temporary file, empty. */
+ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int64_t bytes);
+
+/* Rank 0, any thread. Has the file system set `bytes` aside where it can, so that a full disk or
+ * quota shows before the work. Returns 0 or an error number. */
+int ts_commit_reserve(const ts_commit *commit, int64_t bytes);
+
+/* Collective, once every writer has synced. Publishes the file if all ranks pass TS_OK, else
+ * removes it. Returns the agreed status. */
+ts_status ts_commit_end(ts_commit *commit, ts_status status);

@@ -1,0 +1,98 @@
+#include "io/encoding.h"
+
+#include <string.h>
+
+#include "core/box.h"
+#include "kernels/narrow.h"
+#include "kernels/vectorised.h"
+
+enum { BATCH = 1024, PARALLEL_BATCHES = 64 };
+
+ts_encoding ts_encoding_of(ts_dtype dtype) {
+    ts_number_kind kind = ts_dtype_is_float(dtype)      ? TS_FLOATING
+                          : ts_integer_least(dtype) < 0 ? TS_SIGNED
+                                                        : TS_UNSIGNED;
+    return (ts_encoding){.kind = kind, .size = (int)ts_dtype_size(dtype)};
+}
+
+ts_dtype ts_encoding_dtype(ts_encoding encoding) {
+    switch (encoding.kind) {
+    case TS_FLOATING: return encoding.size <= 4 ? TS_F32 : TS_F64;
+    case TS_SIGNED: return encoding.size <= 4 ? TS_I32 : TS_I64;
+    default: return encoding.size == 1 ? TS_U8 : encoding.size == 2 ? TS_U16 : TS_I64;
+    }
+}
+
+bool ts_encoding_is(ts_encoding encoding, ts_dtype dtype) {
+    ts_encoding own = ts_encoding_of(dtype);
+    return encoding.kind == own.kind && encoding.size == own.size && !encoding.swapped;
+}
+
+/* The stored bits of each element, in the host's byte order and zero-extended. */
+TS_SHARED void load_bits(uint64_t *restrict bits, const void *restrict from, ts_encoding encoding,
+                         int64_t count) {
+    const uint8_t *u8 = from;
+    const uint16_t *u16 = from;
+    const uint32_t *u32 = from;
+    const uint64_t *u64 = from;
+    if (encoding.size == 1)
+        for (int64_t i = 0; i < count; i++)
+            bits[i] = u8[i];
+    else if (encoding.size == 2)
+        for (int64_t i = 0; i < count; i++)
+            bits[i] = encoding.swapped ? __builtin_bswap16(u16[i]) : u16[i];
+    else if (encoding.size == 4)
+        for (int64_t i = 0; i < count; i++)
+            bits[i] = encoding.swapped ? __builtin_bswap32(u32[i]) : u32[i];
+    else
+        for (int64_t i = 0; i < count; i++)
+            bits[i] = encoding.swapped ? __builtin_bswap64(u64[i]) : u64[i];
+}
+
+TS_VECTORISED static bool decode_batch(void *to, ts_dtype dtype, const void *from,
+                                       ts_encoding encoding, int64_t count) {
+    uint64_t bits[BATCH];
+    double reals[BATCH];
+    load_bits(bits, from, encoding, count);
+
+    if (encoding.kind == TS_FLOATING && encoding.size == 8) {
+        memcpy(reals, bits, count * sizeof *reals);
+    } else if (encoding.kind == TS_FLOATING) {
+        for (int64_t i = 0; i < count; i++) {
+            union {
+                uint32_t bits;
+                float value;
+            } single = {(uint32_t)bits[i]};
+            reals[i] = single.value;
+        }
+    } else if (encoding.kind == TS_UNSIGNED && ts_dtype_is_float(dtype)) {
+        for (int64_t i = 0; i < count; i++)
+            reals[i] = dtype == TS_F32 ? (float)bits[i] : (double)bits[i];
+    } else {
+        int unused = 64 - 8 * encoding.size;
+        bool past_i64 = false;
+        for (int64_t i = 0; i < count; i++) {
+            if (encoding.kind == TS_SIGNED) {
+                bits[i] = (uint64_t)((int64_t)(bits[i] << unused) >> unused);
+            } else if (bits[i] > INT64_MAX) {
+                bits[i] = INT64_MAX;
+                past_i64 = true;
+            }
+        }
+        return ts_narrow_integers(to, dtype, (const int64_t *)bits, count) || past_i64;
+    }
+    return ts_narrow_reals(to, dtype, reals, count);
+}
+
+bool ts_decode(void *to, ts_dtype dtype, const void *from, ts_encoding encoding, int64_t count) {
+    int64_t batches = ts_ceil_div(count, BATCH);
+    int clipped = 0;
+#pragma omp parallel for reduction(| : clipped) if (batches > PARALLEL_BATCHES)
+    for (int64_t batch = 0; batch < batches; batch++) {
+        int64_t first = batch * BATCH;
+        clipped |= decode_batch((char *)to + first * ts_dtype_size(dtype), dtype,
+                                (const char *)from + first * encoding.size, encoding,
+                                ts_min(BATCH, count - first));
+    }
+    return clipped;
+}

@@ -1,0 +1,24 @@
+/* How a file stores its numbers, and their conversion to an element type. */
+#pragma once
+
+#include "core/dtype.h"
+
+typedef enum { TS_UNSIGNED, TS_SIGNED, TS_FLOATING } ts_number_kind;
+
+typedef struct {
+    ts_number_kind kind;
+    int size;     /* bytes: 1, 2, 4 or 8; for floats 4 or 8 */
+    bool swapped; /* the byte order is not the host's */
+} ts_encoding;
+
+ts_encoding ts_encoding_of(ts_dtype dtype);
+
+/* The narrowest element type for every value; for u64, which none can hold, i64. */
+ts_dtype ts_encoding_dtype(ts_encoding encoding);
+
+/* Whether the stored bytes are already elements of that type. */
+bool ts_encoding_is(ts_encoding encoding, ts_dtype dtype);
+
+/* Converts as kernels/narrow.h does, with one rounding, on all the rank's threads. Says whether a
+ * value was outside the type's range. */
+bool ts_decode(void *to, ts_dtype dtype, const void *from, ts_encoding encoding, int64_t count);

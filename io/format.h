@@ -1,0 +1,77 @@
+/* What a file format provides. Each format is one constant descriptor, listed in format.c. */
+#pragma once
+
+#include "core/box.h"
+#include "io/encoding.h"
+
+/* How contiguous data moves: by pread and pwrite, or through MPI-IO. */
+typedef enum { TS_IO_AUTO, TS_IO_POSIX, TS_IO_MPI } ts_io_mode;
+#define TS_IO_CHOICES "auto|posix|mpiio"
+
+/* An open array. A format's own reader starts with this. Reads are independent, never collective.
+ */
+typedef struct ts_reader {
+    ts_shape shape;
+    ts_shape block; /* reads are cheapest in whole blocks of this shape */
+    ts_encoding encoding;
+
+    /* Fills a buffer that holds the box, in `encoding`. */
+    ts_status (*read)(struct ts_reader *reader, const ts_box *box, void *to);
+    void (*close)(struct ts_reader *reader);
+} ts_reader;
+
+/* An array being written. A format's own writer starts with this. */
+typedef struct ts_writer {
+    bool any_thread; /* `write` may run off the main thread, one call at a time */
+
+    /* Independent. Takes a buffer that holds the box. */
+    ts_status (*write)(struct ts_writer *writer, const ts_box *box, const void *from);
+
+    /* Collective. Makes this rank's writes durable and frees the writer. */
+    ts_status (*close)(struct ts_writer *writer);
+} ts_writer;
+
+typedef struct {
+    const char *path;
+    const char *selector; /* what followed the colon, or NULL */
+    ts_io_mode io;
+    const char *output; /* of the run, or NULL */
+} ts_input_file;
+
+typedef struct {
+    const char *path; /* of the temporary file, which exists */
+    const char *name; /* the user's, for messages */
+    ts_shape shape;
+    ts_dtype dtype;
+} ts_output_file;
+
+typedef struct {
+    const char *extensions; /* "h5|hdf5" */
+
+    /* Collective, but its status is each rank's own. */
+    ts_status (*open)(const ts_input_file *file, ts_reader **reader);
+
+    /* Rank 0. Writes what comes before the elements, and says at which byte they start. */
+    ts_status (*lay_out)(const ts_output_file *file, int64_t *offset);
+
+    /* Collective. Opens the laid-out file for writing through MPI-IO. */
+    ts_status (*attach_mpi)(const ts_output_file *file, ts_writer **writer);
+
+    /* Rank 0, once all writers have closed. Adds the run record. */
+    ts_status (*seal)(const ts_output_file *file, const char *record);
+} ts_format;
+
+/* Call once, before MPI starts. */
+void ts_format_start(void);
+
+/* Refuses the run if `path`, which the input reads, is its output under any name. */
+ts_status ts_input_spare(const ts_input_file *input, const char *path);
+
+/* By extension. HDF5 files go by many, so any other name is taken for one. */
+const ts_format *ts_format_for_input(const char *path);
+
+/* By extension; an unknown one is refused. */
+ts_status ts_format_for_output(const char *path, const ts_format **format);
+
+/* Calls report(context, library, version) for each library behind the formats. */
+void ts_format_versions(void (*report)(void *, const char *, const char *), void *context);

@@ -1,0 +1,95 @@
+#include "io/h5_library.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const ts_format ts_h5_format = {
+    .extensions = "h5|hdf5|hdf|he5",
+    .open = ts_h5_open,
+    .lay_out = ts_h5_lay_out,
+    .attach_mpi = ts_h5_attach_mpi,
+    .seal = ts_h5_seal,
+};
+
+static char cause[512];
+
+static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *unused) {
+    (void)unused;
+    if (depth == 0) {
+        /* A failed system call comes with a long list of details, of which one is for people. */
+        static const char marker[] = "error message = '";
+        const char *quoted = strstr(error->desc, marker);
+        const char *text = quoted ? quoted + strlen(marker) : error->desc;
+        snprintf(cause, sizeof cause, "%.*s", (int)strcspn(text, quoted ? "'" : "\n"), text);
+    }
+    return 0;
+}
+
+static herr_t on_error(hid_t stack, void *unused) {
+    return H5Ewalk2(stack, H5E_WALK_UPWARD, keep_innermost, unused);
+}
+
+void ts_h5_start(void) {
+    /* Lustre and NFS may lack locks, and none is needed: an output is private until it is whole. */
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
+    /* The library's shutdown crashes on a file that failed to close. It would run at exit, and in
+     * MPI_Finalize if MPI had started first. */
+    H5dont_atexit();
+    H5Eset_auto2(H5E_DEFAULT, on_error, NULL);
+}
+
+const char *ts_h5_version(void) {
+    static char text[32];
+    unsigned major, minor, release;
+    H5get_libversion(&major, &minor, &release);
+    snprintf(text, sizeof text, "%u.%u.%u", major, minor, release);
+    return text;
+}
+
+const char *ts_h5_cause(void) {
+    return cause;
+}
+
+void ts_h5_release(hid_t id) {
+    if (id > 0)
+        H5Idec_ref(id);
+}
+
+hid_t ts_h5_access(MPI_Comm comm) {
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    if (comm == MPI_COMM_NULL)
+        H5Pset_fapl_sec2(access);
+    else
+        H5Pset_fapl_mpio(access, comm, MPI_INFO_NULL);
+    return access;
+}
+
+hid_t ts_h5_native_type(ts_dtype dtype) {
+    switch (dtype) {
+    case TS_U8: return H5T_NATIVE_UINT8;
+    case TS_U16: return H5T_NATIVE_UINT16;
+    case TS_I32: return H5T_NATIVE_INT32;
+    case TS_I64: return H5T_NATIVE_INT64;
+    case TS_F32: return H5T_NATIVE_FLOAT;
+    default: return H5T_NATIVE_DOUBLE;
+    }
+}
+
+bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *buffer,
+                    bool writing) {
+    hsize_t start[TS_MAX_AXES], count[TS_MAX_AXES];
+    for (int axis = 0; axis < box->axes; axis++) {
+        start[axis] = box->range[axis].start;
+        count[axis] = box->range[axis].count;
+    }
+    hid_t in_file = H5Dget_space(dataset), in_memory = H5Screate_simple(box->axes, count, NULL);
+    herr_t result =
+        box->axes ? H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) : 0;
+    if (result >= 0)
+        result = writing ? H5Dwrite(dataset, memory_type, in_memory, in_file, H5P_DEFAULT, buffer)
+                         : H5Dread(dataset, memory_type, in_memory, in_file, H5P_DEFAULT, buffer);
+    ts_h5_release(in_memory);
+    ts_h5_release(in_file);
+    return result >= 0;
+}

@@ -1,0 +1,35 @@
+/* What the HDF5 files share. Main thread only. */
+#pragma once
+
+#include <hdf5.h>
+
+#include "io/h5.h"
+
+#ifndef H5_HAVE_PARALLEL
+#error "This HDF5 is serial. Load or install a parallel one (Debian: libhdf5-openmpi-dev)."
+#endif
+
+/* Why the last call failed, in the library's or the system's words. */
+const char *ts_h5_cause(void);
+
+/* Releases an identifier of any kind, or does nothing for an invalid one. Keeps ts_h5_cause. */
+void ts_h5_release(hid_t id);
+
+/* A file access list; for MPI-IO over `comm` unless that is MPI_COMM_NULL. */
+hid_t ts_h5_access(MPI_Comm comm);
+
+/* The library's predefined type for the host's own form of an element type. */
+hid_t ts_h5_native_type(ts_dtype dtype);
+
+/* Reads or writes a box of a dataset, independently. The box must be below 2 GiB, as slabs are. */
+bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *buffer,
+                    bool writing);
+
+/* The path of the numeric dataset that an operand names: the selector's, else /data, else the only
+ * one. The caller frees it. */
+ts_status ts_h5_find_dataset(hid_t file, const ts_input_file *input, char **path);
+
+ts_status ts_h5_open(const ts_input_file *file, ts_reader **reader);
+ts_status ts_h5_lay_out(const ts_output_file *file, int64_t *offset);
+ts_status ts_h5_attach_mpi(const ts_output_file *file, ts_writer **writer);
+ts_status ts_h5_seal(const ts_output_file *file, const char *record);

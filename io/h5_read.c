@@ -1,0 +1,208 @@
+/* Reads boxes of one HDF5 dataset. Each rank opens the file for itself, so no read is collective,
+ * and a file that one node cannot see fails there without hanging the others. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/h5_library.h"
+#include "io/raw.h"
+
+/* For shorter runs the library's sieve buffer beats a system call each. */
+enum { SHORTEST_DIRECT_RUN = 512 };
+
+typedef struct {
+    ts_reader reader;
+    char *name; /* FILE:/dataset */
+    hid_t file, dataset, memory_type;
+    ts_raw_array raw; /* its descriptor is -1 unless pread can serve */
+} h5_reader;
+
+static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
+    h5_reader *self = (h5_reader *)reader;
+    if (self->raw.descriptor >= 0 && ts_raw_run_bytes(&self->raw, box) >= SHORTEST_DIRECT_RUN)
+        return ts_raw_read(&self->raw, box, to);
+    if (!ts_h5_move_box(self->dataset, self->memory_type, box, to, false))
+        return ts_fail(TS_BAD_INPUT, "cannot read %s: %s; the file may be damaged", self->name,
+                       ts_h5_cause());
+    return TS_OK;
+}
+
+static void close_reader(ts_reader *reader) {
+    h5_reader *self = (h5_reader *)reader;
+    ts_h5_release(self->memory_type);
+    ts_h5_release(self->dataset);
+    ts_h5_release(self->file);
+    free(self->name);
+    free(self);
+}
+
+static ts_status open_file(const ts_input_file *input, hid_t *file) {
+    hid_t access = ts_h5_access(input->io == TS_IO_MPI ? MPI_COMM_SELF : MPI_COMM_NULL);
+    *file = H5Fopen(input->path, H5F_ACC_RDONLY, access);
+    ts_h5_release(access);
+    if (*file >= 0)
+        return TS_OK;
+    const char *cause = ts_h5_cause();
+    if (strstr(cause, "signature not found"))
+        return ts_fail(TS_BAD_INPUT, "%s: not an HDF5 file; see docs/formats.md for what is read",
+                       input->path);
+    if (strstr(cause, "truncated"))
+        return ts_fail(TS_BAD_INPUT, "%s: %s; copy or write it again", input->path, cause);
+    return ts_fail(TS_BAD_INPUT, "%s: cannot open as HDF5: %s", input->path, cause);
+}
+
+static ts_status read_shape(h5_reader *self) {
+    hid_t space = H5Dget_space(self->dataset);
+    hsize_t sizes[H5S_MAX_RANK];
+    int axes = H5Sget_simple_extent_dims(space, sizes, NULL);
+    bool is_null = H5Sget_simple_extent_type(space) == H5S_NULL;
+    ts_h5_release(space);
+    if (axes < 0 || is_null)
+        return ts_fail(TS_BAD_INPUT, "%s: the dataset has no shape and no values", self->name);
+    if (axes > TS_MAX_AXES)
+        return ts_fail(TS_BAD_INPUT, "%s: it has %d axes, and an array has at most %d", self->name,
+                       axes, TS_MAX_AXES);
+    self->reader.shape.axes = axes;
+    for (int axis = 0; axis < axes; axis++)
+        self->reader.shape.size[axis] = (int64_t)sizes[axis];
+    self->reader.block = ts_shape_ones(axes);
+    return ts_shape_validate(&self->reader.shape, self->name);
+}
+
+/* The usual types arrive as stored, for ts_decode to convert on all threads; the library widens
+ * any other (half, long double, 24 bits, ...). Says whether the bytes arrive as stored. */
+static bool choose_encoding(h5_reader *self) {
+    hid_t stored = H5Dget_type(self->dataset);
+    hid_t number = H5Tget_class(stored) == H5T_ENUM ? H5Tget_super(stored) : H5Tcopy(stored);
+    size_t size = H5Tget_size(number);
+    ts_encoding encoding = {.size = (int)size};
+    encoding.kind = H5Tget_class(number) == H5T_FLOAT     ? TS_FLOATING
+                    : H5Tget_sign(number) == H5T_SGN_NONE ? TS_UNSIGNED
+                                                          : TS_SIGNED;
+    encoding.swapped = size > 1 && H5Tget_order(number) != H5Tget_order(H5T_NATIVE_INT);
+
+    hid_t native = H5Tget_native_type(number, H5T_DIR_ASCEND);
+    H5Tset_order(number, H5Tget_order(native));
+    bool as_stored = size <= 8 && H5Tequal(number, native) > 0 &&
+                     (encoding.kind != TS_FLOATING || size >= sizeof(float));
+    ts_dtype widened = ts_encoding_dtype(encoding);
+    self->reader.encoding = as_stored ? encoding : ts_encoding_of(widened);
+    self->memory_type = H5Tcopy(as_stored ? stored : ts_h5_native_type(widened));
+    ts_h5_release(native);
+    ts_h5_release(number);
+    ts_h5_release(stored);
+    return as_stored;
+}
+
+static ts_status require_filters(const h5_reader *self, hid_t creation) {
+    for (int index = 0; index < H5Pget_nfilters(creation); index++) {
+        char name[64] = "";
+        H5Z_filter_t filter =
+            H5Pget_filter2(creation, index, NULL, NULL, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            return ts_fail(TS_BAD_INPUT,
+                           "%s: it needs the HDF5 filter '%s' (number %d), which is not installed; "
+                           "set HDF5_PLUGIN_PATH to the folder of its plugin, or save the data "
+                           "with gzip or no compression",
+                           self->name, name, filter);
+    }
+    return TS_OK;
+}
+
+/* A chunk is decompressed whole, so the cache must hold one while its pieces are read. Its size is
+ * fixed when a dataset is first opened. */
+static ts_status adopt_chunks(h5_reader *self, hid_t creation, const char *path) {
+    hsize_t chunk[H5S_MAX_RANK];
+    size_t bytes = H5Tget_size(self->memory_type);
+    int axes = self->reader.shape.axes;
+    if (H5Pget_chunk(creation, axes, chunk) != axes)
+        return ts_fail(TS_BAD_INPUT, "%s: its chunk layout is damaged", self->name);
+    for (int axis = 0; axis < axes; axis++) {
+        self->reader.block.size[axis] = ts_max((int64_t)chunk[axis], 1);
+        bytes *= chunk[axis];
+    }
+    if (H5Pget_nfilters(creation) == 0)
+        return TS_OK;
+    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT, 2 * bytes, 1);
+    ts_h5_release(self->dataset);
+    self->dataset = H5Dopen2(self->file, path, access);
+    ts_h5_release(access);
+    return require_filters(self, creation);
+}
+
+/* The library gives fill values, and no error, for a virtual dataset's missing source. */
+static ts_status require_sources(const h5_reader *self, hid_t creation, const char *home,
+                                 const ts_input_file *input) {
+    size_t count = 0;
+    H5Pget_virtual_count(creation, &count);
+    const char *slash = strrchr(home, '/');
+    ts_status status = TS_OK;
+    for (size_t index = 0; !status && index < count; index++) {
+        char source[PATH_MAX] = "";
+        H5Pget_virtual_filename(creation, index, source, sizeof source);
+        /* The library looks beside the file too, and under a prefix; % starts a pattern. */
+        char *beside = ts_sprintf("%.*s%s", slash ? (int)(slash - home + 1) : 0, home,
+                                  *source == '/' ? strrchr(source, '/') + 1 : source);
+        const char *found = access(beside, R_OK) == 0 ? beside : source;
+        if (access(found, R_OK) == 0 || strchr(source, '%') || getenv("HDF5_VDS_PREFIX"))
+            status = ts_input_spare(input, found);
+        else
+            status = ts_fail(TS_BAD_INPUT, "%s: this virtual dataset's source %s is missing",
+                             self->name, source);
+        free(beside);
+    }
+    return status;
+}
+
+static void find_raw_array(h5_reader *self) {
+    haddr_t offset = H5Dget_offset(self->dataset);
+    hid_t home = H5Iget_file_id(self->dataset);
+    int *descriptor;
+    if (offset != HADDR_UNDEF && H5Dget_storage_size(self->dataset) > 0 &&
+        H5Fget_vfd_handle(home, H5P_DEFAULT, (void **)&descriptor) >= 0)
+        self->raw = (ts_raw_array){self->name, *descriptor, (int64_t)offset,
+                                   self->reader.encoding.size, self->reader.shape};
+    ts_h5_release(home);
+}
+
+static ts_status open_dataset(h5_reader *self, const ts_input_file *input, const char *path) {
+    self->name = ts_sprintf("%s:%s", input->path, path);
+    self->dataset = H5Dopen2(self->file, path, H5P_DEFAULT);
+    char home[PATH_MAX] = ""; /* another file, after an external link */
+    H5Fget_name(self->dataset, home, sizeof home);
+    ts_status status = ts_input_spare(input, home);
+    if (!status)
+        status = read_shape(self);
+    if (status)
+        return status;
+    bool as_stored = choose_encoding(self);
+    hid_t creation = H5Dget_create_plist(self->dataset);
+    H5D_layout_t layout = H5Pget_layout(creation);
+    if (layout == H5D_CHUNKED)
+        status = adopt_chunks(self, creation, path);
+    else if (layout == H5D_VIRTUAL)
+        status = require_sources(self, creation, home, input);
+    else if (layout == H5D_CONTIGUOUS && as_stored && input->io != TS_IO_MPI)
+        find_raw_array(self);
+    ts_h5_release(creation);
+    return status;
+}
+
+ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader) {
+    h5_reader *self = ts_calloc(1, sizeof *self);
+    *self = (h5_reader){.reader = {.read = read_box, .close = close_reader}, .raw.descriptor = -1};
+    char *path = NULL;
+    ts_status status = open_file(input, &self->file);
+    if (!status)
+        status = ts_h5_find_dataset(self->file, input, &path);
+    if (!status)
+        status = open_dataset(self, input, path);
+    free(path);
+    if (status)
+        close_reader(&self->reader);
+    else
+        *reader = &self->reader;
+    return status;
+}

@@ -1,0 +1,119 @@
+/* Writes an HDF5 result. Rank 0 alone touches the metadata, before and after the ranks fill in
+ * /data, which is contiguous, allocated early and never filled with zeros first. */
+#include <stdlib.h>
+
+#include "io/h5_library.h"
+
+enum { FORMAT_VERSION = 1 };
+
+static ts_status failure(const char *name) {
+    return ts_fail(TS_FAILED, "cannot write %s: %s", name, ts_h5_cause());
+}
+
+static hid_t open_for_update(const char *path, MPI_Comm comm) {
+    hid_t access = ts_h5_access(comm);
+    hid_t file = H5Fopen(path, H5F_ACC_RDWR, access);
+    ts_h5_release(access);
+    return file;
+}
+
+static ts_status close_file(hid_t file, const char *name, bool succeeded) {
+    ts_status status = succeeded ? TS_OK : failure(name);
+    if (file >= 0 && H5Fclose(file) < 0 && succeeded)
+        status = failure(name);
+    return status;
+}
+
+static bool write_version(hid_t file) {
+    int32_t version = FORMAT_VERSION;
+    hid_t scalar = H5Screate(H5S_SCALAR);
+    hid_t attribute =
+        H5Acreate2(file, "tessera_format", H5T_STD_I32LE, scalar, H5P_DEFAULT, H5P_DEFAULT);
+    bool written = attribute >= 0 && H5Awrite(attribute, H5T_NATIVE_INT32, &version) >= 0;
+    ts_h5_release(attribute);
+    ts_h5_release(scalar);
+    return written;
+}
+
+static bool create_data(hid_t file, const ts_output_file *output, int64_t *offset) {
+    hsize_t sizes[TS_MAX_AXES];
+    for (int axis = 0; axis < output->shape.axes; axis++)
+        sizes[axis] = output->shape.size[axis];
+    hid_t space = H5Screate_simple(output->shape.axes, sizes, NULL);
+    hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    hid_t dataset = H5Dcreate2(file, "data", ts_h5_native_type(output->dtype), space, H5P_DEFAULT,
+                               creation, H5P_DEFAULT);
+    if (dataset >= 0)
+        *offset = ts_shape_elements(&output->shape) ? (int64_t)H5Dget_offset(dataset) : 0;
+    ts_h5_release(dataset);
+    ts_h5_release(creation);
+    ts_h5_release(space);
+    return dataset >= 0;
+}
+
+ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset) {
+    /* On a page boundary, ranks with whole pages of the array share none. */
+    const hsize_t page = 4096;
+    hid_t access = ts_h5_access(MPI_COMM_NULL);
+    H5Pset_alignment(access, page, page);
+    hid_t file = H5Fcreate(output->path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    ts_h5_release(access);
+    return close_file(file, output->name,
+                      file >= 0 && write_version(file) && create_data(file, output, offset));
+}
+
+static bool write_record(hid_t file, const char *record) {
+    hid_t text = H5Tcopy(H5T_C_S1), scalar = H5Screate(H5S_SCALAR);
+    H5Tset_size(text, H5T_VARIABLE);
+    H5Tset_cset(text, H5T_CSET_UTF8);
+    hid_t dataset = H5Dcreate2(file, "run", text, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    bool written =
+        dataset >= 0 && H5Dwrite(dataset, text, H5S_ALL, H5S_ALL, H5P_DEFAULT, &record) >= 0;
+    written = written && H5Dclose(dataset) >= 0;
+    ts_h5_release(scalar);
+    ts_h5_release(text);
+    return written;
+}
+
+ts_status ts_h5_seal(const ts_output_file *output, const char *record) {
+    hid_t file = open_for_update(output->path, MPI_COMM_NULL);
+    return close_file(file, output->name, file >= 0 && write_record(file, record));
+}
+
+typedef struct {
+    ts_writer writer;
+    const char *name;
+    hid_t file, dataset, type;
+} parallel_writer;
+
+static ts_status write_box(ts_writer *writer, const ts_box *box, const void *from) {
+    parallel_writer *self = (parallel_writer *)writer;
+    bool written = ts_h5_move_box(self->dataset, self->type, box, (void *)from, true);
+    return written ? TS_OK : failure(self->name);
+}
+
+static ts_status close_writer(ts_writer *writer) {
+    parallel_writer *self = (parallel_writer *)writer;
+    ts_h5_release(self->dataset);
+    ts_status status =
+        close_file(self->file, self->name, H5Fflush(self->file, H5F_SCOPE_LOCAL) >= 0);
+    free(self);
+    return status;
+}
+
+ts_status ts_h5_attach_mpi(const ts_output_file *output, ts_writer **writer) {
+    hid_t file = open_for_update(output->path, MPI_COMM_WORLD);
+    hid_t dataset = file < 0 ? file : H5Dopen2(file, "data", H5P_DEFAULT);
+    if (dataset < 0)
+        return failure(output->name);
+    parallel_writer *self = ts_calloc(1, sizeof *self);
+    *self = (parallel_writer){{.write = write_box, .close = close_writer},
+                              output->name,
+                              file,
+                              dataset,
+                              ts_h5_native_type(output->dtype)};
+    *writer = &self->writer;
+    return TS_OK;
+}

@@ -1,0 +1,21 @@
+/* An array on its way to a file, in the format that the file's name asks for. */
+#pragma once
+
+#include "io/format.h"
+
+typedef struct ts_output ts_output;
+
+/* Collective. Refuses what cannot be written, lays the file out under a temporary name and starts
+ * to reserve its space in the background. */
+ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const ts_shape *shape,
+                           ts_dtype dtype, ts_output **output);
+
+/* Collective. Waits for the space, and gives this rank's writer, which the output owns. */
+ts_status ts_output_attach(ts_output *output, ts_writer **writer);
+
+/* Collective. Closes the writers, so that what they wrote is durable. */
+ts_status ts_output_sync(ts_output *output);
+
+/* Collective. If `status`, which all ranks agree on, is TS_OK, adds the record (rank 0's) and
+ * publishes the synced file; else removes it. Frees the output and returns the agreed status. */
+ts_status ts_output_end(ts_output *output, ts_status status, const char *record);

@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# Your site's settings. Every job script reads this file before it starts the ranks.
+
+# The modules that the program was built with, for example:
+# module load gcc openmpi cuda hdf5/parallel openblas
+
+# The plugin for `srun --mpi`. `srun --mpi=list` shows the choices; empty takes the site's default.
+TESSERA_MPI=${TESSERA_MPI-pmix}

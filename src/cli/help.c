@@ -1,0 +1,31 @@
+#include "cli/help.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char OPERANDS[] =
+    "Operands:\n"
+    "  FILE                    An HDF5 file's /data, or its only numeric dataset\n"
+    "  FILE:/path              That dataset\n"
+    "  gen:KIND,shape=RxC,...  Made on the device: uniform, normal, constant,\n"
+    "                          identity, indexsum or sparse\n";
+
+void ts_help_overview(void) {
+    puts("Usage: [mpirun -np N | srun] tessera COMMAND [OPERAND...] [-o OUTPUT] [OPTION...]\n"
+         "Array computations on many GPUs, with MPI and HDF5.\n\n"
+         "Commands:");
+    for (const ts_command *const *command = ts_commands; *command; command++)
+        printf("  %-8s %s\n", (*command)->name, (*command)->summary);
+    printf("\n%s\n", OPERANDS);
+    puts("'tessera COMMAND --help' gives a command's options and an example, and\n"
+         "'tessera --version' the version.");
+}
+
+void ts_help_command(const ts_command *command, const ts_option_table *table) {
+    printf("Usage: tessera %s%s%s [OPTION...]\n%s.\n\n", command->name,
+           *command->operands ? " " : "", command->operands, command->summary);
+    argp_help(&(struct argp){.options = table->argp}, stdout, ARGP_HELP_LONG, "tessera");
+    if (command->operand_count > 0)
+        printf("\n%s", OPERANDS);
+    printf("\nExample:\n  %s\n", command->example);
+}

@@ -1,0 +1,7 @@
+/* The help texts, on standard output. */
+#pragma once
+
+#include "cli/options.h"
+
+void ts_help_overview(void);
+void ts_help_command(const ts_command *command, const ts_option_table *table);

@@ -1,0 +1,116 @@
+#include "cli/options.h"
+
+#include <stdlib.h>
+
+#include "core/parse.h"
+#include "core/text.h"
+
+#define FIELD(name) offsetof(ts_request, name)
+
+static const ts_option common_options[] = {
+    {"output", 'o', TS_OPTION_TEXT, FIELD(output), "FILE",
+     .help = "Write the result there, in the format of the extension. Without it a small result "
+             "is printed and a large one summarised"},
+    {"force", 0, TS_OPTION_FLAG, FIELD(force), .help = "Replace an existing output"},
+    {"device", 0, TS_OPTION_CHOICE, FIELD(device), TS_DEVICE_CHOICES, "auto", "TESSERA_DEVICE",
+     .help = "Where to compute"},
+    {"dtype", 0, TS_OPTION_CHOICE, FIELD(dtype), TS_DTYPE_CHOICES,
+     .help = "The type to compute in and to store"},
+    {"memory", 0, TS_OPTION_SIZE, FIELD(memory), "SIZE", .least = TS_LEAST_MEMORY,
+     .help = "Cap one rank's buffers, on the device and on the host each, as in 64M or 40G "
+             "(default: its share of what is free)"},
+    {"check", 0, TS_OPTION_FLAG, FIELD(check),
+     .help = "Verify the result by an independent test; exit 3 if it fails"},
+    {"repeat", 0, TS_OPTION_COUNT, FIELD(repeat), "N", .least = 1, .most = 1000000,
+     .help = "Time the solve N times after one warm-up"},
+    {"json", 0, TS_OPTION_FLAG, FIELD(json),
+     .help = "Print the run record, one line, as the only standard output"},
+    {"quiet", 0, TS_OPTION_FLAG, FIELD(quiet), .help = "Print no progress and no summary"},
+    {"io", 0, TS_OPTION_CHOICE, FIELD(io), TS_IO_CHOICES, "auto", "TESSERA_IO",
+     .help = "How arrays move to and from files; auto is posix, but mpiio for an output that "
+             "several nodes write over NFS"},
+    {"transport", 0, TS_OPTION_CHOICE, FIELD(transport), "auto|staged", "auto", "TESSERA_TRANSPORT",
+     .help = "staged sends device buffers through host memory even if MPI takes them"},
+    {"help", 'h', TS_OPTION_FLAG, FIELD(help), .help = "Print this help"},
+    {0},
+};
+
+static int length_of(const ts_option *options) {
+    int length = 0;
+    while (options && options[length].name)
+        length++;
+    return length;
+}
+
+static char *help_of(const ts_option *option) {
+    if (option->variable)
+        return ts_sprintf("%s (default: $%s, else %s)", option->help, option->variable,
+                          option->initial);
+    if (option->initial)
+        return ts_sprintf("%s (default: %s)", option->help, option->initial);
+    return ts_sprintf("%s", option->help);
+}
+
+ts_option_table ts_option_table_make(const ts_command *command) {
+    enum { FIRST_LONG_KEY = 256, HEADINGS_AND_END = 3 };
+    int own = length_of(command->options);
+    ts_option_table table = {.count = own + length_of(common_options)};
+    table.entries = ts_calloc(table.count, sizeof *table.entries);
+    table.argp = ts_calloc(table.count + HEADINGS_AND_END, sizeof *table.argp);
+    struct argp_option *row = table.argp;
+    for (int index = 0; index < table.count; index++) {
+        bool is_common = index >= own;
+        const ts_option *option =
+            is_common ? &common_options[index - own] : &command->options[index];
+        int key = option->letter ? option->letter : FIRST_LONG_KEY + index;
+        table.entries[index] = (ts_option_entry){option, is_common, key};
+        if (index == 0 || index == own)
+            (row++)->doc =
+                ts_sprintf("Options of %s:", is_common ? "every command" : command->name);
+        *row++ = (struct argp_option){
+            .name = option->name, .key = key, .arg = option->argument, .doc = help_of(option)};
+    }
+    return table;
+}
+
+void ts_option_table_free(ts_option_table *table) {
+    for (struct argp_option *row = table->argp; row->doc; row++)
+        free((char *)row->doc);
+    free(table->argp);
+    free(table->entries);
+}
+
+static void *field_of(const ts_option_entry *entry, ts_request *request) {
+    return (char *)(entry->is_common ? request : request->options) + entry->option->offset;
+}
+
+ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const char *subject,
+                        const char *text) {
+    const ts_option *option = entry->option;
+    void *field = field_of(entry, request);
+    switch (option->kind) {
+    case TS_OPTION_FLAG: *(bool *)field = true; return TS_OK;
+    case TS_OPTION_TEXT: *(const char **)field = text; return TS_OK;
+    case TS_OPTION_COUNT:
+        return ts_parse_integer(subject, text, option->least, option->most, field);
+    case TS_OPTION_CHOICE: return ts_parse_choice(subject, text, option->argument, field);
+    case TS_OPTION_SIZE: break;
+    }
+    ts_status status = ts_parse_size(subject, text, field);
+    if (!status && *(int64_t *)field < option->least)
+        status = ts_fail(TS_BAD_INPUT, "%s: '%s' is too little; give at least %s, with its unit",
+                         subject, text, ts_text_bytes(option->least).text);
+    return status;
+}
+
+ts_status ts_option_set_default(const ts_option_entry *entry, ts_request *request) {
+    const ts_option *option = entry->option;
+    const char *inherited = option->variable ? getenv(option->variable) : NULL;
+    if (inherited && *inherited)
+        return ts_option_set(entry, request, option->variable, inherited);
+    if (option->initial)
+        return ts_option_set(entry, request, option->name, option->initial);
+    if (option->kind == TS_OPTION_CHOICE)
+        *(int *)field_of(entry, request) = -1;
+    return TS_OK;
+}

@@ -1,0 +1,63 @@
+/* The ranks of the job, and small collective operations on host memory. Main thread only.
+ *
+ * A collective call does not advance channels (comm/channel.h), so finish their messages first.
+ * A failure of MPI itself ends the job. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/status.h"
+
+/* Collective. */
+void ts_comm_start(int *argc, char ***argv);
+void ts_comm_stop(void);
+
+int ts_comm_rank(void);
+int ts_comm_size(void);
+int ts_comm_nodes(void);
+
+/* The MPI library's name and version. */
+const char *ts_comm_library(void);
+
+/* Whether the MPI library says, at run time, that it takes pointers to GPU memory. */
+bool ts_comm_takes_device_buffers(void);
+
+/* Collective. If any rank passes a failure, all return that of the lowest such rank, with its
+ * message as their own. The message names that rank unless every rank failed. */
+ts_status ts_comm_agree(ts_status status);
+
+/* Collective, after a step that rank 0 took alone: all return its status, with its message. */
+ts_status ts_comm_follow(ts_status status);
+
+typedef struct ts_group ts_group;
+
+const ts_group *ts_comm_world(void);
+
+/* The ranks that share this one's memory. */
+const ts_group *ts_comm_node(void);
+
+/* Collective. Ranks that pass the same colour make a group, in their order in the world. */
+ts_group *ts_group_split(int colour);
+void ts_group_free(ts_group *group);
+
+int ts_group_rank(const ts_group *group);
+int ts_group_size(const ts_group *group);
+
+/* The rest are collective over the group, or over the world where they take none. */
+
+/* Returns every member's `bytes` in rank order, in memory that the caller frees. */
+void *ts_group_gather(const ts_group *group, const void *mine, int bytes);
+
+/* The order of a sum is MPI's and depends on the ranks: these serve checks and timings, never a
+ * result. TS_COMBINE_NORM gives the root of the sum of squares, without overflow. */
+typedef enum { TS_COMBINE_SUM, TS_COMBINE_MAX, TS_COMBINE_NORM } ts_combine;
+void ts_group_combine(const ts_group *group, ts_combine how, double *values, int64_t count);
+
+int64_t ts_comm_least(int64_t value);
+int64_t ts_comm_total(int64_t value);
+bool ts_comm_any(bool condition);
+void ts_comm_barrier(void);
+
+/* From rank 0. */
+void ts_comm_broadcast(void *data, int bytes);

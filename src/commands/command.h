@@ -1,0 +1,66 @@
+/* What a command declares, and the request that the command line makes of it. */
+#pragma once
+
+#include <stddef.h>
+
+#include "dist/placement.h"
+#include "io/format.h"
+
+enum { TS_MAX_OPERANDS = 2 };
+
+/* Each kind fills a field of the type in its comment. */
+typedef enum {
+    TS_OPTION_FLAG,   /* bool */
+    TS_OPTION_TEXT,   /* const char * */
+    TS_OPTION_COUNT,  /* int64_t, from `least` to `most` */
+    TS_OPTION_SIZE,   /* int64_t bytes, at least `least` */
+    TS_OPTION_CHOICE, /* int, the position in `argument`; -1 if not given and without a default */
+} ts_option_kind;
+
+/* All there is to know of an option. Lists end with an empty one. */
+typedef struct {
+    const char *name;
+    char letter;
+    ts_option_kind kind;
+    size_t offset;        /* of its field */
+    const char *argument; /* "FILE", or a choice's "first|second" */
+    const char *initial;  /* the default, as a user would write it */
+    const char *variable; /* of the environment; overrules `initial` */
+    int64_t least, most;
+    const char *help;
+} ts_option;
+
+typedef struct ts_run ts_run;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* "A B" */
+    int operand_count;
+    const char *summary, *example;
+    const ts_option *options; /* may be NULL */
+    size_t options_size;      /* of the struct that they fill */
+
+    /* Collective; returns the agreed status. The operands are open. It validates them, calls
+     * ts_run_begin, and runs a pattern. */
+    ts_status (*run)(ts_run *run);
+} ts_command;
+
+/* In the order of the help; ends with NULL. */
+extern const ts_command *const ts_commands[];
+
+/* The same on every rank, but for what comes from the environment. */
+typedef struct {
+    const ts_command *command;
+    int argc;
+    char **argv;
+    const char *operands[TS_MAX_OPERANDS];
+    void *options; /* the command's own */
+
+    const char *output;
+    bool force, check, json, quiet, help;
+    int device;    /* ts_device_choice */
+    int dtype;     /* ts_dtype, or -1 */
+    int io;        /* ts_io_mode */
+    int transport; /* 1 forces staging */
+    int64_t memory, repeat;
+} ts_request;

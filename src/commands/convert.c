@@ -1,0 +1,45 @@
+#include <float.h>
+#include <math.h>
+
+#include "commands/elementwise.h"
+#include "kernels/narrow.h"
+
+/* Operands are converted as they are read or generated, which leaves a copy to do. */
+static void copy_tile(void *context, const ts_device *device, const ts_box *box,
+                      void *const *inputs, void *output) {
+    const ts_dtype *dtype = context;
+    ts_device_copy(device, device->compute, output, inputs[0],
+                   ts_box_elements(box) * ts_dtype_size(*dtype));
+}
+
+/* Within half a step of the type, or at the end of an integer's range. */
+static long double expect_copy(const void *context, const long double *operands, double *bound) {
+    ts_dtype dtype = *(const ts_dtype *)context;
+    long double value = operands[0];
+    if (ts_dtype_is_float(dtype)) {
+        *bound = dtype == TS_F32 ? fmax((double)fabsl(value) * FLT_EPSILON, FLT_TRUE_MIN) / 2 : 0;
+        return value;
+    }
+    *bound = 0.5;
+    return isnan(value) ? 0 : fminl(fmaxl(value, ts_integer_least(dtype)), ts_integer_most(dtype));
+}
+
+static ts_status run_convert(ts_run *run) {
+    ts_dtype own = run->sources[0].dtype;
+    ts_dtype dtype = run->request->dtype >= 0 ? (ts_dtype)run->request->dtype : own;
+    return ts_elementwise_run(
+        run, &(ts_elementwise){.dtype = dtype,
+                               .kernel = copy_tile,
+                               .expect = expect_copy,
+                               .check_dtype = ts_dtype_is_float(dtype) ? TS_F64 : own,
+                               .context = &dtype});
+}
+
+const ts_command ts_convert_command = {
+    .name = "convert",
+    .operands = "SRC",
+    .operand_count = 1,
+    .summary = "Write an array in the output's format and type",
+    .example = "build/tessera convert gen:normal,shape=4096x4096,seed=1 --dtype f32 -o a.h5",
+    .run = run_convert,
+};

@@ -1,0 +1,150 @@
+#include "commands/run.h"
+
+#include <stdlib.h>
+
+#include "comm/comm.h"
+#include "commands/report.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "operand/preview.h"
+
+static ts_status open_operands(ts_run *run) {
+    const ts_request *request = run->request;
+    ts_status status = TS_OK;
+    for (int s = 0; !status && s < request->command->operand_count; s++)
+        status =
+            ts_source_open(&run->sources[s], request->operands[s], request->io, request->output);
+    return status;
+}
+
+ts_status ts_run_real_dtype(const ts_run *run, ts_dtype *dtype) {
+    const ts_request *request = run->request;
+    bool all_single = request->command->operand_count > 0;
+    for (int s = 0; s < request->command->operand_count; s++)
+        all_single &= run->sources[s].dtype == TS_F32;
+    *dtype = request->dtype >= 0 ? (ts_dtype)request->dtype : all_single ? TS_F32 : TS_F64;
+    if (!ts_dtype_is_float(*dtype))
+        return ts_fail(TS_BAD_INPUT, "--dtype %s: %s computes in f32 or f64", ts_dtype_name(*dtype),
+                       request->command->name);
+    return TS_OK;
+}
+
+static ts_status open_device(ts_run *run) {
+    const ts_request *request = run->request;
+    int64_t elements = ts_shape_elements(&run->shape);
+    int64_t result_bytes = elements * ts_dtype_size(run->record.dtype), capacity;
+    for (int s = 0; s < request->command->operand_count; s++)
+        elements = ts_max(elements, ts_shape_elements(&run->sources[s].shape));
+    ts_memory_needs needs = {.cap = request->memory,
+                             .largest_array = elements * ts_dtype_size(TS_F64),
+                             .check = request->check};
+    ts_status status = ts_place_device(&run->engine.device, request->device, run->threads);
+    if (!status)
+        status = ts_place_memory(&run->engine.device, needs, &capacity);
+    if (!status && !request->output && result_bytes > capacity)
+        status = ts_fail(TS_BAD_INPUT,
+                         "the result, %s %s, needs %s, and the ranks have %s of memory in all; "
+                         "give -o FILE on a disk that holds it",
+                         ts_text_shape(&run->shape).text, ts_dtype_name(run->record.dtype),
+                         ts_text_bytes(result_bytes).text, ts_text_bytes(capacity).text);
+    return status;
+}
+
+static ts_status connect_engine(ts_run *run, ts_writer *writer) {
+    const ts_request *request = run->request;
+    ts_engine *engine = &run->engine;
+    engine->transport = ts_transport_create(&engine->device, request->transport == 1);
+    engine->trials = (ts_trials){
+        .repeat = (int)request->repeat, .record = &run->record, .transport = engine->transport};
+    ts_status status = ts_loader_init(&engine->loader, &engine->device, engine->transport,
+                                      run->sources, request->command->operand_count);
+    if (!status)
+        status = ts_drain_init(&engine->drain, &engine->device, engine->transport, writer,
+                               run->record.dtype);
+    return ts_comm_agree(status);
+}
+
+ts_status ts_run_begin(ts_run *run, const ts_shape *shape, ts_dtype dtype) {
+    const ts_request *request = run->request;
+    run->shape = *shape;
+    run->record.dtype = dtype;
+    ts_status status = ts_shape_validate(shape, "the result");
+    /* The output comes first: it is refused sooner, and its space is reserved while CUDA starts. */
+    if (!status && request->output)
+        status = ts_output_create(request->output, request->force, request->io, shape, dtype,
+                                  &run->output);
+    if (!status)
+        status = open_device(run);
+    if (status)
+        return status;
+    ts_writer *writer;
+    if (run->output)
+        status = ts_output_attach(run->output, &writer);
+    else
+        writer = run->preview = ts_preview_create(shape, dtype);
+    return status ? status : connect_engine(run, writer);
+}
+
+static void merge_checks(ts_record *record) {
+    ts_check *all = ts_group_gather(ts_comm_world(), &record->check, sizeof record->check);
+    record->check = (ts_check){0};
+    for (int rank = 0; rank < ts_comm_size(); rank++)
+        ts_check_merge(&record->check, &all[rank]);
+    free(all);
+}
+
+static void warn_of_clipping(const ts_run *run) {
+    for (int s = 0; s < run->request->command->operand_count; s++)
+        if (ts_comm_any(run->sources[s].clipped))
+            ts_log_warning("%s has values that %s cannot hold; they became %s",
+                           run->sources[s].text, ts_dtype_name(run->record.dtype),
+                           ts_dtype_is_float(run->record.dtype)
+                               ? "infinite"
+                               : "its nearest value, or 0 for NaN");
+}
+
+/* Publishes or discards the output, and reports. */
+static ts_status conclude(ts_run *run, ts_status status) {
+    ts_progress_end();
+    ts_clock_enter(TS_PHASE_WRITE);
+    if (!status && run->output)
+        status = ts_output_sync(run->output);
+    ts_report report = {0};
+    if (!status) {
+        merge_checks(&run->record);
+        warn_of_clipping(run);
+        report = ts_report_gather(run);
+    }
+    if (run->output)
+        status = ts_output_end(run->output, status, report.text);
+    if (!status && run->preview && !run->request->json && !run->prints_itself)
+        ts_preview_print(run->preview, stdout);
+    if (!status)
+        status = ts_report_print(&report, run);
+    ts_report_free(&report);
+    return status;
+}
+
+static void release(ts_run *run) {
+    ts_drain_close(&run->engine.drain);
+    ts_transport_free(run->engine.transport);
+    ts_device_close(&run->engine.device);
+    if (run->preview)
+        run->preview->close(run->preview);
+    for (int s = 0; s < TS_MAX_OPERANDS; s++)
+        ts_source_close(&run->sources[s]);
+    free(run->record.samples);
+    json_decref(run->record.result);
+}
+
+ts_status ts_run_request(const ts_request *request) {
+    ts_run run = {.request = request,
+                  .threads = ts_place_threads(),
+                  .record = {.checked = request->check, .result = json_object()}};
+    ts_status status = open_operands(&run);
+    if (!status)
+        status = request->command->run(&run);
+    status = conclude(&run, status);
+    release(&run);
+    return status;
+}

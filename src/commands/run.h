@@ -1,0 +1,29 @@
+/* The life of one command: operands, output, device, record and report. */
+#pragma once
+
+#include "commands/command.h"
+#include "dist/engine.h"
+#include "io/output.h"
+
+struct ts_run {
+    const ts_request *request;
+    ts_source sources[TS_MAX_OPERANDS];
+    int threads;
+    ts_engine engine;
+    ts_record record;
+    ts_shape shape; /* of the result */
+    ts_output *output;
+    ts_writer *preview; /* in place of the output, without -o */
+    bool prints_itself; /* the command has its own standard output, in place of the preview's */
+};
+
+/* Collective; returns the agreed status. Runs the request's command from start to end. */
+ts_status ts_run_request(const ts_request *request);
+
+/* Collective; returns the agreed status. For the command to call once it knows its result: creates
+ * the output and opens the engine. */
+ts_status ts_run_begin(ts_run *run, const ts_shape *shape, ts_dtype dtype);
+
+/* The type for real arithmetic: --dtype, which must be f32 or f64; else f32 if every operand is
+ * f32; else f64. */
+ts_status ts_run_real_dtype(const ts_run *run, ts_dtype *dtype);

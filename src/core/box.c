@@ -1,0 +1,87 @@
+#include "core/box.h"
+
+#include "core/text.h"
+
+ts_range ts_range_piece(ts_range whole, int64_t stride, int64_t index) {
+    int64_t skipped = ts_min(index * stride, whole.count);
+    return (ts_range){whole.start + skipped, ts_min(stride, whole.count - skipped)};
+}
+
+ts_status ts_shape_validate(const ts_shape *shape, const char *subject) {
+    int64_t room = TS_MAX_ELEMENTS;
+    for (int axis = 0; axis < shape->axes; axis++) {
+        if (shape->size[axis] < 0 || shape->size[axis] > room)
+            return ts_fail(TS_BAD_INPUT,
+                           "%s: the shape %s is too large; an array has at most 2^47 elements",
+                           subject, ts_text_shape(shape).text);
+        room /= ts_max(shape->size[axis], 1);
+    }
+    return TS_OK;
+}
+
+int64_t ts_shape_elements(const ts_shape *shape) {
+    ts_box whole = ts_box_whole(shape);
+    return ts_box_elements(&whole);
+}
+
+bool ts_shape_equal(const ts_shape *a, const ts_shape *b) {
+    bool equal = a->axes == b->axes;
+    for (int axis = 0; equal && axis < a->axes; axis++)
+        equal = a->size[axis] == b->size[axis];
+    return equal;
+}
+
+ts_shape ts_shape_ones(int axes) {
+    ts_shape shape = {.axes = axes};
+    for (int axis = 0; axis < axes; axis++)
+        shape.size[axis] = 1;
+    return shape;
+}
+
+ts_box ts_box_whole(const ts_shape *shape) {
+    ts_box box = {.axes = shape->axes};
+    for (int axis = 0; axis < shape->axes; axis++)
+        box.range[axis].count = shape->size[axis];
+    return box;
+}
+
+ts_box ts_box_matrix(ts_range rows, ts_range columns) {
+    return (ts_box){.axes = 2, .range = {rows, columns}};
+}
+
+int64_t ts_box_elements(const ts_box *box) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < box->axes; axis++)
+        elements *= box->range[axis].count;
+    return elements;
+}
+
+ts_runs ts_box_runs(const ts_box *inner, const ts_box *outer) {
+    ts_runs runs = {.length = 1, .stack = 1, .pitch = 1, .inner = *inner, .outer = *outer};
+    runs.axis = inner->axes;
+    while (runs.axis > 0 && runs.length == runs.pitch) {
+        runs.axis--;
+        runs.length *= inner->range[runs.axis].count;
+        runs.pitch *= outer->range[runs.axis].count;
+    }
+    int64_t elements = ts_box_elements(inner);
+    runs.count = elements ? elements / runs.length : 0;
+    if (runs.axis > 0)
+        runs.stack = inner->range[runs.axis - 1].count;
+    return runs;
+}
+
+int64_t ts_runs_offset(const ts_runs *runs, int64_t run) {
+    int64_t offset = 0, stride = 1;
+    for (int axis = runs->inner.axes - 1; axis >= 0; axis--) {
+        ts_range inner = runs->inner.range[axis], outer = runs->outer.range[axis];
+        int64_t index = inner.start - outer.start;
+        if (axis < runs->axis) {
+            index += run % inner.count;
+            run /= inner.count;
+        }
+        offset += index * stride;
+        stride *= outer.count;
+    }
+    return offset;
+}

@@ -1,0 +1,75 @@
+/* Shapes of row-major arrays, and boxes within them. All counts and indices are 64-bit. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/dtype.h"
+#include "core/status.h"
+
+enum { TS_MAX_AXES = 8 };
+
+/* 2^47 elements are 1 PiB in f64, and leave sizes in bytes far from overflow. */
+#define TS_MAX_ELEMENTS ((int64_t)1 << 47)
+
+/* No axes make a scalar, which has one element. */
+typedef struct {
+    int axes;
+    int64_t size[TS_MAX_AXES];
+} ts_shape;
+
+/* Indices [start, start + count). */
+typedef struct {
+    int64_t start, count;
+} ts_range;
+
+/* A buffer that "holds a box" has the box's elements alone, dense and row-major. */
+typedef struct {
+    int axes;
+    ts_range range[TS_MAX_AXES];
+} ts_box;
+
+TS_SHARED int64_t ts_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+TS_SHARED int64_t ts_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+TS_SHARED int64_t ts_ceil_div(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+TS_SHARED int64_t ts_range_end(ts_range range) {
+    return range.start + range.count;
+}
+
+/* Piece `index` of `whole` when cut every `stride` indices; empty past the end. */
+ts_range ts_range_piece(ts_range whole, int64_t stride, int64_t index);
+
+/* Refuses a shape past TS_MAX_ELEMENTS, in a message about `subject`. Other functions take
+ * shapes that have passed this test. */
+ts_status ts_shape_validate(const ts_shape *shape, const char *subject);
+int64_t ts_shape_elements(const ts_shape *shape);
+bool ts_shape_equal(const ts_shape *a, const ts_shape *b);
+
+/* A shape of the same axes with every size 1: the block of a format that has no grain. */
+ts_shape ts_shape_ones(int axes);
+
+ts_box ts_box_whole(const ts_shape *shape);
+ts_box ts_box_matrix(ts_range rows, ts_range columns);
+int64_t ts_box_elements(const ts_box *box);
+
+/* How a box lies in the buffer of a larger one: as `count` contiguous runs of `length` elements.
+ * Each `stack` consecutive runs are `pitch` elements apart, so one 2-D copy moves them. */
+typedef struct {
+    int64_t count, length, stack, pitch;
+    ts_box inner, outer;
+    int axis; /* the first axis inside a run */
+} ts_runs;
+
+ts_runs ts_box_runs(const ts_box *inner, const ts_box *outer);
+
+/* Where a run starts in the outer buffer, in elements. */
+int64_t ts_runs_offset(const ts_runs *runs, int64_t run);

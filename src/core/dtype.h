@@ -1,0 +1,45 @@
+/* Element types. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Marks a function that the host and the GPU both compile. */
+#ifdef __CUDACC__
+#define TS_SHARED static inline __host__ __device__
+#else
+#define TS_SHARED static inline __attribute__((always_inline))
+#endif
+
+typedef enum { TS_U8, TS_U16, TS_I32, TS_I64, TS_F32, TS_F64, TS_DTYPE_COUNT } ts_dtype;
+
+/* The names in the order of the enumeration, as ts_parse_choice takes them. */
+#define TS_DTYPE_CHOICES "u8|u16|i32|i64|f32|f64"
+
+const char *ts_dtype_name(ts_dtype dtype);
+
+TS_SHARED int64_t ts_dtype_size(ts_dtype dtype) {
+    switch (dtype) {
+    case TS_U8: return 1;
+    case TS_U16: return 2;
+    case TS_I32:
+    case TS_F32: return 4;
+    default: return 8;
+    }
+}
+
+TS_SHARED bool ts_dtype_is_float(ts_dtype dtype) {
+    return dtype == TS_F32 || dtype == TS_F64;
+}
+
+/* Element `index` of a host array. Exact, but for an i64 beyond 2^53. */
+TS_SHARED double ts_element_real(const void *array, ts_dtype dtype, int64_t index) {
+    switch (dtype) {
+    case TS_U8: return ((const uint8_t *)array)[index];
+    case TS_U16: return ((const uint16_t *)array)[index];
+    case TS_I32: return ((const int32_t *)array)[index];
+    case TS_I64: return (double)((const int64_t *)array)[index];
+    case TS_F32: return ((const float *)array)[index];
+    default: return ((const double *)array)[index];
+    }
+}

@@ -1,0 +1,84 @@
+#include "core/parse.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+ts_status ts_parse_integer(const char *subject, const char *text, int64_t least, int64_t most,
+                           int64_t *value) {
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    bool whole = end != text && !*end && !errno;
+    if (!whole) { /* counts such as 1e9 */
+        double real = strtod(text, &end);
+        whole = end != text && !*end && fabs(real) <= 0x1p53 && real == rint(real);
+        *value = whole ? (int64_t)real : 0;
+    }
+    if (!whole || *value < least || *value > most)
+        return ts_fail(TS_BAD_INPUT, "%s: '%s' is not a whole number from %" PRId64 " to %" PRId64,
+                       subject, text, least, most);
+    return TS_OK;
+}
+
+ts_status ts_parse_real(const char *subject, const char *text, double *value) {
+    char *end;
+    errno = 0;
+    *value = strtod(text, &end);
+    if (end == text || *end)
+        return ts_fail(TS_BAD_INPUT, "%s: '%s' is not a number; write it like 2.5 or 1e-3", subject,
+                       text);
+    if (errno == ERANGE && (isinf(*value) || *value == 0))
+        return ts_fail(TS_BAD_INPUT, "%s: '%s' is outside the range of f64", subject, text);
+    return TS_OK;
+}
+
+ts_status ts_parse_size(const char *subject, const char *text, int64_t *bytes) {
+    static const char prefixes[] = "KMGT";
+    char *unit;
+    double value = strtod(text, &unit);
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        value = ldexp(value, 10 * (int)(prefix - prefixes + 1));
+        unit += strcasecmp(unit + 1, "iB") == 0 ? 2 : 1;
+    }
+    if ((*unit && strcasecmp(unit, "B") != 0) || !(value >= 1 && value < 0x1p62))
+        return ts_fail(TS_BAD_INPUT, "%s: '%s' is not a size; write it like 64M or 40G", subject,
+                       text);
+    *bytes = (int64_t)value;
+    return TS_OK;
+}
+
+ts_status ts_parse_shape(const char *subject, const char *text, ts_shape *shape) {
+    *shape = (ts_shape){0};
+    for (const char *next = text; isdigit((unsigned char)*next);) {
+        if (shape->axes == TS_MAX_AXES)
+            return ts_fail(TS_BAD_INPUT, "%s: an array has at most %d axes", subject, TS_MAX_AXES);
+        char *end;
+        shape->size[shape->axes++] = strtoll(next, &end, 10);
+        if (!*end)
+            return ts_shape_validate(shape, subject);
+        if (*end != 'x' && *end != 'X')
+            break;
+        next = end + 1;
+    }
+    return ts_fail(TS_BAD_INPUT, "%s: '%s' is not a shape; write it like 1000 or 300x200", subject,
+                   text);
+}
+
+ts_status ts_parse_choice(const char *subject, const char *text, const char *choices, int *index) {
+    const char *choice = choices;
+    for (int position = 0; *choice; position++) {
+        size_t length = strcspn(choice, "|");
+        if (strlen(text) == length && strncmp(text, choice, length) == 0) {
+            *index = position;
+            return TS_OK;
+        }
+        choice += length + (choice[length] == '|');
+    }
+    return ts_fail(TS_BAD_INPUT, "%s: '%s' is not one of %s", subject, text, choices);
+}

@@ -1,0 +1,121 @@
+#include "core/record.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/text.h"
+
+static double severity(double error, double bound) {
+    return error > 0 ? error / bound : 0;
+}
+
+void ts_check_add(ts_check *check, double error, double bound) {
+    ts_check_merge(check, &(ts_check){isnan(error) ? INFINITY : error, bound, .compared = 1});
+}
+
+void ts_check_merge(ts_check *check, const ts_check *other) {
+    if (check->compared == 0 ||
+        severity(other->error, other->bound) > severity(check->error, check->bound)) {
+        check->error = other->error;
+        check->bound = other->bound;
+    }
+    check->compared += other->compared;
+    check->unverified += other->unverified;
+}
+
+bool ts_check_passed(const ts_check *check) {
+    return check->error <= check->bound && (check->compared > 0 || check->unverified == 0);
+}
+
+json_t *ts_json_real(double value) {
+    return isfinite(value) ? json_real(value)
+                           : json_string(ts_text_element(&value, TS_F64, 0).text);
+}
+
+json_t *ts_json_text(const char *text) {
+    json_t *json = json_string(text);
+    if (json)
+        return json;
+    char *escaped = ts_calloc(strlen(text) + 1, 4), *end = escaped;
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
+        end += snprintf(end, 5, *byte < 128 ? "%c" : "\\x%02x", *byte);
+    json = json_string(escaped);
+    free(escaped);
+    return json;
+}
+
+static int compare_reals(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+double ts_record_rate(const ts_record *record) {
+    int count = record->sample_count;
+    double *sorted = ts_calloc(count, sizeof *sorted);
+    memcpy(sorted, record->samples, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_reals);
+    double median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+    free(sorted);
+    return median > 0 ? record->work / median / 1e9 : 0;
+}
+
+static json_t *slowest_seconds(const ts_rank_record *ranks, int count) {
+    double total = 0, phases[TS_PHASE_COUNT] = {0};
+    for (int rank = 0; rank < count; rank++) {
+        total = fmax(total, ranks[rank].total);
+        for (int phase = 0; phase < TS_PHASE_COUNT; phase++)
+            phases[phase] = fmax(phases[phase], ranks[rank].seconds[phase]);
+    }
+    json_t *json = json_pack("{s:f}", "total", total);
+    for (int phase = 0; phase < TS_PHASE_COUNT; phase++)
+        json_object_set_new(json, ts_phase_names[phase], json_real(phases[phase]));
+    return json;
+}
+
+static json_t *rank_to_json(const ts_rank_record *rank) {
+    json_t *json = json_object();
+    bool has_gpu = *rank->gpu_uuid;
+    json_object_set_new(json, "host", ts_json_text(rank->host));
+    json_object_set_new(json, "gpu", has_gpu ? ts_json_text(rank->gpu) : json_null());
+    json_object_set_new(json, "gpu_uuid", has_gpu ? json_string(rank->gpu_uuid) : json_null());
+    json_object_set_new(json, "threads", json_integer(rank->threads));
+    json_object_set_new(json, "seconds", slowest_seconds(rank, 1));
+    json_object_set_new(json, "bytes_received", json_integer(rank->bytes_received));
+    json_object_set_new(json, "peak_bytes", json_integer(rank->peak_bytes));
+    json_object_set_new(json, "peak_host_bytes", json_integer(rank->peak_host_bytes));
+    json_object_set_new(json, "resident_bytes", json_integer(rank->resident_bytes));
+    return json;
+}
+
+void ts_record_to_json(const ts_record *record, const ts_rank_record *ranks, int rank_count,
+                       json_t *json) {
+    json_object_set_new(json, "dtype", json_string(ts_dtype_name(record->dtype)));
+    json_object_set_new(json, "method", record->method ? json_string(record->method) : json_null());
+    json_object_set_new(json, "seconds", slowest_seconds(ranks, rank_count));
+
+    json_t *samples = json_array();
+    for (int sample = 0; sample < record->sample_count; sample++)
+        json_array_append_new(samples, json_real(record->samples[sample]));
+    json_object_set_new(json, "samples", samples);
+    json_object_set_new(json, "streamed", json_boolean(record->streamed));
+    json_object_set_new(json, "rate",
+                        record->unit ? json_pack("{s:f, s:s}", "value", ts_record_rate(record),
+                                                 "unit", record->unit)
+                                     : json_null());
+
+    json_t *per_rank = json_array();
+    for (int rank = 0; rank < rank_count; rank++)
+        json_array_append_new(per_rank, rank_to_json(&ranks[rank]));
+    json_object_set_new(json, "per_rank", per_rank);
+
+    const ts_check *check = &record->check;
+    if (record->checked)
+        json_object_set_new(json, "check",
+                            json_pack("{s:b, s:o, s:o, s:I}", "passed", ts_check_passed(check),
+                                      "error", ts_json_real(check->error), "bound",
+                                      ts_json_real(check->bound), "unverified",
+                                      (json_int_t)check->unverified));
+    json_object_set(json, "result", record->result);
+}

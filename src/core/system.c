@@ -1,0 +1,87 @@
+#include "core/system.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/box.h"
+
+const char *ts_system_host(void) {
+    static char host[HOST_NAME_MAX + 1];
+    if (!*host)
+        gethostname(host, sizeof host - 1);
+    return host;
+}
+
+/* The number after `key` at the start of a line of folder/name, or `absent` (also for "max"). */
+static int64_t read_number(const char *folder, const char *name, const char *key, int64_t absent) {
+    char *path = ts_sprintf("%s/%s", folder, name);
+    FILE *file = fopen(path, "r");
+    free(path);
+    if (!file)
+        return absent;
+    int64_t value = absent;
+    char line[256];
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, strlen(key)) == 0) {
+            char *end, *number = line + strlen(key);
+            int64_t parsed = strtoll(number, &end, 10);
+            value = end == number ? absent : parsed;
+            break;
+        }
+    }
+    fclose(file);
+    return value;
+}
+
+typedef struct {
+    const char *marker; /* what precedes the group's path in /proc/self/cgroup */
+    const char *mount, *limit, *used_key;
+} cgroup_version;
+
+/* Only anonymous memory counts as used: the kernel gives the page cache back on demand. */
+static const cgroup_version cgroup_versions[] = {
+    {"0::", "/sys/fs/cgroup", "memory.max", "anon "},
+    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "},
+};
+
+/* Slurm sets the limit on the job's group, some levels above the task's, so all levels count. */
+static int64_t cgroup_room(const char *root, const cgroup_version *version, const char *group) {
+    char *folder = ts_sprintf("%s%s%s", root, version->mount, group);
+    size_t top = strlen(root) + strlen(version->mount);
+    int64_t room = INT64_MAX;
+    while (strlen(folder) >= top) {
+        int64_t limit = read_number(folder, version->limit, "", INT64_MAX);
+        room = ts_min(room, limit - read_number(folder, "memory.stat", version->used_key, 0));
+        *strrchr(folder, '/') = '\0';
+    }
+    free(folder);
+    return ts_max(room, 0);
+}
+
+int64_t ts_system_free_memory(const char *root) {
+    int64_t room = 1024 * read_number(root, "proc/meminfo", "MemAvailable:", 0);
+    char *path = ts_sprintf("%s/proc/self/cgroup", root);
+    FILE *groups = fopen(path, "r");
+    free(path);
+    if (!groups)
+        return room;
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, groups)) {
+        line[strcspn(line, "\n")] = '\0';
+        for (int v = 0; v < TS_LENGTH(cgroup_versions); v++) {
+            const cgroup_version *version = &cgroup_versions[v];
+            const char *marker = strstr(line, version->marker);
+            if (marker)
+                room = ts_min(room, cgroup_room(root, version, marker + strlen(version->marker)));
+        }
+    }
+    fclose(groups);
+    return room;
+}
+
+int64_t ts_system_peak_resident(void) {
+    return 1024 * read_number("/proc/self", "status", "VmHWM:", 0);
+}

@@ -1,0 +1,14 @@
+/* What the CPU back end's files share. */
+#pragma once
+
+#include "kernels/generator.h"
+#include "kernels/product.h"
+
+/* Loops over fewer elements than this are not worth waking a team of threads. */
+enum { TS_CPU_PARALLEL_ELEMENTS = 1 << 15 };
+
+/* Runs task(copy of arguments) in the queue's order, or at once if the queue is NULL. */
+void ts_cpu_submit(ts_queue *queue, void (*task)(const void *), const void *arguments, size_t size);
+
+extern const ts_generator_kernels ts_cpu_generator;
+extern const ts_product_kernels ts_cpu_product;

@@ -1,0 +1,30 @@
+/* Gives each rank its threads, its device and its share of memory. */
+#pragma once
+
+#include "kernels/device.h"
+
+typedef enum { TS_DEVICE_AUTO, TS_DEVICE_CUDA, TS_DEVICE_CPU } ts_device_choice;
+#define TS_DEVICE_CHOICES "auto|cuda|cpu"
+
+/* With less, a rank's staging buffers would hold next to nothing. */
+enum { TS_LEAST_MEMORY = 64 << 10 };
+
+/* Collective. Sets and returns this rank's number of OpenMP threads: its processors, divided among
+ * the ranks that share them, unless OMP_NUM_THREADS is set. */
+int ts_place_threads(void);
+
+/* Collective; returns the agreed status. All ranks end up on the same kind of device. */
+ts_status ts_place_device(ts_device *device, ts_device_choice choice, int threads);
+
+typedef struct {
+    int64_t cap;           /* --memory, or 0 */
+    int64_t largest_array; /* in bytes; no slab needs to be larger */
+    bool check;
+} ts_memory_needs;
+
+/* Collective; returns the agreed status. Sets device->budget. *capacity is the memory that all
+ * ranks have together, whatever the cap. */
+ts_status ts_place_memory(ts_device *device, ts_memory_needs needs, int64_t *capacity);
+
+/* Pure. Divides what one rank may use. Where the device is the host, `host` alone counts. */
+ts_budget ts_budget_divide(int64_t host, int64_t device, bool is_host, ts_memory_needs needs);

@@ -1,0 +1,20 @@
+#include "cli/cli.h"
+#include "comm/comm.h"
+#include "commands/run.h"
+#include "core/log.h"
+
+int main(int argc, char **argv) {
+    ts_format_start();
+    ts_comm_start(&argc, &argv);
+    ts_request request;
+    ts_status status = ts_comm_agree(ts_cli_parse(argc, argv, ts_comm_rank() == 0, &request));
+    if (!status && request.command) {
+        ts_log_set_quiet(request.quiet);
+        status = ts_run_request(&request);
+    }
+    if (status)
+        ts_log_error("%s", ts_failure());
+    ts_cli_free(&request);
+    ts_comm_stop();
+    return (int)status;
+}

@@ -1,0 +1,67 @@
+#include "operand/loader.h"
+
+#include "core/clock.h"
+#include "core/tiling.h"
+
+ts_status ts_loader_init(ts_loader *loader, ts_device *device, ts_transport *transport,
+                         const ts_source *sources, int source_count) {
+    *loader = (ts_loader){.device = device, .transport = transport};
+    bool reads_files = false;
+    for (int s = 0; s < source_count; s++)
+        reads_files |= sources[s].reader != NULL;
+    if (!reads_files)
+        return TS_OK;
+    ts_status status = TS_OK;
+    for (int slot = 0; slot < TS_LOADER_SLOTS; slot++) {
+        loader->slots[slot].uploaded = ts_device_event(device);
+        loader->slots[slot].staging =
+            ts_device_alloc(device, TS_MEMORY_STAGING, device->budget.slab, &status);
+    }
+    loader->undecoded = ts_device_alloc(device, TS_MEMORY_HOST, device->budget.slab, &status);
+    return status;
+}
+
+int64_t ts_loader_slab_elements(const ts_loader *loader, const ts_source *source, ts_dtype dtype) {
+    int64_t stored_size = source->reader ? source->reader->encoding.size : 1;
+    return loader->device->budget.slab / ts_max(stored_size, ts_dtype_size(dtype));
+}
+
+void ts_loader_read(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                    void *to) {
+    int64_t elements = ts_box_elements(box);
+    ts_reader *reader = source->reader;
+    if (elements == 0)
+        return;
+    if (!reader) {
+        ts_cpu_backend.generator->generate(NULL,
+                                           &(ts_generation){source->generator, *box, dtype, to});
+    } else if (ts_encoding_is(reader->encoding, dtype)) {
+        ts_require(reader->read(reader, box, to));
+    } else {
+        ts_require(reader->read(reader, box, loader->undecoded));
+        source->clipped |= ts_decode(to, dtype, loader->undecoded, reader->encoding, elements);
+    }
+}
+
+void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                    void *to) {
+    const ts_device *device = loader->device;
+    if (!source->reader) {
+        device->backend->generator->generate(device->upload,
+                                             &(ts_generation){source->generator, *box, dtype, to});
+        return;
+    }
+    ts_phase before = ts_clock_enter(TS_PHASE_READ);
+    ts_tiling slabs =
+        ts_tiling_make(box, &source->block, ts_loader_slab_elements(loader, source, dtype));
+    for (int64_t index = 0; index < slabs.count; index++) {
+        ts_box slab = ts_tiling_tile(&slabs, index);
+        int slot = (int)(loader->slots_used++ % TS_LOADER_SLOTS);
+        void *staging = loader->slots[slot].staging;
+        ts_transport_await(loader->transport, loader->slots[slot].uploaded);
+        ts_loader_read(loader, source, &slab, dtype, staging);
+        ts_device_scatter(device, device->upload, to, box, staging, &slab, dtype);
+        device->backend->event_record(loader->slots[slot].uploaded, device->upload);
+    }
+    ts_clock_enter(before);
+}

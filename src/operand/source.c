@@ -1,0 +1,72 @@
+#include "operand/source.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "comm/comm.h"
+#include "operand/generator_spec.h"
+
+/* File names may have colons too, so the file is the longest part before one that exists. */
+static ts_status locate_file(ts_source *source, const char **selector) {
+    struct stat file;
+    source->path = ts_sprintf("%s", source->text);
+    while (stat(source->path, &file) != 0) {
+        char *colon = strrchr(source->path, ':');
+        if (!colon)
+            return ts_fail(TS_BAD_INPUT,
+                           "%s: %s; an operand is FILE, FILE:/dataset or gen:KIND,...",
+                           source->text, strerror(errno));
+        *colon = '\0';
+        *selector = source->text + (colon - source->path) + 1;
+    }
+    if (!S_ISREG(file.st_mode))
+        return ts_fail(TS_BAD_INPUT, "%s is not a regular file", source->path);
+    if (access(source->path, R_OK) != 0)
+        return ts_fail(TS_BAD_INPUT, "cannot read %s: %s", source->path, strerror(errno));
+    if (file.st_size == 0)
+        return ts_fail(TS_BAD_INPUT, "%s is empty", source->path);
+    return TS_OK;
+}
+
+static ts_status open_file(ts_source *source, ts_input_file input) {
+    ts_status status = locate_file(source, &input.selector);
+    input.path = source->path;
+    status = ts_comm_agree(status ? status : ts_input_spare(&input, input.path));
+    if (status)
+        return status;
+    status = ts_comm_agree(ts_format_for_input(input.path)->open(&input, &source->reader));
+    if (status)
+        return status;
+    source->shape = source->reader->shape;
+    source->block = source->reader->block;
+    source->dtype = ts_encoding_dtype(source->reader->encoding);
+
+    /* All ranks plan from this description, and unlike plans would hang. */
+    ts_source first = *source;
+    ts_comm_broadcast(&first, sizeof first);
+    if (!ts_shape_equal(&first.shape, &source->shape) || first.dtype != source->dtype ||
+        !ts_shape_equal(&first.block, &source->block))
+        status = ts_fail(TS_BAD_INPUT, "%s is not the file that rank 0 sees", source->path);
+    return ts_comm_agree(status);
+}
+
+ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output) {
+    *source = (ts_source){.text = text};
+    if (strncmp(text, TS_GENERATOR_PREFIX, strlen(TS_GENERATOR_PREFIX)) != 0)
+        return open_file(source, (ts_input_file){.io = io, .output = output});
+    ts_status status = ts_generator_parse(text, &source->generator);
+    source->shape = source->generator.shape;
+    source->block = ts_shape_ones(source->shape.axes);
+    source->dtype = source->generator.dtype;
+    return status;
+}
+
+void ts_source_close(ts_source *source) {
+    if (source->reader)
+        source->reader->close(source->reader);
+    free(source->path);
+    *source = (ts_source){0};
+}

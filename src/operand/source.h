@@ -1,0 +1,23 @@
+/* An array operand: a file, or a generator. */
+#pragma once
+
+#include "io/format.h"
+#include "kernels/generator.h"
+
+typedef struct {
+    const char *text; /* as the user wrote it */
+    char *path;       /* NULL for a generator */
+    ts_shape shape;
+    ts_shape block; /* the grain that slabs should follow */
+    ts_dtype dtype; /* its own, before any conversion */
+    bool clipped;   /* this rank has read a value that the run's type cannot hold */
+    ts_reader *reader;
+    ts_generator generator;
+} ts_source;
+
+/* Collective; returns the agreed status. Takes FILE, FILE:SELECTOR or gen:KIND,key=value,...
+ * Refuses a file that is also the `output` of the run, which may be NULL. */
+ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output);
+
+/* Also takes a zeroed source, or one that failed to open. */
+void ts_source_close(ts_source *source);

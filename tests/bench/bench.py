@@ -1,0 +1,44 @@
+"""Runs each workload beside its peer and prints the ratios. Exits 1 if a target is missed."""
+
+import argparse
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import files
+import matmul
+from measure import Programs
+
+SUITES = {"matmul-gpu": matmul.on_gpu, "files-gpu": files.on_gpu, "matmul-cpu": matmul.on_cpu}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder with the programs, or a bundle")
+    parser.add_argument("--only", default="", help=f"a pattern for some of: {', '.join(SUITES)}")
+    parser.add_argument("--scratch", default="/dev/shm", help="a RAM-backed folder with 7 GiB free")
+    options = parser.parse_args()
+
+    all_met = True
+    with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
+        programs = Programs(options.build.resolve(), Path(scratch))
+        machine = programs.record("info")
+        gpu = machine["per_rank"][0]["gpu"]
+        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
+        print(f"{gpu or 'No GPU'}; {machine['threads']} cores", *processor, machine["libraries"])
+        print("\n| Workload | Tessera | Peer | Its figure | Ratio | Target |\n" + "|---" * 6 + "|")
+        for name, suite in SUITES.items():
+            if not re.search(options.only, name) or (name.endswith("gpu") and not gpu):
+                continue
+            for row in suite(programs):
+                ratio = f"{row.ratio:,.{3 if row.ratio < 10 else 0}f}x"
+                verdict = row.target + ("" if row.met else ": MISSED")
+                cells = row.workload, row.own, row.peer_name, row.peer, ratio, verdict
+                print("| " + " | ".join(cells) + " |", flush=True)
+                all_met &= row.met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,25 @@
+/* One threaded OpenBLAS product of two square f64 matrices. */
+#include <cblas.h>
+#include <omp.h>
+
+#include "tests/bench/peer.h"
+
+int main(int argc, char **argv) {
+    peer_request request = peer_parse(argc, argv);
+    int n = (int)request.n;
+    int64_t count = request.n * n;
+    double *a = malloc(3 * count * sizeof *a);
+    if (!a)
+        return 1;
+    for (int64_t i = 0; i < 3 * count; i++)
+        a[i] = peer_normal(i);
+    for (int run = 0; run <= request.repeat; run++) {
+        double start = omp_get_wtime();
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a, n, a + count, n, 0,
+                    a + 2 * count, n);
+        if (run > 0)
+            printf("%.9f\n", omp_get_wtime() - start);
+    }
+    free(a);
+    return 0;
+}

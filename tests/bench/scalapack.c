@@ -1,0 +1,51 @@
+/* ScaLAPACK's pdgemm on two square f64 matrices. After the usual arguments: GRID_ROWS BLOCK. */
+#include <mpi.h>
+
+#include "tests/bench/peer.h"
+
+/* ScaLAPACK ships no header. */
+void Cblacs_get(int context, int what, int *value);
+void Cblacs_gridinit(int *context, const char *order, int rows, int columns);
+void Cblacs_gridinfo(int context, int *rows, int *columns, int *row, int *column);
+int numroc_(const int *n, const int *block, const int *own, const int *source, const int *parts);
+void pdgemm_(const char *form_a, const char *form_b, const int *m, const int *n, const int *k,
+             const double *alpha, const double *a, const int *ia, const int *ja,
+             const int *layout_a, const double *b, const int *ib, const int *jb,
+             const int *layout_b, const double *beta, double *c, const int *ic, const int *jc,
+             const int *layout_c);
+
+int main(int argc, char **argv) {
+    peer_request request = peer_parse(argc, argv);
+    if (argc != 6)
+        return 2;
+    int n = (int)request.n, rows = (int)strtol(argv[4], NULL, 10);
+    int block = (int)strtol(argv[5], NULL, 10), zero = 0, one = 1;
+    int rank, ranks, context, columns, row, column;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    Cblacs_get(-1, 0, &context);
+    Cblacs_gridinit(&context, "Row", rows, ranks / rows);
+    Cblacs_gridinfo(context, &rows, &columns, &row, &column);
+
+    int own_rows = numroc_(&n, &block, &row, &zero, &rows);
+    int64_t count = (int64_t)own_rows * numroc_(&n, &block, &column, &zero, &columns);
+    int layout[9] = {1, context, n, n, block, block, 0, 0, own_rows};
+    double *a = malloc(3 * count * sizeof *a), alpha = 1, beta = 0;
+    if (!a)
+        return 1;
+    for (int64_t i = 0; i < 3 * count; i++)
+        a[i] = peer_normal(3 * count * rank + i);
+    for (int run = 0; run <= request.repeat; run++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        double start = MPI_Wtime();
+        pdgemm_("N", "N", &n, &n, &n, &alpha, a, &one, &one, layout, a + count, &one, &one, layout,
+                &beta, a + 2 * count, &one, &one, layout);
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (run > 0 && rank == 0)
+            printf("%.9f\n", MPI_Wtime() - start);
+    }
+    free(a);
+    MPI_Finalize();
+    return 0;
+}

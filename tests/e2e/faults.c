@@ -1,0 +1,132 @@
+/* Linked around ts_device_open in tessera-faulty, so that the product needs no hooks for tests.
+ * On the rank $FAULT_RANK (default: all), $FAULT selects:
+ *
+ *   allocation   device allocations fail
+ *   poison       new device buffers hold NaN
+ *   offset=X     X is added to the last element of the first tile of a product
+ *   copy         device-to-device copies lose their last element's upper bytes
+ *   signal=N     the rank gets signal N at its first product
+ *   slow=S       each panel's product takes S seconds longer (CPU only)
+ *   full-disk    writes past 16 KiB fail, from the first product on
+ *   rival=PATH   another program makes PATH during the first product */
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "comm/comm.h"
+#include "cpu/cpu.h"
+#include "kernels/device.h"
+#include "kernels/generator.h"
+#include "kernels/narrow.h"
+#include "kernels/product.h"
+
+static const ts_backend *real;
+static ts_backend faulty;
+static ts_product_kernels faulty_product;
+static ts_device *opened;
+
+/* The fault's argument ("" if it has none), or NULL if it is not the one selected. */
+static const char *fault(const char *name) {
+    const char *selected = getenv("FAULT"), *rank = getenv("FAULT_RANK");
+    size_t length = strlen(name);
+    if (!selected || strncmp(selected, name, length) != 0 ||
+        (rank && strtol(rank, NULL, 10) != ts_comm_rank()))
+        return NULL;
+    return selected + length + (selected[length] == '=');
+}
+
+static void finish_queue(ts_queue *queue) {
+    ts_event *event = ts_device_event(opened);
+    real->event_record(event, queue);
+    while (!real->event_wait(event, 1))
+        continue;
+}
+
+static void *allocate(ts_memory kind, int64_t bytes) {
+    if (kind == TS_MEMORY_DEVICE && fault("allocation"))
+        return NULL;
+    void *buffer = real->allocate(kind, bytes);
+    if (buffer && kind == TS_MEMORY_DEVICE && fault("poison")) {
+        ts_shape shape = {1, {bytes}}; /* all ones is NaN in f32 and in f64 */
+        ts_generator ones = {TS_GENERATE_CONSTANT, shape, TS_U8, .value = 255};
+        real->generator->generate(opened->compute,
+                                  &(ts_generation){ones, ts_box_whole(&shape), TS_U8, buffer});
+        finish_queue(opened->compute);
+    }
+    return buffer;
+}
+
+static void copy(ts_queue *queue, const ts_copy *request) {
+    real->copy(queue, request);
+    if (queue == opened->compute && fault("copy")) {
+        ts_shape shape = {1, {2}};
+        ts_generator zeros = {TS_GENERATE_CONSTANT, shape, TS_U8, .value = 0};
+        real->generator->generate(queue,
+                                  &(ts_generation){zeros, ts_box_whole(&shape), TS_U8,
+                                                   (char *)request->to + request->width - 2});
+    }
+}
+
+static void sleep_for(const void *seconds) {
+    usleep((useconds_t)(*(const double *)seconds * 1e6));
+}
+
+static void accumulate(ts_queue *queue, ts_accumulator *sum, ts_factor a, ts_factor b,
+                       int64_t depth) {
+    const char *argument;
+    if ((argument = fault("signal")))
+        kill(getpid(), (int)strtol(argument, NULL, 10));
+    if ((argument = fault("slow")))
+        ts_cpu_submit(queue, sleep_for, &(double){strtod(argument, NULL)}, sizeof(double));
+    if (fault("full-disk"))
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){16384, 16384});
+    if ((argument = fault("rival")))
+        close(open(argument, O_CREAT | O_WRONLY, 0644));
+    real->product->accumulate(queue, sum, a, b, depth);
+}
+
+static void finish(ts_queue *queue, ts_accumulator *sum) {
+    static bool spoiled;
+    real->product->finish(queue, sum);
+    const char *offset = fault("offset");
+    if (!offset || spoiled)
+        return;
+    spoiled = true;
+    int64_t size = ts_dtype_size(sum->dtype);
+    ts_status status = TS_OK;
+    void *element = ts_device_alloc(opened, TS_MEMORY_STAGING, size, &status);
+    ts_require(status);
+    char *last = (char *)sum->c + (sum->m * sum->n - 1) * size;
+    ts_device_copy(opened, queue, element, last, size);
+    finish_queue(queue);
+    ts_element_set_real(element, sum->dtype, 0,
+                        ts_element_real(element, sum->dtype, 0) + strtod(offset, NULL));
+    ts_device_copy(opened, queue, last, element, size);
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
+ts_status __real_ts_device_open(ts_device *device, const ts_backend *backend, int node_rank,
+                                int threads);
+
+ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, int node_rank,
+                                int threads) {
+    ts_status status = __real_ts_device_open(device, backend, node_rank, threads);
+    if (status)
+        return status;
+    opened = device;
+    real = backend;
+    faulty_product = *real->product;
+    faulty_product.accumulate = accumulate;
+    faulty_product.finish = finish;
+    faulty = *real;
+    faulty.allocate = allocate;
+    faulty.copy = copy;
+    faulty.product = &faulty_product;
+    device->backend = &faulty;
+    return TS_OK;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

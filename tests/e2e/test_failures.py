@@ -1,0 +1,86 @@
+"""No failure hangs, leaves part of an output, or harms an existing file."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from harness import BUILD, execute
+
+PRODUCT = "matmul", "gen:normal,shape=300x600", "gen:normal,shape=600x300"
+
+
+def test_an_existing_output_needs_force(cpu):
+    cpu.save("c.h5", [1])
+    os.chmod(cpu.folder / "c.h5", 0o600)
+    assert "--force" in cpu.refusal(*PRODUCT, "-o", "c.h5", ranks=2)
+    cpu.run(*PRODUCT, "-o", "c.h5", "--force", ranks=2)
+    assert cpu.load("c.h5")[0].shape == (300, 300)
+    assert list(cpu.contents()) == ["c.h5"]
+    assert (cpu.folder / "c.h5").stat().st_mode & 0o777 == 0o600
+
+
+def test_an_input_is_never_replaced_under_any_name(cpu):
+    cpu.save("a.h5", np.eye(3))
+    (cpu.folder / "soft.h5").symlink_to("a.h5")
+    os.link(cpu.folder / "a.h5", cpu.folder / "hard.h5")
+    for name in ("a.h5", "./soft.h5", "hard.h5"):
+        assert "is an input" in cpu.refusal("convert", "a.h5:/data", "-o", name, "--force")
+
+
+def test_force_writes_through_a_link_and_never_over_a_folder(cpu):
+    (cpu.folder / "c.h5").symlink_to(cpu.save("real.h5", [1]))
+    cpu.run(*PRODUCT, "-o", "c.h5", "--force")
+    assert (cpu.folder / "c.h5").is_symlink()
+    assert cpu.load("real.h5")[0].shape == (300, 300)
+    (cpu.folder / "d.h5").mkdir()
+    assert "not a regular file" in cpu.refusal(*PRODUCT, "-o", "d.h5", "--force")
+
+
+def test_a_failed_allocation_on_one_rank_ends_all(tessera):
+    tessera.save("c.h5", [1])
+    options = {"ranks": 3, "fault": "allocation", "env": {"FAULT_RANK": 1}, "code": 1}
+    message = tessera.refusal(*PRODUCT, "-o", "c.h5", "--force", **options)
+    assert "rank 1 on" in message and "cannot allocate" in message
+
+
+@pytest.mark.parametrize("io", ["posix", "mpiio"])
+def test_a_disk_that_fills_up_in_mid_flight(tessera, io):
+    tessera.save("c.h5", [1])
+    options = {"ranks": 2, "fault": "full-disk", "env": {"FAULT_RANK": 1}, "code": 1}
+    message = tessera.refusal(*PRODUCT, "-o", "c.h5", "--force", "--io", io, **options)
+    assert "cannot write c.h5" in message
+
+
+def test_a_limit_on_file_size_shows_before_the_work(cpu):
+    script = 'ulimit -f 100000; exec "$0" convert gen:normal,shape=9000x9000 -o c.h5 --device cpu'
+    done = execute(["sh", "-c", script, BUILD / "tessera"], cpu.folder)
+    assert done.returncode == 2
+    assert "c.h5" in done.stderr and "File too large" in done.stderr
+    assert cpu.contents() == {}
+
+
+@pytest.mark.parametrize(
+    "number, ranks", [(signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGKILL, 3)]
+)
+def test_a_killed_rank_ends_the_job(cpu, number, ranks):
+    cpu.save("c.h5", [1])
+    before, start = cpu.contents(), time.monotonic()
+    settings = {"FAULT_RANK": ranks - 1, "OMPI_MCA_odls_base_sigkill_timeout": 1}
+    options = {"ranks": ranks, "fault": f"signal={int(number)}", "env": settings, "code": None}
+    assert cpu.run(*PRODUCT, "-o", "c.h5", "--force", **options).returncode in (
+        -number,
+        128 + number,
+    )
+    assert time.monotonic() - start < 30
+    assert cpu.contents() == before
+
+
+def test_two_jobs_with_one_output_both_keep_their_work(cpu):
+    done = cpu.run(*PRODUCT, "-o", "c.h5", fault="rival=c.h5", code=1)
+    assert cpu.contents()["c.h5"] == b""
+    (kept,) = set(cpu.contents()) - {"c.h5"}
+    assert f"kept as {kept}" in done.stderr
+    assert cpu.load(kept)[0].shape == (300, 300)

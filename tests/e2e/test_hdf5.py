@@ -1,0 +1,172 @@
+"""HDF5 as users have it, through convert and matmul."""
+
+import os
+
+import h5py
+import numpy as np
+import pytest
+
+from harness import assert_same_bits, normal
+
+
+@pytest.mark.parametrize(
+    "stored, widened",
+    [
+        ("u1", "u1"), ("i1", "i4"), (">u2", "u2"), (">i2", "i4"), ("<i4", "i4"), (">u4", "i8"),
+        (">i8", "i8"), ("<u8", "i8"), ("<f2", "f4"), (">f4", "f4"), (">f8", "f8"),
+        (np.longdouble, "f8"), ("?", "i4"),
+    ],
+)  # fmt: skip
+def test_types_widen(cpu, stored, widened):
+    kind = np.dtype(stored).kind
+    if kind in "iu":
+        limits = np.iinfo(stored)
+        most = min(limits.max, 2**63 - 1)
+        array = np.random.default_rng(0).integers(limits.min, most, (40, 300), endpoint=True)
+    else:
+        array = normal((40, 300)) > 0 if kind == "b" else normal((40, 300))
+    array = array.astype(stored)
+    found, _ = cpu.result("convert", cpu.save("a.h5", array), "--check", ranks=2)
+    assert_same_bits(found, array.astype(widened))
+
+
+STORAGE = {
+    "contiguous": {},
+    "chunked": {"chunks": (7, 33)},
+    "gzip": {"chunks": (64, 64), "compression": "gzip", "shuffle": True, "fletcher32": True},
+    "gzip columns": {"chunks": (130, 1), "compression": "gzip"},
+    "one gzip chunk": {"chunks": (130, 130), "compression": "gzip"},
+}
+
+
+@pytest.mark.parametrize("storage", STORAGE)
+@pytest.mark.parametrize("io", ["posix", "mpiio"])
+def test_layouts(tessera, storage, io):
+    array = np.rint(10 * normal((130, 130))).astype(">f8")
+    operand = tessera.save("a.h5", array, "run 1/fields/a", **STORAGE[storage])
+    options = "--memory", "128K", "--io", io, "--check"
+    assert_same_bits(tessera.result("convert", operand, *options, ranks=3)[0], array.astype("f8"))
+    found, _ = tessera.result("matmul", operand, operand, *options, ranks=4)
+    np.testing.assert_array_equal(found, array @ array)
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (0, 3), (2, 3, 4, 5, 60)])
+@pytest.mark.parametrize("options", [["--io", "mpiio"], ["--repeat", "2"]])
+def test_any_number_of_axes(tessera, shape, options):
+    array = normal(shape)
+    assert_same_bits(
+        tessera.result("convert", tessera.save("a.h5", array), *options, ranks=3)[0], array
+    )
+
+
+def test_narrowing_rounds_saturates_and_warns(cpu):
+    cpu.save("a.h5", np.array([0.5, 1.5, 2.5, -4, 400, np.nan, np.inf]))
+    done = cpu.run("convert", "a.h5", "--dtype", "u8", "--check", "--quiet")
+    assert done.stdout.split() == ["0", "2", "2", "0", "255", "0", "255"]
+    assert done.stderr.count("warning: a.h5 has values that u8 cannot hold") == 1
+
+
+def test_the_check_of_convert_catches_a_spoiled_element(tessera):
+    tessera.run("convert", tessera.save("a.h5", normal((30, 30))), "--check", fault="copy", code=3)
+
+
+def test_which_dataset_is_meant(cpu):
+    cpu.save("a:b.h5", "text", "title")
+    cpu.save("a:b.h5", [1], "group/x")
+    assert cpu.run("convert", "a:b.h5").stdout == "1\n"
+    cpu.save("a:b.h5", [2], "y")
+    assert "/group/x, /y" in cpu.refusal("convert", "a:b.h5", ranks=3)
+    assert cpu.run("convert", "a:b.h5:/y").stdout == "2\n"
+    assert "there is no dataset /z; choose" in cpu.refusal("convert", "a:b.h5:/z")
+    assert "/group is not a dataset" in cpu.refusal("convert", "a:b.h5:/group")
+    assert "neither integers nor reals" in cpu.refusal("convert", "a:b.h5:/title")
+    cpu.save("a:b.h5", [3])
+    assert cpu.run("convert", "a:b.h5").stdout == "3\n"
+
+
+def test_user_blocks_links_and_unwritten_data(cpu):
+    array = normal((20, 200))
+    with h5py.File(cpu.folder / "a.h5", "w", userblock_size=1024) as file:
+        file["x"] = array
+        file.create_dataset("blank", (20, 200), "f8", fillvalue=7)
+        file.create_dataset("zipped", data=array, compression="gzip")
+    with h5py.File(cpu.folder / "links.h5", "w") as file:
+        file["data"] = h5py.ExternalLink("a.h5", "/x")
+        file["far"] = h5py.ExternalLink("a.h5", "/zipped")
+        file["soft"] = h5py.SoftLink("/far")
+        file["broken"] = h5py.ExternalLink("gone.h5", "/x")
+    for operand in ("a.h5:/x", "links.h5", "links.h5:/far", "links.h5:/soft"):
+        assert_same_bits(cpu.result("convert", operand)[0], array)
+    assert np.all(cpu.result("convert", "a.h5:/blank")[0] == 7)
+    assert "broken link" in cpu.refusal("convert", "links.h5:/broken")
+    assert "is an input" in cpu.refusal("convert", "links.h5", "-o", "a.h5", "--force")
+
+
+def test_a_virtual_dataset_needs_its_sources(cpu):
+    array = normal((20, 30))
+    layout = h5py.VirtualLayout(array.shape, "f8")
+    layout[:] = h5py.VirtualSource(cpu.save("part.h5", array), "data", array.shape)
+    with h5py.File(cpu.folder / "a.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    assert_same_bits(cpu.result("convert", "a.h5")[0], array)
+    assert "is an input" in cpu.refusal("convert", "a.h5", "-o", "part.h5", "--force")
+    (cpu.folder / "part.h5").unlink()
+    assert "part.h5 is missing" in cpu.refusal("convert", "a.h5")
+
+
+def test_a_file_that_another_program_has_locked(cpu):
+    with h5py.File(cpu.folder / cpu.save("a.h5", [5]), "r+"):
+        assert cpu.run("convert", "a.h5").stdout == "5\n"
+
+
+def test_a_missing_filter_is_named(cpu):
+    cpu.save("a.h5", np.zeros((50, 50)), compression="lzf")
+    message = cpu.refusal("convert", "a.h5", env={"HDF5_PLUGIN_PATH": cpu.folder})
+    assert "'lzf'" in message and "HDF5_PLUGIN_PATH" in message
+
+
+@pytest.mark.parametrize("io", ["posix", "mpiio"])
+@pytest.mark.parametrize(
+    "keep, cause", [(0, "is empty"), (5, "not an HDF5 file"), (50000, "truncated")]
+)
+def test_a_truncated_file(cpu, keep, cause, io):
+    os.truncate(cpu.folder / cpu.save("a.h5", normal((100, 100))), keep)
+    message = cpu.refusal("matmul", "a.h5", "a.h5", "-o", "c.h5", "--io", io, ranks=2)
+    assert "a.h5" in message and cause in message
+
+
+def test_a_damaged_chunk_leaves_no_output(cpu):
+    cpu.save("a.h5", normal((100, 100)), chunks=(50, 100), compression="gzip")
+    with h5py.File(cpu.folder / "a.h5") as file:
+        offset = file["data"].id.get_chunk_info(1).byte_offset
+    with open(cpu.folder / "a.h5", "r+b") as file:
+        file.seek(offset + 100)
+        file.write(bytes(100))
+    assert "cannot read a.h5:/data" in cpu.refusal("convert", "a.h5", "-o", "b.h5", ranks=2)
+
+
+def test_a_header_that_claims_an_absurd_size(cpu):
+    with h5py.File(cpu.folder / "a.h5", "w") as file:
+        file.create_dataset("data", (2**30, 2**30), "f8", chunks=(8, 8))
+    assert "2^47" in cpu.refusal("convert", "a.h5", "-o", "b.h5")
+
+
+@pytest.mark.large
+def test_more_than_2_to_the_31_elements(tessera):
+    n = 46341
+    operand = f"gen:identity,shape={n}x{n},dtype=u8"
+    record = tessera.record("convert", operand, "--repeat", 1, "-o", "a.h5")
+    assert not record["streamed"]
+    with h5py.File(tessera.folder / "a.h5") as file:
+        for row in (0, n // 2, n - 2, n - 1):
+            assert np.flatnonzero(file["data"][row]).tolist() == [row]
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("io", ["posix", "mpiio"])
+def test_more_than_2_gib_on_a_rank(tessera, io):
+    m, k = 300_000, 1000
+    tessera.run("convert", f"gen:indexsum,shape={m}x{k}", "-o", "a.h5", "--io", io)
+    c, record = tessera.result("matmul", "a.h5", f"gen:constant,shape={k}x2,value=1", "--io", io)
+    assert record["per_rank"][0]["peak_bytes"] > 2.4e9
+    np.testing.assert_array_equal(c[:, 1], k * np.arange(m) + k * (k - 1) // 2)

@@ -1,0 +1,162 @@
+"""Options, messages, the run record and the choice of device."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import subprocess
+
+import numpy as np
+import pytest
+
+from harness import BUILD, ROOT, execute
+
+SMALL = "gen:indexsum,shape=4x4"
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+def test_help_and_version_print_once(cpu):
+    assert cpu.run("--help", ranks=3).stdout.count("Usage:") == 1
+    assert cpu.run("matmul", "--help", ranks=3).stdout.count("Usage:") == 1
+    assert re.fullmatch(r"tessera \d+\.\d+\.\d+\n", cpu.run("--version", ranks=3).stdout)
+
+
+def test_every_commands_example_runs(cpu):
+    (cpu.folder / "inputs").symlink_to(ROOT / "inputs")
+    listing = cpu.run("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    commands = [line.split()[0] for line in listing.splitlines()]
+    assert {"info", "convert", "matmul"} <= set(commands)
+    for command in commands:
+        example = cpu.run(command, "--help").stdout.split("Example:\n")[1]
+        arguments = shlex.split(example.split("build/tessera ")[1])
+        assert arguments[0] == command
+        cpu.run(*arguments, "--force", ranks=2)
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ("", "give a command"),
+        ("matmull", "did you mean matmul?"),
+        ("matmul A B --chek", "no option --chek; did you mean --check?"),
+        ("matmul A --mem 1G B", "did you mean --memory?"),
+        ("matmul A B --transpose", "did you mean --transpose-a?"),
+        ("matmul A B -check", "did you mean --check?"),
+        ("matmul A B --frobnicate", "see 'tessera matmul --help'"),
+        ("matmul A B --memory", "--memory needs a value"),
+        ("matmul A B -o", "-o needs a value"),
+        ("matmul A B --check=yes", "--check takes no value"),
+        ("matmul A B --memory 64", "--memory: '64' is too little"),
+        ("matmul A B --memory lots", "like 64M"),
+        ("matmul A B --repeat 0", "--repeat: '0'"),
+        ("matmul A B --device gpu", "auto|cuda|cpu"),
+        ("matmul A B --dtype i32", "f32 or f64"),
+        ("matmul A", "takes 2 operands, but got 1"),
+        ("matmul A B A", "takes 2 operands, but got 3"),
+        ("matmul A missing.h5", "missing.h5: No such file"),
+        ("matmul A .", "not a regular file"),
+        ("matmul A gen:normal,shape=4", "two axes"),
+        ("matmul A gen:normal,shape=5x4", "is 4x4 and gen:normal,shape=5x4 is 5x4"),
+        ("matmul A B -o c.xyz", "use one of h5"),
+        ("matmul A B -o nowhere/c.h5", "folder does not exist"),
+        ("matmul gen:normal,shape=9000000x1 gen:normal,shape=1x9000000 -o c.h5", "its disk has"),
+        ("matmul gen:normal,shape=9000000x1 gen:normal,shape=1x9000000", "of memory in all"),
+        ("matmul gen:normal,shape=90000000x1 gen:normal,shape=1x90000000", "2^47"),
+    ],
+)
+def test_bad_usage_gets_one_message(cpu, arguments, cause):
+    words = [SMALL if word in "AB" else word for word in arguments.split()]
+    assert cause in cpu.refusal(*words, ranks=2)
+
+
+def test_a_bad_variable_is_named_unless_overruled(cpu):
+    settings = {"TESSERA_DEVICE": "gpu"}
+    assert "TESSERA_DEVICE: 'gpu'" in cpu.refusal("info", env=settings)
+    cpu.run("info", "--device", "cpu", env=settings)
+
+
+def test_a_gpu_that_was_asked_for_is_not_silently_dropped(cpu):
+    assert "no usable GPU" in cpu.refusal("info", "--device", "cuda", code=1, env=NO_GPU, ranks=2)
+    granted = NO_GPU | {"SLURM_JOB_GPUS": "0"}
+    assert "Slurm granted" in cpu.refusal("info", "--device", "auto", code=1, env=granted)
+    assert cpu.record("info", "--device", "auto", env=NO_GPU)["device"] == "cpu"
+
+
+def test_info_lists_every_rank(tessera):
+    table = tessera.run("info", ranks=3).stdout
+    assert re.findall(r"^ +(\d) .* ok ", table, re.M) == ["0", "1", "2"]
+    assert table.count("MPI takes device buffers") == 1
+
+
+def test_ranks_that_share_a_card_show(tessera):
+    one_card = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
+    cards, record = tessera.result("info", ranks=3, env=one_card)
+    on_gpu = tessera.device == "cuda"
+    assert record["gpus"] == int(on_gpu)
+    assert cards.tolist() == [0 if on_gpu else -1] * 3
+    assert all((rank["gpu"] is not None) == on_gpu for rank in record["per_rank"])
+
+
+def test_ranks_divide_the_processors(cpu):
+    processors = len(os.sched_getaffinity(0))
+    assert cpu.record("info")["threads"] == processors
+    assert cpu.record("info", ranks=2)["threads"] == max(processors // 2, 1)
+    assert cpu.record("info", ranks=2, env={"OMP_NUM_THREADS": 3})["threads"] == 3
+
+
+def test_the_record(tessera):
+    arguments = ["matmul", SMALL, SMALL, "--check", "--json", "--quiet", "-o", "c.h5"]
+    done = tessera.run(*arguments, ranks=2)
+    assert "tessera:" not in done.stderr
+    assert done.stdout.count("\n") == 1
+    record = json.loads(done.stdout)
+    assert record == tessera.load("c.h5")[1]
+    assert record["argv"][1:] == arguments
+    assert record["inputs"][1] == {"operand": SMALL, "path": None, "shape": [4, 4], "dtype": "f64"}
+    expected = {"command": "matmul", "ranks": 2, "nodes": 1, "dtype": "f64", "method": "blas"}
+    assert {key: record[key] for key in expected} == expected
+    assert record["slurm"] is None
+    blas = "cublas" if tessera.device == "cuda" else "openblas"
+    assert {"mpi", "hdf5", blas} <= record["libraries"].keys()
+    for rank in record["per_rank"]:
+        seconds = dict(rank["seconds"])
+        assert seconds.pop("total") == pytest.approx(sum(seconds.values()))
+        assert {"read", "compute", "exchange", "write"} <= seconds.keys()
+    assert record["seconds"]["total"] == max(r["seconds"]["total"] for r in record["per_rank"])
+
+
+def test_odd_file_names_stay_text_in_the_record(cpu):
+    name = cpu.save('é "%s" $(x).h5', np.eye(2))
+    assert cpu.record("convert", name)["inputs"][0]["operand"] == name
+    assert cpu.record("convert", name, "-o", b"\xe9.h5")["argv"][4] == "\\xe9.h5"
+
+
+def test_a_large_result_is_summarised(tessera):
+    done = tessera.run("convert", "gen:indexsum,shape=50x60,dtype=i32", ranks=3)
+    assert done.stdout.splitlines() == [
+        "50x60 i32, from 0 to 108; give -o FILE to keep it. It starts:",
+        *(" ".join(str(i + j) for j in range(4)) for i in range(4)),
+    ]
+
+
+def test_a_full_standard_output_is_an_error(cpu):
+    script = f'"$0" convert {SMALL} --device cpu >/dev/full'
+    done = execute(["sh", "-c", script, BUILD / "tessera"], cpu.folder)
+    assert done.returncode == 1 and "standard output" in done.stderr
+
+
+def test_a_terminal_gets_a_bar_and_a_log_does_not(cpu):
+    arguments = ["matmul", SMALL, SMALL, "--repeat", "3", "--device", "cpu"]
+    assert "\r" not in cpu.run(*arguments, fault="slow=0.25").stderr
+    screen, terminal = pty.openpty()
+    subprocess.run(
+        [BUILD / "tessera-faulty", *arguments],
+        stdout=subprocess.DEVNULL,
+        stderr=terminal,
+        env=os.environ | {"FAULT": "slow=0.25", "OMPI_MCA_btl": "self"},
+        check=True,
+    )
+    assert re.search(rb"\rsolving \[#+ *\] +\d+%", os.read(screen, 65536))
+    os.close(screen)
+    os.close(terminal)

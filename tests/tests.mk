@@ -1,0 +1,70 @@
+# Tests, lint, benchmarks and the bundle. Included by the Makefile.
+
+UNIT_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/unit/*.c))
+TEST_PROGRAMS := $(BUILD)/tessera $(BUILD)/tessera-faulty $(BUILD)/unit-tests
+PEERS := $(patsubst tests/bench/%.c,$(BUILD)/peer-%,$(wildcard tests/bench/*.c))
+ifneq ($(NVCC),)
+PEERS += $(patsubst tests/bench/%.cu,$(BUILD)/peer-%,$(wildcard tests/bench/*.cu))
+endif
+ifeq ($(SCALAPACK_PACKAGE),)
+PEERS := $(filter-out $(BUILD)/peer-scalapack,$(PEERS))
+endif
+PYTEST = TESSERA_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
+
+$(UNIT_OBJECTS): private CPPFLAGS += $(CUNIT_CFLAGS)
+
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(OBJECTS)
+	$(LINK) -o $@ $^ $(CUDA_LIBS) $(CUNIT_LIBS) $(LIBS) $(LDLIBS)
+
+# The program, with a layer around its device that injects faults.
+$(BUILD)/tessera-faulty: $(BUILD)/obj/src/main.c.o $(BUILD)/obj/tests/e2e/faults.c.o $(OBJECTS)
+	$(LINK) -Wl,--wrap=ts_device_open -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
+
+$(BUILD)/peer-scalapack: private LDLIBS += $(SCALAPACK_LIBS)
+$(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.c.o
+	$(LINK) -o $@ $^ $(LDLIBS) $(MPI_LIBS) $(BLAS_LIBS) -lm
+
+$(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.cu.o
+	$(LINK) -o $@ $^ $(CUDA_LIBS) -l:$(notdir $(firstword $(wildcard $(CUDA_LIB)/libcublas.so*))) -lm
+
+test: $(TEST_PROGRAMS)
+	$(BUILD)/unit-tests
+	$(PYTEST) -n auto --maxprocesses 8 tests/e2e $(PYTEST_FLAGS)
+
+.PHONY: slurm-suite
+test-slurm:
+	tests/tools/setup.sh test-slurm
+	$(MAKE) --no-print-directory slurm-suite
+
+slurm-suite: $(BUILD)/tessera
+	$(PYTEST) tests/slurm $(PYTEST_FLAGS)
+
+bench: $(BUILD)/tessera $(PEERS)
+	$(PYTHON) tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)
+
+bundle: $(TEST_PROGRAMS) $(PEERS)
+	tests/tools/bundle.sh $(BUILD)/bundle $^
+
+ALL_C := $(shell find src io cuda tests -name '*.c')
+ALL_CUDA := $(shell find cuda tests -name '*.cu')
+FORMATTED := $(ALL_C) $(ALL_CUDA) $(shell find src io cuda tests -name '*.h' -o -name '*.cuh')
+TOOL = $(firstword $(wildcard $(VENV)/bin/$1) $1)
+
+lint:
+	$(if $(NVCC),,$(error lint compiles the CUDA code, and there is no nvcc; run 'make setup lint'))
+	$(call TOOL,clang-format) --dry-run --Werror $(FORMATTED)
+	$(PYTHON) tests/tools/layers.py
+	shellcheck .ci/run jobs/*.sh jobs/*.slurm tests/tools/*.sh
+	$(PYTHON) -m ruff check tests
+	$(PYTHON) -m ruff format --check tests
+	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/tools
+	$(MAKE) --no-print-directory -s -j$(shell nproc) BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
+		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
+		$(patsubst %,$(BUILD)/lint/obj/%.o,$(ALL_C) $(ALL_CUDA))
+	printf '%s\n' $(ALL_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
+		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) -fno-caret-diagnostics
+
+format:
+	$(call TOOL,clang-format) -i $(FORMATTED)
+	$(PYTHON) -m ruff check --select I --fix tests
+	$(PYTHON) -m ruff format tests

@@ -1,0 +1,129 @@
+/* One suite for both back ends. */
+#include "kernels/device.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/generator.h"
+#include "kernels/product.h"
+#include "tests/unit/unit.h"
+
+static const ts_backend *backend;
+static ts_device device;
+
+static bool use(const ts_backend *chosen) {
+    backend = chosen;
+    bool usable = ts_device_open(&device, backend, 0, 1) == TS_OK;
+    ts_device_close(&device);
+    return usable;
+}
+
+bool use_cpu(void) {
+    return use(&ts_cpu_backend);
+}
+
+bool use_cuda(void) {
+    return use(&ts_cuda_backend);
+}
+
+/* As local rank 5, which must find a card however few are visible. */
+static void open_device(void) {
+    ts_require(ts_device_open(&device, backend, 5, 1));
+}
+
+static void *buffer(ts_memory kind, int64_t bytes) {
+    ts_status status = TS_OK;
+    void *made = ts_device_alloc(&device, kind, bytes, &status);
+    ts_require(status);
+    return made;
+}
+
+static void finish(ts_queue *queue) {
+    ts_event *event = ts_device_event(&device);
+    backend->event_record(event, queue);
+    CU_ASSERT(backend->event_wait(event, 60));
+}
+
+static void *on_device(const void *values, int64_t bytes) {
+    void *staging = memcpy(buffer(TS_MEMORY_STAGING, bytes), values, bytes);
+    void *copy = buffer(TS_MEMORY_DEVICE, bytes);
+    ts_device_copy(&device, device.compute, copy, staging, bytes);
+    return copy;
+}
+
+static void *on_host(const void *values, int64_t bytes) {
+    void *staging = buffer(TS_MEMORY_STAGING, bytes);
+    ts_device_copy(&device, device.compute, staging, values, bytes);
+    finish(device.compute);
+    return staging;
+}
+
+static void an_impossible_allocation_is_a_status(void) {
+    open_device();
+    ts_status status = TS_OK;
+    CU_ASSERT_PTR_NULL(ts_device_alloc(&device, TS_MEMORY_DEVICE, (int64_t)1 << 60, &status));
+    CU_ASSERT(status == TS_FAILED && strstr(ts_failure(), "--memory"));
+    ts_device_close(&device);
+}
+
+static void boxes_scatter_and_gather(void) {
+    open_device();
+    ts_box whole = {3, {{10, 3}, {0, 4}, {5, 5}}}, part = {3, {{11, 2}, {1, 2}, {6, 3}}};
+    int32_t zeros[60] = {0}, values[12] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+    void *spread = on_device(zeros, sizeof zeros), *back = buffer(TS_MEMORY_DEVICE, sizeof values);
+    ts_device_scatter(&device, device.compute, spread, &whole, on_device(values, sizeof values),
+                      &part, TS_I32);
+    ts_device_gather(&device, device.compute, back, &part, spread, &whole, TS_I32);
+    const int32_t *found = on_host(spread, sizeof zeros);
+    for (int i = 0; i < 60; i++) {
+        int64_t indices[TS_MAX_AXES];
+        indices_of(&whole, i, indices);
+        CU_ASSERT_EQUAL(found[i], offset_in(&part, indices) + 1);
+    }
+    CU_ASSERT_EQUAL(memcmp(on_host(back, sizeof values), values, sizeof values), 0);
+    ts_device_close(&device);
+}
+
+static void a_queue_waits_for_another(void) {
+    open_device();
+    const int64_t count = 1 << 22;
+    ts_generation sums = {{.kind = TS_GENERATE_INDEXSUM, .shape = {1, {count}}, .dtype = TS_I64},
+                          {1, {{0, count}}},
+                          TS_I64,
+                          buffer(TS_MEMORY_DEVICE, 8 * count)};
+    ts_event *made = ts_device_event(&device);
+    CU_ASSERT(backend->event_wait(made, 0));
+    backend->generator->generate(device.upload, &sums);
+    backend->event_record(made, device.upload);
+    backend->queue_wait(device.compute, made);
+    CU_ASSERT_EQUAL(*(int64_t *)on_host((int64_t *)sums.to + count - 1, 8), count - 1);
+    ts_device_close(&device);
+}
+
+static void a_product_ignores_stale_memory_and_accumulates(void) {
+    open_device();
+    ts_require(backend->product->load());
+    const double a[] = {1, 2, 3, 4, 5, 6}, b_transposed[] = {7, 9, 11, 8, 10, 12};
+    const double stale[] = {NAN, NAN, NAN, NAN}, expected[] = {58, 64, 139, 154};
+    const double *left = on_device(a, sizeof a), *right = on_device(b_transposed, sizeof a);
+    ts_accumulator sum = {.dtype = TS_F64, .m = 2, .n = 2, .c = on_device(stale, sizeof stale)};
+    ts_accumulator empty = {.dtype = TS_F64, .m = 2, .n = 2, .c = on_device(stale, sizeof stale)};
+    backend->product->accumulate(device.compute, &sum, (ts_factor){left, 3, false},
+                                 (ts_factor){right, 3, true}, 2);
+    backend->product->accumulate(device.compute, &sum, (ts_factor){left + 2, 3, false},
+                                 (ts_factor){right + 2, 3, true}, 1);
+    backend->product->finish(device.compute, &sum);
+    backend->product->finish(device.compute, &empty);
+    const double *found = on_host(sum.c, sizeof stale), *zeros = on_host(empty.c, sizeof stale);
+    for (int i = 0; i < 4; i++)
+        CU_ASSERT(found[i] == expected[i] && zeros[i] == 0);
+    ts_device_close(&device);
+}
+
+CU_TestInfo device_tests[] = {
+    TEST(an_impossible_allocation_is_a_status),
+    TEST(boxes_scatter_and_gather),
+    TEST(a_queue_waits_for_another),
+    TEST(a_product_ignores_stale_memory_and_accumulates),
+    CU_TEST_INFO_NULL,
+};

@@ -1,0 +1,64 @@
+#include <CUnit/Basic.h>
+#include <stdio.h>
+
+#include "tests/unit/unit.h"
+
+int64_t draw(int64_t bound) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (int64_t)(state >> 16) % bound;
+}
+
+void indices_of(const ts_box *box, int64_t index, int64_t *indices) {
+    for (int axis = box->axes - 1; axis >= 0; axis--) {
+        indices[axis] = box->range[axis].start + index % box->range[axis].count;
+        index /= box->range[axis].count;
+    }
+}
+
+int64_t offset_in(const ts_box *box, const int64_t *indices) {
+    int64_t offset = 0;
+    for (int axis = 0; axis < box->axes; axis++) {
+        int64_t along = indices[axis] - box->range[axis].start;
+        if (along < 0 || along >= box->range[axis].count)
+            return -1;
+        offset = offset * box->range[axis].count + along;
+    }
+    return offset;
+}
+
+int main(void) {
+    static const struct {
+        const char *name;
+        CU_TestInfo *tests;
+        bool (*prepare)(void);
+    } suites[] = {
+        {"boxes", box_tests, NULL},       {"text", text_tests, NULL},
+        {"numbers", number_tests, NULL},  {"memory", memory_tests, NULL},
+        {"plans", plan_tests, NULL},      {"cpu", device_tests, use_cpu},
+        {"cuda", device_tests, use_cuda},
+    };
+    if (CU_initialize_registry() != CUE_SUCCESS)
+        return 1;
+    int passed = 0, failed = 0, skipped = 0;
+    for (int s = 0; s < TS_LENGTH(suites); s++) {
+        CU_pSuite suite = CU_add_suite(suites[s].name, NULL, NULL);
+        bool can_run = !suites[s].prepare || suites[s].prepare();
+        for (const CU_TestInfo *test = suites[s].tests; test->pName; test++) {
+            if (!can_run) {
+                printf("skipped %s: %s (%s)\n", suites[s].name, test->pName, ts_failure());
+                skipped++;
+                continue;
+            }
+            CU_run_test(suite, CU_add_test(suite, test->pName, test->pTestFunc));
+            const CU_FailureRecord *first = CU_get_failure_list();
+            if (first)
+                printf("FAILED %s: %s, %s:%u: %s\n", suites[s].name, test->pName,
+                       first->strFileName, first->uiLineNumber, first->strCondition);
+            *(first ? &failed : &passed) += 1;
+        }
+    }
+    CU_cleanup_registry();
+    printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
+    return failed > 0;
+}
