@@ -197,8 +197,10 @@ void ts_channel_wait(ts_channel *channel, int64_t ticket) {
     backend->event_record(transport->marker, transport->device->compute);
     bool computing = true;
     ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
-    for (double pause = advance(transport); channel->bytes_done < ticket;
-         pause = advance(transport)) {
+    while (true) {
+        double pause = advance(transport);
+        if (channel->bytes_done >= ticket)
+            break;
         if (!computing) {
             sched_yield();
         } else if (backend->event_wait(transport->marker, pause)) {

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-#define TS_PRINTF(format_at) __attribute__((format(printf, format_at, format_at + 1)))
+#define TS_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define TS_NORETURN __attribute__((noreturn))
 #define TS_LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 

@@ -119,7 +119,7 @@ static void cut_to_fit(ts_panels_plan *plan) {
 }
 
 ts_panels_plan ts_panels_plan_make(const ts_panels_problem *problem) {
-    ts_panels_plan plan = {.problem = *problem};
+    ts_panels_plan plan = {.problem = *problem, .grid = {1, 1}};
     choose_grid(&plan);
     if (!fits(&plan, TS_PRODUCT_MAX_SIDE, TS_PRODUCT_MAX_SIDE))
         cut_to_fit(&plan);

@@ -91,9 +91,10 @@ static int64_t slurm_node_memory(void) {
 
 static int ranks_on_card(const ts_device_identity *mine) {
     ts_device_identity *all = ts_group_gather(ts_comm_node(), mine, sizeof *mine);
-    int count = 0;
+    int count = 1;
     for (int rank = 0; rank < ts_group_size(ts_comm_node()); rank++)
-        count += strcmp(all[rank].uuid, mine->uuid) == 0;
+        if (rank != ts_group_rank(ts_comm_node()) && strcmp(all[rank].uuid, mine->uuid) == 0)
+            count++;
     free(all);
     return count;
 }

@@ -95,15 +95,18 @@ void ts_device_copy(const ts_device *device, ts_queue *queue, void *to, const vo
         device->backend->copy(queue, &(ts_copy){to, from, bytes, 1, bytes, bytes});
 }
 
-static void copy_runs(const ts_device *device, ts_queue *queue, char *to, const char *from,
+static void copy_runs(const ts_device *device, ts_queue *queue, void *to, const void *from,
                       ts_runs runs, int64_t element, bool scatter) {
     int64_t width = runs.length * element, pitch = runs.pitch * element;
     for (int64_t run = 0; run < runs.count; run += runs.stack) {
         int64_t dense = run * width, spread = ts_runs_offset(&runs, run) * element;
-        ts_copy copy = scatter
-                           ? (ts_copy){to + spread, from + dense, width, runs.stack, pitch, width}
-                           : (ts_copy){to + dense, from + spread, width, runs.stack, width, pitch};
-        device->backend->copy(queue, &copy);
+        device->backend->copy(queue,
+                              &(ts_copy){.to = (char *)to + (scatter ? spread : dense),
+                                         .from = (const char *)from + (scatter ? dense : spread),
+                                         .width = width,
+                                         .rows = runs.stack,
+                                         .to_pitch = scatter ? pitch : width,
+                                         .from_pitch = scatter ? width : pitch});
     }
 }
 

@@ -10,4 +10,4 @@
 ts_writer *ts_preview_create(const ts_shape *shape, ts_dtype dtype);
 
 /* Collective; rank 0 prints. */
-void ts_preview_print(ts_writer *preview, FILE *stream);
+void ts_preview_print(ts_writer *writer, FILE *stream);

@@ -14,12 +14,20 @@ void pdgemm_(const char *form_a, const char *form_b, const int *m, const int *n,
              const int *layout_b, const double *beta, double *c, const int *ic, const int *jc,
              const int *layout_c);
 
+static int block;
+
+/* Replaces the library's tuning routine, whose panels of 32 would hold it to half its speed. */
+int pilaenv_(void) {
+    return block;
+}
+
 int main(int argc, char **argv) {
     peer_request request = peer_parse(argc, argv);
     if (argc != 6)
         return 2;
     int n = (int)request.n, rows = (int)strtol(argv[4], NULL, 10);
-    int block = (int)strtol(argv[5], NULL, 10), zero = 0, one = 1;
+    int zero = 0, one = 1;
+    block = (int)strtol(argv[5], NULL, 10);
     int rank, ranks, context, columns, row, column;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
