@@ -161,5 +161,7 @@ extern "C" const ts_backend ts_cuda_backend = {
     .queue_wait = queue_wait,
     .copy = queue_copy,
     .generator = &ts_cuda_generator,
+    .elementwise = &ts_cuda_elementwise,
+    .fold = &ts_cuda_fold,
     .product = &ts_cuda_product,
 };

@@ -6,10 +6,14 @@
 #include <string.h>
 
 extern "C" {
+#include "kernels/elementwise.h"
+#include "kernels/fold.h"
 #include "kernels/generator.h"
 #include "kernels/product.h"
 
 extern const ts_generator_kernels ts_cuda_generator;
+extern const ts_elementwise_kernels ts_cuda_elementwise;
+extern const ts_fold_kernels ts_cuda_fold;
 extern const ts_product_kernels ts_cuda_product;
 }
 

@@ -48,7 +48,7 @@ static char *help_of(const ts_option *option) {
                           option->initial);
     if (option->initial)
         return ts_sprintf("%s (default: %s)", option->help, option->initial);
-    return ts_sprintf("%s", option->help);
+    return ts_sprintf("%s%s", option->help, option->required ? " (required)" : "");
 }
 
 ts_option_table ts_option_table_make(const ts_command *command) {
@@ -93,6 +93,7 @@ ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const
     case TS_OPTION_TEXT: *(const char **)field = text; return TS_OK;
     case TS_OPTION_COUNT:
         return ts_parse_integer(subject, text, option->least, option->most, field);
+    case TS_OPTION_REAL: return ts_parse_real(subject, text, field);
     case TS_OPTION_CHOICE: return ts_parse_choice(subject, text, option->argument, field);
     case TS_OPTION_SIZE: break;
     }
@@ -110,6 +111,11 @@ ts_status ts_option_set_default(const ts_option_entry *entry, ts_request *reques
         return ts_option_set(entry, request, option->variable, inherited);
     if (option->initial)
         return ts_option_set(entry, request, option->name, option->initial);
+    if (option->required)
+        return ts_fail(TS_BAD_INPUT, "%s needs --%s %s", request->command->name, option->name,
+                       option->argument);
+    if (option->kind == TS_OPTION_COUNT)
+        *(int64_t *)field_of(entry, request) = TS_OPTION_UNSET;
     if (option->kind == TS_OPTION_CHOICE)
         *(int *)field_of(entry, request) = -1;
     return TS_OK;

@@ -103,6 +103,10 @@ ts_channel *ts_channel_open(ts_transport *transport, ts_direction direction, int
     return channel;
 }
 
+void ts_channel_redirect(ts_channel *channel, int peer) {
+    channel->peer = peer;
+}
+
 static void start_leg(ts_channel *channel, piece *part, bool is_copy) {
     const ts_device *device = channel->transport->device;
     bool sending = channel->direction == TS_CHANNEL_SEND;

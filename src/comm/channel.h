@@ -43,6 +43,9 @@ typedef enum { TS_CHANNEL_SEND, TS_CHANNEL_RECEIVE } ts_direction;
 ts_channel *ts_channel_open(ts_transport *transport, ts_direction direction, int peer, int tag,
                             ts_status *status);
 
+/* Gives an idle channel another peer. */
+void ts_channel_redirect(ts_channel *channel, int peer);
+
 /* Starts to send or receive a device buffer, which no queue may still be writing (or, for a
  * receive, reading). Both ends post the same sizes. Returns a ticket for ts_channel_wait. */
 int64_t ts_channel_post(ts_channel *channel, void *buffer, int64_t bytes);

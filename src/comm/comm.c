@@ -18,7 +18,9 @@ struct ts_group {
 
 static ts_group world = {.size = 1}, node = {.size = 1};
 static int node_count = 1;
-static MPI_Op norm_op;
+static MPI_Op merge_op;
+static void (*current_merge)(void *into,
+                             const void *other); /* MPI passes an operation no context */
 
 static ts_group describe(MPI_Comm comm) {
     ts_group group = {.comm = comm};
@@ -47,10 +49,11 @@ static void on_mpi_error(MPI_Comm *comm, int *code, ...) {
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
-static void combine_norms(void *in, void *in_out, int *count, MPI_Datatype *type) {
-    (void)type;
-    for (int i = 0; i < *count; i++)
-        ((double *)in_out)[i] = hypot(((double *)in)[i], ((double *)in_out)[i]);
+static void merge_items(void *in, void *in_out, int *count, MPI_Datatype *type) {
+    int size;
+    MPI_Type_size(*type, &size);
+    for (int64_t i = 0; i < *count; i++)
+        current_merge((char *)in_out + i * size, (const char *)in + i * size);
 }
 
 void ts_comm_start(int *argc, char ***argv) {
@@ -73,14 +76,14 @@ void ts_comm_start(int *argc, char ***argv) {
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &shared);
     node = describe(shared);
     node_count = (int)ts_comm_total(node.rank == 0);
-    MPI_Op_create(combine_norms, 1, &norm_op);
+    MPI_Op_create(merge_items, 1, &merge_op);
 }
 
 void ts_comm_stop(void) {
     /* A launcher may kill the job at the first failing exit, so all output is out before any. */
     fflush(NULL);
     ts_comm_barrier();
-    MPI_Op_free(&norm_op);
+    MPI_Op_free(&merge_op);
     MPI_Comm_free(&node.comm);
     MPI_Finalize();
 }
@@ -171,12 +174,34 @@ void *ts_group_gather(const ts_group *group, const void *mine, int bytes) {
     return all;
 }
 
-void ts_group_combine(const ts_group *group, ts_combine how, double *values, int64_t count) {
-    const int64_t piece = 1 << 20; /* bounds MPI's own temporary buffers as well as the count */
-    MPI_Op op = how == TS_COMBINE_SUM ? MPI_SUM : how == TS_COMBINE_MAX ? MPI_MAX : norm_op;
+static void reduce_in_pieces(const ts_group *group, char *items, int64_t count, int size,
+                             MPI_Datatype type, MPI_Op op) {
+    const int64_t piece = 1 << 17; /* bounds MPI's own temporary buffers as well as the count */
     for (int64_t done = 0; done < count; done += piece)
-        MPI_Allreduce(MPI_IN_PLACE, values + done, (int)ts_min(piece, count - done), MPI_DOUBLE, op,
+        MPI_Allreduce(MPI_IN_PLACE, items + done * size, (int)ts_min(piece, count - done), type, op,
                       group->comm);
+}
+
+void ts_group_merge(const ts_group *group, void *items, int64_t count, int size,
+                    void (*merge)(void *, const void *)) {
+    MPI_Datatype item;
+    MPI_Type_contiguous(size, MPI_BYTE, &item);
+    MPI_Type_commit(&item);
+    current_merge = merge;
+    reduce_in_pieces(group, items, count, size, item, merge_op);
+    MPI_Type_free(&item);
+}
+
+static void merge_norms(void *into, const void *other) {
+    *(double *)into = hypot(*(double *)into, *(const double *)other);
+}
+
+void ts_group_combine(const ts_group *group, ts_combine how, double *values, int64_t count) {
+    if (how == TS_COMBINE_NORM)
+        ts_group_merge(group, values, count, sizeof *values, merge_norms);
+    else
+        reduce_in_pieces(group, (char *)values, count, sizeof *values, MPI_DOUBLE,
+                         how == TS_COMBINE_SUM ? MPI_SUM : MPI_MAX);
 }
 
 int64_t ts_comm_least(int64_t value) {

@@ -54,6 +54,10 @@ void *ts_group_gather(const ts_group *group, const void *mine, int bytes);
 typedef enum { TS_COMBINE_SUM, TS_COMBINE_MAX, TS_COMBINE_NORM } ts_combine;
 void ts_group_combine(const ts_group *group, ts_combine how, double *values, int64_t count);
 
+/* Likewise for items of `size` bytes, by a function that takes them in any order. */
+void ts_group_merge(const ts_group *group, void *items, int64_t count, int size,
+                    void (*merge)(void *into, const void *other));
+
 int64_t ts_comm_least(int64_t value);
 int64_t ts_comm_total(int64_t value);
 bool ts_comm_any(bool condition);

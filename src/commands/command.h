@@ -8,11 +8,14 @@
 
 enum { TS_MAX_OPERANDS = 2 };
 
+#define TS_OPTION_UNSET INT64_MIN
+
 /* Each kind fills a field of the type in its comment. */
 typedef enum {
     TS_OPTION_FLAG,   /* bool */
     TS_OPTION_TEXT,   /* const char * */
-    TS_OPTION_COUNT,  /* int64_t, from `least` to `most` */
+    TS_OPTION_COUNT,  /* int64_t, from `least` to `most`; else TS_OPTION_UNSET */
+    TS_OPTION_REAL,   /* double */
     TS_OPTION_SIZE,   /* int64_t bytes, at least `least` */
     TS_OPTION_CHOICE, /* int, the position in `argument`; -1 if not given and without a default */
 } ts_option_kind;
@@ -27,6 +30,7 @@ typedef struct {
     const char *initial;  /* the default, as a user would write it */
     const char *variable; /* of the environment; overrules `initial` */
     int64_t least, most;
+    bool required;
     const char *help;
 } ts_option;
 

@@ -56,7 +56,7 @@ static json_t *inputs_to_json(const ts_run *run) {
         json_array_append_new(inputs, json_pack("{s:o, s:o, s:o, s:s}", "operand",
                                                 ts_json_text(source->text), "path",
                                                 path ? ts_json_text(path) : json_null(), "shape",
-                                                shape_to_json(&source->shape), "dtype",
+                                                shape_to_json(&source->given_shape), "dtype",
                                                 ts_dtype_name(source->dtype)));
         free(path);
     }

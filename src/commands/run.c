@@ -54,8 +54,9 @@ static ts_status connect_engine(ts_run *run, ts_writer *writer) {
     const ts_request *request = run->request;
     ts_engine *engine = &run->engine;
     engine->transport = ts_transport_create(&engine->device, request->transport == 1);
-    engine->trials = (ts_trials){
-        .repeat = (int)request->repeat, .record = &run->record, .transport = engine->transport};
+    engine->trials = (ts_trials){.repeat = (int)ts_max(request->repeat, 0),
+                                 .record = &run->record,
+                                 .transport = engine->transport};
     ts_status status = ts_loader_init(&engine->loader, &engine->device, engine->transport,
                                       run->sources, request->command->operand_count);
     if (!status)
@@ -93,26 +94,36 @@ static void merge_checks(ts_record *record) {
     free(all);
 }
 
-static void warn_of_clipping(const ts_run *run) {
-    for (int s = 0; s < run->request->command->operand_count; s++)
-        if (ts_comm_any(run->sources[s].clipped))
-            ts_log_warning("%s has values that %s cannot hold; they became %s",
-                           run->sources[s].text, ts_dtype_name(run->record.dtype),
-                           ts_dtype_is_float(run->record.dtype)
-                               ? "infinite"
-                               : "its nearest value, or 0 for NaN");
+/* Without --dtype the user asked for no loss, and only a u64 past i64 can suffer one. */
+static ts_status judge_clipping(const ts_run *run) {
+    int dtype = run->request->dtype;
+    for (int s = 0; s < run->request->command->operand_count; s++) {
+        const char *operand = run->sources[s].text;
+        if (!ts_comm_any(run->sources[s].clipped))
+            continue;
+        if (dtype < 0)
+            return ts_fail(TS_BAD_INPUT,
+                           "%s has values past the range of i64; give --dtype f64 to "
+                           "round them",
+                           operand);
+        ts_log_warning("%s has values that %s cannot hold; they became %s", operand,
+                       ts_dtype_name(dtype),
+                       ts_dtype_is_float(dtype) ? "infinite" : "its nearest value, or 0 for NaN");
+    }
+    return TS_OK;
 }
 
 /* Publishes or discards the output, and reports. */
 static ts_status conclude(ts_run *run, ts_status status) {
     ts_progress_end();
     ts_clock_enter(TS_PHASE_WRITE);
+    if (!status)
+        status = judge_clipping(run);
     if (!status && run->output)
         status = ts_output_sync(run->output);
     ts_report report = {0};
     if (!status) {
         merge_checks(&run->record);
-        warn_of_clipping(run);
         report = ts_report_gather(run);
     }
     if (run->output)

@@ -50,10 +50,41 @@ ts_box ts_box_matrix(ts_range rows, ts_range columns) {
 }
 
 int64_t ts_box_elements(const ts_box *box) {
+    return ts_box_elements_from(box, 0);
+}
+
+int64_t ts_box_elements_from(const ts_box *box, int axis) {
     int64_t elements = 1;
-    for (int axis = 0; axis < box->axes; axis++)
+    for (; axis < box->axes; axis++)
         elements *= box->range[axis].count;
     return elements;
+}
+
+ts_box ts_box_without_axis(const ts_box *box, int axis) {
+    ts_box rest = {.axes = box->axes - 1};
+    for (int other = 0; other < rest.axes; other++)
+        rest.range[other] = box->range[other + (other >= axis)];
+    return rest;
+}
+
+ts_box ts_box_with_axis(const ts_box *box, int axis, ts_range range) {
+    ts_box more = {.axes = box->axes + 1};
+    for (int other = 0; other < box->axes; other++)
+        more.range[other + (other >= axis)] = box->range[other];
+    more.range[axis] = range;
+    return more;
+}
+
+ts_box ts_box_at_flat(const ts_shape *shape, ts_range flat) {
+    ts_box box = {.axes = shape->axes};
+    bool is_whole = true; /* along all later axes */
+    for (int axis = shape->axes - 1; axis >= 0; axis--) {
+        int64_t size = shape->size[axis], start = flat.start % size;
+        box.range[axis] = (ts_range){start, is_whole ? ts_min(flat.count, size - start) : 1};
+        is_whole &= start == 0 && flat.count >= size;
+        flat = (ts_range){flat.start / size, flat.count / size};
+    }
+    return box;
 }
 
 ts_runs ts_box_runs(const ts_box *inner, const ts_box *outer) {
@@ -84,4 +115,8 @@ int64_t ts_runs_offset(const ts_runs *runs, int64_t run) {
         stride *= outer.count;
     }
     return offset;
+}
+
+int64_t ts_runs_element(const ts_runs *runs, int64_t index) {
+    return ts_runs_offset(runs, index / runs->length) + index % runs->length;
 }

@@ -41,6 +41,15 @@ TS_SHARED int64_t ts_ceil_div(int64_t a, int64_t b) {
     return (a + b - 1) / b;
 }
 
+/* Both give 1 for n below 1. */
+static inline int64_t ts_floor_power_of_two(int64_t n) {
+    return n <= 1 ? 1 : (int64_t)1 << (63 - __builtin_clzll(n));
+}
+
+static inline int64_t ts_ceil_power_of_two(int64_t n) {
+    return n <= 1 ? 1 : 2 * ts_floor_power_of_two(n - 1);
+}
+
 TS_SHARED int64_t ts_range_end(ts_range range) {
     return range.start + range.count;
 }
@@ -61,6 +70,15 @@ ts_box ts_box_whole(const ts_shape *shape);
 ts_box ts_box_matrix(ts_range rows, ts_range columns);
 int64_t ts_box_elements(const ts_box *box);
 
+/* The product of the counts from that axis on. */
+int64_t ts_box_elements_from(const ts_box *box, int axis);
+
+ts_box ts_box_without_axis(const ts_box *box, int axis);
+ts_box ts_box_with_axis(const ts_box *box, int axis, ts_range range);
+
+/* The longest start of a range of flat indices, not empty, that is a box of the shape. */
+ts_box ts_box_at_flat(const ts_shape *shape, ts_range flat);
+
 /* How a box lies in the buffer of a larger one: as `count` contiguous runs of `length` elements.
  * Each `stack` consecutive runs are `pitch` elements apart, so one 2-D copy moves them. */
 typedef struct {
@@ -73,3 +91,6 @@ ts_runs ts_box_runs(const ts_box *inner, const ts_box *outer);
 
 /* Where a run starts in the outer buffer, in elements. */
 int64_t ts_runs_offset(const ts_runs *runs, int64_t run);
+
+/* Where the inner box's element `index` lies in the outer buffer. */
+int64_t ts_runs_element(const ts_runs *runs, int64_t index);

@@ -121,5 +121,7 @@ const ts_backend ts_cpu_backend = {
     .queue_wait = queue_wait,
     .copy = queue_copy,
     .generator = &ts_cpu_generator,
+    .elementwise = &ts_cpu_elementwise,
+    .fold = &ts_cpu_fold,
     .product = &ts_cpu_product,
 };

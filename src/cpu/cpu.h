@@ -1,6 +1,8 @@
 /* What the CPU back end's files share. */
 #pragma once
 
+#include "kernels/elementwise.h"
+#include "kernels/fold.h"
 #include "kernels/generator.h"
 #include "kernels/product.h"
 
@@ -11,4 +13,6 @@ enum { TS_CPU_PARALLEL_ELEMENTS = 1 << 15 };
 void ts_cpu_submit(ts_queue *queue, void (*task)(const void *), const void *arguments, size_t size);
 
 extern const ts_generator_kernels ts_cpu_generator;
+extern const ts_elementwise_kernels ts_cpu_elementwise;
+extern const ts_fold_kernels ts_cpu_fold;
 extern const ts_product_kernels ts_cpu_product;

@@ -64,6 +64,8 @@ typedef struct {
     void (*copy)(ts_queue *queue, const ts_copy *copy);
 
     const struct ts_generator_kernels *generator;
+    const struct ts_elementwise_kernels *elementwise;
+    const struct ts_fold_kernels *fold;
     const struct ts_product_kernels *product;
 } ts_backend;
 

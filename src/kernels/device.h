@@ -3,9 +3,9 @@
 
 #include "kernels/backend.h"
 
-/* The host's budget sets this many slabs aside for staging: the loader's, the drain's and the
- * channels' together. */
-enum { TS_STAGING_SLABS = 12 };
+/* The host's budget sets this many slabs aside for staging: 4 for the loader, 3 for the drain, 4
+ * for channels, and one for each operand's reader. */
+enum { TS_STAGING_SLABS = 13 };
 
 /* In bytes, and the same on every rank, so that all ranks make the same plan. */
 typedef struct {

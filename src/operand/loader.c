@@ -26,8 +26,8 @@ int64_t ts_loader_slab_elements(const ts_loader *loader, const ts_source *source
     return loader->device->budget.slab / ts_max(stored_size, ts_dtype_size(dtype));
 }
 
-void ts_loader_read(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
-                    void *to) {
+static void read_box(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                     void *to) {
     int64_t elements = ts_box_elements(box);
     ts_reader *reader = source->reader;
     if (elements == 0)
@@ -43,8 +43,8 @@ void ts_loader_read(ts_loader *loader, ts_source *source, const ts_box *box, ts_
     }
 }
 
-void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
-                    void *to) {
+static void fill_box(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                     void *to) {
     const ts_device *device = loader->device;
     if (!source->reader) {
         device->backend->generator->generate(device->upload,
@@ -53,15 +53,43 @@ void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_
     }
     ts_phase before = ts_clock_enter(TS_PHASE_READ);
     ts_tiling slabs =
-        ts_tiling_make(box, &source->block, ts_loader_slab_elements(loader, source, dtype));
+        ts_tiling_make(box, &source->reader->block, ts_loader_slab_elements(loader, source, dtype));
     for (int64_t index = 0; index < slabs.count; index++) {
         ts_box slab = ts_tiling_tile(&slabs, index);
         int slot = (int)(loader->slots_used++ % TS_LOADER_SLOTS);
         void *staging = loader->slots[slot].staging;
         ts_transport_await(loader->transport, loader->slots[slot].uploaded);
-        ts_loader_read(loader, source, &slab, dtype, staging);
+        read_box(loader, source, &slab, dtype, staging);
         ts_device_scatter(device, device->upload, to, box, staging, &slab, dtype);
         device->backend->event_record(loader->slots[slot].uploaded, device->upload);
     }
     ts_clock_enter(before);
+}
+
+typedef void box_action(ts_loader *, ts_source *, const ts_box *, ts_dtype, void *);
+
+/* A range of a flattened source is a few boxes of the given shape, one after the other. */
+static void for_given_boxes(box_action *action, ts_loader *loader, ts_source *source,
+                            const ts_box *box, ts_dtype dtype, char *to) {
+    if (source->shape.axes == source->given_shape.axes) {
+        action(loader, source, box, dtype, to);
+        return;
+    }
+    for (ts_range rest = box->range[0]; rest.count > 0;) {
+        ts_box part = ts_box_at_flat(&source->given_shape, rest);
+        action(loader, source, &part, dtype, to);
+        int64_t elements = ts_box_elements(&part);
+        to += elements * ts_dtype_size(dtype);
+        rest = (ts_range){rest.start + elements, rest.count - elements};
+    }
+}
+
+void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                    void *to) {
+    for_given_boxes(fill_box, loader, source, box, dtype, to);
+}
+
+void ts_loader_read(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                    void *to) {
+    for_given_boxes(read_box, loader, source, box, dtype, to);
 }

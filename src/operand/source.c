@@ -40,7 +40,7 @@ static ts_status open_file(ts_source *source, ts_input_file input) {
     status = ts_comm_agree(ts_format_for_input(input.path)->open(&input, &source->reader));
     if (status)
         return status;
-    source->shape = source->reader->shape;
+    source->shape = source->given_shape = source->reader->shape;
     source->block = source->reader->block;
     source->dtype = ts_encoding_dtype(source->reader->encoding);
 
@@ -58,10 +58,23 @@ ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, con
     if (strncmp(text, TS_GENERATOR_PREFIX, strlen(TS_GENERATOR_PREFIX)) != 0)
         return open_file(source, (ts_input_file){.io = io, .output = output});
     ts_status status = ts_generator_parse(text, &source->generator);
-    source->shape = source->generator.shape;
+    source->shape = source->given_shape = source->generator.shape;
     source->block = ts_shape_ones(source->shape.axes);
     source->dtype = source->generator.dtype;
     return status;
+}
+
+void ts_source_flatten(ts_source *source) {
+    /* A block's elements are spread over all that lies between its first and its last. */
+    ts_box whole = ts_box_whole(&source->shape);
+    int64_t spread = 1;
+    for (int axis = whole.axes - 1; axis >= 0; axis--) {
+        int64_t extent = ts_min(source->block.size[axis], whole.range[axis].count);
+        if (extent > 1)
+            spread = ts_max(extent * ts_box_elements_from(&whole, axis + 1), 1);
+    }
+    source->shape = (ts_shape){1, {ts_box_elements(&whole)}};
+    source->block = (ts_shape){1, {spread}};
 }
 
 void ts_source_close(ts_source *source) {

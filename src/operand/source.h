@@ -7,7 +7,8 @@
 typedef struct {
     const char *text; /* as the user wrote it */
     char *path;       /* NULL for a generator */
-    ts_shape shape;
+    ts_shape given_shape;
+    ts_shape shape; /* in which boxes are asked for: the given one, unless flattened */
     ts_shape block; /* the grain that slabs should follow */
     ts_dtype dtype; /* its own, before any conversion */
     bool clipped;   /* this rank has read a value that the run's type cannot hold */
@@ -18,6 +19,9 @@ typedef struct {
 /* Collective; returns the agreed status. Takes FILE, FILE:SELECTOR or gen:KIND,key=value,...
  * Refuses a file that is also the `output` of the run, which may be NULL. */
 ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output);
+
+/* From now on the source has one axis, with its elements in row-major order. */
+void ts_source_flatten(ts_source *source);
 
 /* Also takes a zeroed source, or one that failed to open. */
 void ts_source_close(ts_source *source);

@@ -6,11 +6,19 @@ import sys
 import tempfile
 from pathlib import Path
 
+import arrays
 import files
 import matmul
 from measure import Programs
 
-SUITES = {"matmul-gpu": matmul.on_gpu, "files-gpu": files.on_gpu, "matmul-cpu": matmul.on_cpu}
+SUITES = {
+    "matmul-gpu": matmul.on_gpu,
+    "files-gpu": files.on_gpu,
+    "arrays-gpu": arrays.on_gpu,
+    "growth-gpu": files.growth,
+    "matmul-cpu": matmul.on_cpu,
+    "arrays-cpu": arrays.on_cpu,
+}
 
 
 def main() -> int:

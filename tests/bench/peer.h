@@ -1,5 +1,5 @@
 /* What the peers share. Each takes DTYPE N REPEAT and prints the seconds of each timed run, after
- * one warm-up, as tessera's --repeat does. None uses tessera's code. */
+ * one warm-up, as tessera's --repeat does. */
 #pragma once
 
 #include <math.h>

@@ -4,7 +4,7 @@
  *   allocation   device allocations fail
  *   poison       new device buffers hold NaN
  *   offset=X     X is added to the last element of the first tile of a product
- *   copy         device-to-device copies lose their last element's upper bytes
+ *   copy         what the first download carries loses its last two bytes
  *   signal=N     the rank gets signal N at its first product
  *   slow=S       each panel's product takes S seconds longer (CPU only)
  *   full-disk    writes past 16 KiB fail, from the first product on
@@ -61,13 +61,12 @@ static void *allocate(ts_memory kind, int64_t bytes) {
 }
 
 static void copy(ts_queue *queue, const ts_copy *request) {
+    static bool spoiled;
     real->copy(queue, request);
-    if (queue == opened->compute && fault("copy")) {
-        ts_shape shape = {1, {2}};
-        ts_generator zeros = {TS_GENERATE_CONSTANT, shape, TS_U8, .value = 0};
-        real->generator->generate(queue,
-                                  &(ts_generation){zeros, ts_box_whole(&shape), TS_U8,
-                                                   (char *)request->to + request->width - 2});
+    if (queue == opened->download && fault("copy") && !spoiled) {
+        spoiled = true;
+        finish_queue(queue);
+        memset((char *)request->to + request->width - 2, 0, 2);
     }
 }
 

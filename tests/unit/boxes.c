@@ -47,6 +47,25 @@ static void offsets_pass_32_bits(void) {
     CU_ASSERT_EQUAL(ts_runs_offset(&runs, 1), 9999999999);
 }
 
+static void a_flat_range_is_a_few_boxes(void) {
+    for (int trial = 0; trial < 2000; trial++) {
+        ts_shape shape = any_shape(trial % 5, 5);
+        ts_box whole = ts_box_whole(&shape);
+        int64_t next = draw(ts_box_elements(&whole));
+        int64_t end = next + 1 + draw(ts_box_elements(&whole) - next);
+        for (int boxes = 1; next < end; boxes++) {
+            CU_ASSERT_FATAL(boxes <= ts_max(2 * shape.axes - 1, 1));
+            ts_box box = ts_box_at_flat(&shape, (ts_range){next, end - next});
+            for (int64_t i = 0; i < ts_box_elements(&box); i++, next++) {
+                int64_t indices[TS_MAX_AXES] = {0};
+                indices_of(&box, i, indices);
+                CU_ASSERT_EQUAL(offset_in(&whole, indices), next);
+            }
+        }
+        CU_ASSERT_EQUAL(next, end);
+    }
+}
+
 static void tiles_cover_a_box_once_within_the_limit(void) {
     for (int trial = 0; trial < 3000; trial++) {
         ts_shape shape = any_shape(trial % 4, 12), block = any_shape(shape.axes, 1 + trial % 7);
@@ -117,6 +136,7 @@ static void a_flat_array_is_cut_along_its_long_axis(void) {
 CU_TestInfo box_tests[] = {
     TEST(runs_visit_a_box_in_order),
     TEST(offsets_pass_32_bits),
+    TEST(a_flat_range_is_a_few_boxes),
     TEST(tiles_cover_a_box_once_within_the_limit),
     TEST(tiles_follow_the_grain),
     TEST(partitions_cover_and_know_their_owners),

@@ -1,0 +1,163 @@
+/* A pass of the tree of kernels/fold.h. Each thread has BATCH loads in flight at once, and
+ * neighbouring threads read neighbouring elements whatever the shape, so no alignment is needed. */
+#include "cuda/common.cuh"
+
+extern "C" {
+#include "kernels/reducers.h"
+}
+
+enum { BATCH = 16, LEAF_LANES = TS_FOLD_NARROW_LEAF / BATCH };
+enum { MOST_LEAF_THREADS = LEAF_LANES * TS_FOLD_NARROW_INNER };
+
+#define DEFINE_REDUCER(name, ElementType, NodeType, term, monoid)                                  \
+    struct name {                                                                                  \
+        using Element = ElementType;                                                               \
+        using Node = NodeType;                                                                     \
+        static __device__ Node term_of([[maybe_unused]] const ts_term_context &context,            \
+                                       [[maybe_unused]] const Element *x,                          \
+                                       [[maybe_unused]] int64_t l, [[maybe_unused]] int j) {       \
+            return TS_TERM_##term(Element, context, load_once(x), l, j);                           \
+        }                                                                                          \
+        static __device__ Node identity([[maybe_unused]] const ts_fold_spec *spec) {               \
+            return TS_IDENTITY_##monoid(NodeType, spec);                                           \
+        }                                                                                          \
+        static __device__ Node join(Node a, Node b) {                                              \
+            return TS_JOIN_##monoid(NodeType, a, b);                                               \
+        }                                                                                          \
+        static __device__ void store(const ts_fold_pass &pass, int64_t index, Node node) {         \
+            if (pass.fold.finishes)                                                                \
+                TS_FINISH_##monoid(NodeType, &pass.spec, pass.fold.to, index, node);               \
+            else                                                                                   \
+                ((Node *)pass.fold.to)[index] = node;                                              \
+        }                                                                                          \
+    };
+
+/* Elements pass through the caches first in line for eviction, which keeps weights there. */
+template <typename Element> static __device__ Element load_once(const Element *x) {
+    if constexpr (sizeof(Element) <= 8)
+        return __ldcs(x);
+    else
+        return *x;
+}
+
+TS_REDUCERS(DEFINE_REDUCER)
+
+/* terms[u] is that of the element at from[u stride], with the index l + u step, or the identity
+ * from u = `valid` on. */
+template <typename R>
+static __device__ __forceinline__ void load_batch(const ts_fold_pass &pass, int64_t offset,
+                                                  int64_t stride, int64_t l, int step, int valid,
+                                                  typename R::Node *terms) {
+    const typename R::Element *from = (const typename R::Element *)pass.fold.from + offset;
+    ts_term_context context = ts_term_context_of(&pass);
+    if (valid >= BATCH) {
+#pragma unroll
+        for (int u = 0; u < BATCH; u++)
+            terms[u] = R::term_of(context, from + u * stride, l, u * step);
+        return;
+    }
+#pragma unroll
+    for (int u = 0; u < BATCH; u++)
+        terms[u] = u < valid ? R::term_of(context, from + u * stride, l, u * step)
+                             : R::identity(&pass.spec);
+}
+
+/* `lanes` threads share each column of a leaf: lane g has rows g, g + lanes, ... A block has
+ * `leaves` leaves, and its threads run through columns, then lanes, then leaves. */
+template <typename R>
+static __global__ void __launch_bounds__(MOST_LEAF_THREADS)
+    join_leaves(const __grid_constant__ ts_fold_pass pass, int lanes, int leaves) {
+    __shared__ typename R::Node shared[MOST_LEAF_THREADS];
+    const ts_fold &fold = pass.fold;
+    int inner = (int)fold.inner, thread = threadIdx.x;
+    int column = thread % inner, lane = thread / inner & (lanes - 1);
+    int64_t leaf = (int64_t)blockIdx.x * leaves + thread / (inner * lanes);
+    bool exists = leaf < fold.outer * pass.groups;
+    int64_t outer = fold.outer == 1 ? 0 : leaf / pass.groups;
+    int64_t l = (leaf - outer * pass.groups) * TS_FOLD_NARROW_LEAF + lane;
+    int rows = exists ? (int)ts_min(fold.length - l, TS_FOLD_NARROW_LEAF) : 0;
+
+    typename R::Node terms[BATCH];
+    load_batch<R>(pass, (outer * fold.length + l) * inner + column, lanes * inner, l, lanes,
+                  (rows + lanes - 1) >> (__ffs(lanes) - 1), terms);
+#pragma unroll
+    for (int half = BATCH / 2; half >= 1; half /= 2)
+#pragma unroll
+        for (int u = 0; u < half; u++)
+            terms[u] = R::join(terms[u], terms[u + half]);
+
+    typename R::Node node = terms[0];
+    for (int half = lanes / 2; half >= 1; half /= 2) {
+        if (lane >= half && lane < 2 * half)
+            shared[thread] = node;
+        __syncthreads();
+        if (lane < half)
+            node = R::join(node, shared[thread + half * inner]);
+    }
+    if (exists && lane == 0)
+        R::store(pass, leaf * inner + column, node);
+}
+
+/* The node of the 2^level batches from row `l` of a column on. */
+template <typename R, int level>
+static __device__ __forceinline__ typename R::Node join_batches(const ts_fold_pass &pass,
+                                                                int64_t column_offset, int64_t l) {
+    const ts_fold &fold = pass.fold;
+    if constexpr (level == 0) {
+        typename R::Node terms[BATCH];
+        load_batch<R>(pass, column_offset + l * fold.inner, fold.inner, l, 1,
+                      (int)ts_min(fold.length - l, BATCH), terms);
+#pragma unroll
+        for (int gap = 1; gap < BATCH; gap *= 2)
+#pragma unroll
+            for (int u = 0; u < BATCH; u += 2 * gap)
+                terms[u] = R::join(terms[u], terms[u + gap]);
+        return terms[0];
+    } else {
+        /* A loop, so that the code has one batch and not sixteen. */
+        const int half = BATCH << (level - 1);
+        typename R::Node node = R::identity(&pass.spec);
+#pragma unroll 1
+        for (int row = 0; row < 2 * half && row < pass.span && l + row < fold.length; row += half)
+            node = R::join(node, join_batches<R, level - 1>(pass, column_offset, l + row));
+        return node;
+    }
+}
+
+/* A thread joins one column of one group, above the leaves. */
+template <typename R>
+static __global__ void __launch_bounds__(TS_CUDA_BLOCK)
+    join_columns(const __grid_constant__ ts_fold_pass pass) {
+    const int levels = 4;
+    static_assert(BATCH << levels == TS_FOLD_WIDEST_SPAN);
+    const ts_fold &fold = pass.fold;
+    int64_t index = ts_cuda_thread(), group = index / fold.inner, outer = group / pass.groups;
+    if (outer >= fold.outer)
+        return;
+    int64_t column_offset = outer * fold.length * fold.inner + (index - group * fold.inner);
+    int64_t l = (group - outer * pass.groups) * pass.span;
+    R::store(pass, index, join_batches<R, levels>(pass, column_offset, l));
+}
+
+template <typename R> static void launch(cudaStream_t stream, const ts_fold_pass *pass) {
+    const ts_fold *fold = &pass->fold;
+    int64_t groups = fold->outer * pass->groups;
+    if (!pass->halving) {
+        join_columns<R><<<ts_cuda_blocks(groups * fold->inner), TS_CUDA_BLOCK, 0, stream>>>(*pass);
+        return;
+    }
+    /* A short leaf takes fewer lanes, so that each still has several loads. */
+    int lanes = (int)ts_min(ts_max(ts_ceil_power_of_two(fold->length) / 8, 1), LEAF_LANES);
+    int threads = lanes * (int)fold->inner, leaves = (int)ts_max(TS_CUDA_BLOCK / threads, 1);
+    join_leaves<R><<<(unsigned)ts_ceil_div(groups, leaves), leaves * threads, 0, stream>>>(
+        *pass, lanes, leaves);
+}
+
+static void queue_pass(ts_queue *queue, const ts_fold_pass *pass) {
+#define LAUNCHER(name, Element, Node, term, monoid) launch<name>,
+    static void (*const launchers[])(cudaStream_t, const ts_fold_pass *) = {TS_REDUCERS(LAUNCHER)};
+    launchers[pass->reducer](ts_cuda_stream(queue), pass);
+    ts_cuda_require(cudaGetLastError(), "starting a reduction");
+}
+
+const ts_fold_kernels ts_cuda_fold = {.pass = queue_pass};

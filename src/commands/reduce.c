@@ -1,0 +1,73 @@
+#include <inttypes.h>
+
+#include "commands/reducing.h"
+#include "core/text.h"
+
+typedef struct {
+    int op; /* ts_fold_op */
+    int64_t axis;
+} reduce_options;
+
+static const ts_option options[] = {
+    {.name = "op",
+     .kind = TS_OPTION_CHOICE,
+     .offset = offsetof(reduce_options, op),
+     .argument = "min|max|sum|mean",
+     .required = true,
+     .help = "min and max keep the type; a sum of integers is an exact i64"},
+    {.name = "axis",
+     .kind = TS_OPTION_COUNT,
+     .offset = offsetof(reduce_options, axis),
+     .argument = "K",
+     .least = -TS_MAX_AXES,
+     .most = TS_MAX_AXES - 1,
+     .help = "Reduce along this axis, counted from 0, or from -1 at the end (default: all)"},
+    {0},
+};
+
+static ts_status choose_axis(ts_source *source, int64_t given, int *axis) {
+    if (given == TS_OPTION_UNSET) {
+        ts_source_flatten(source);
+        *axis = 0;
+        return TS_OK;
+    }
+    int axes = source->shape.axes;
+    if (given < -axes || given >= axes)
+        return ts_fail(TS_BAD_INPUT,
+                       "--axis %" PRId64 ": %s has the shape %s, so no such axis; the "
+                       "first is 0",
+                       given, source->text, ts_text_shape(&source->shape).text);
+    *axis = (int)(given < 0 ? given + axes : given);
+    return TS_OK;
+}
+
+static ts_status run_reduce(ts_run *run) {
+    const reduce_options *own = run->request->options;
+    ts_source *source = &run->sources[0];
+    ts_dtype dtype = run->request->dtype >= 0 ? (ts_dtype)run->request->dtype : source->dtype;
+    ts_reduction reduction = {
+        .op = own->op, .dtype = dtype, .result_dtype = dtype, .source = source};
+    ts_status status = choose_axis(source, own->axis, &reduction.axis);
+    reduction.shape = source->shape;
+    if (!status && own->op == TS_FOLD_MEAN && run->request->dtype >= 0)
+        status = ts_run_real_dtype(run, &reduction.result_dtype);
+    if (status)
+        return status;
+    if (!ts_dtype_is_float(dtype) && own->op >= TS_FOLD_SUM)
+        reduction.result_dtype = own->op == TS_FOLD_SUM ? TS_I64 : TS_F64;
+    if (source->shape.size[reduction.axis] == 0 && own->op < TS_FOLD_SUM)
+        return ts_fail(TS_BAD_INPUT, "%s has no elements to take the %s of", source->text,
+                       own->op == TS_FOLD_MIN ? "minimum" : "maximum");
+    return ts_reducing_run(run, reduction, NULL);
+}
+
+const ts_command ts_reduce_command = {
+    .name = "reduce",
+    .operands = "SRC",
+    .operand_count = 1,
+    .summary = "Take the minimum, maximum, sum or mean, of all or along an axis",
+    .example = "build/tessera reduce inputs/stack.dat --op min --axis 0",
+    .options = options,
+    .options_size = sizeof(reduce_options),
+    .run = run_reduce,
+};

@@ -1,0 +1,320 @@
+#include "dist/reduction.h"
+
+#include "comm/comm.h"
+
+/* Twice the levels of the tallest tree, and one. */
+enum { DEEPEST_STACK = 2 * 47 + 1 };
+
+typedef struct {
+    char *elements, *weights;
+    ts_event *loaded, *folded;
+} stage;
+
+typedef struct {
+    ts_engine *engine;
+    const ts_reduction *reduction;
+    ts_reduction_plan plan;
+    ts_fold_spec spec;
+    ts_range share;
+    ts_tiling bands;
+    stage stages[2];
+    int64_t tiles_done;
+    void *workspace, *result;
+    int32_t *overflowed; /* the host's copy of the spec's */
+    ts_event *spare;
+    ts_channel *from_later, *to_earlier;
+
+    /* The band in hand. Its finished nodes lie in `stack` in the order of the axis. */
+    int64_t band_index;
+    ts_box band;
+    char *stack;
+    ts_range nodes[DEEPEST_STACK];
+    int depth;
+} folder;
+
+static ts_reduction_plan make_plan(const ts_engine *engine, const ts_reduction *reduction) {
+    const ts_source *source = reduction->source;
+    int64_t size = ts_dtype_size(reduction->dtype);
+    return ts_reduction_plan_make(&(ts_reduction_problem){
+        .shape = reduction->shape,
+        .block = source ? source->block : ts_shape_ones(reduction->shape.axes),
+        .axis = reduction->axis,
+        .element_size = source ? size : 0,
+        .weight_size = reduction->weights ? size : 0,
+        .node_size = ts_fold_node_size(reduction->op, reduction->dtype),
+        .result_size = ts_dtype_size(reduction->result_dtype),
+        .ranks = ts_comm_size(),
+        .budget = engine->device.budget,
+        .prefer_resident = engine->trials.repeat > 0 || !source,
+        .most_outputs = reduction->most_outputs});
+}
+
+static ts_status allocate(folder *self) {
+    ts_device *device = &self->engine->device;
+    ts_reduction_buffers bytes = ts_reduction_plan_buffers(&self->plan);
+    ts_status status = TS_OK;
+    for (int s = 0; s < bytes.tiles; s++) {
+        stage *buffers = &self->stages[s];
+        buffers->elements = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.tile, &status);
+        buffers->weights = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.weights, &status);
+        buffers->loaded = ts_device_event(device);
+        buffers->folded = ts_device_event(device);
+    }
+    self->stack = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.stack, &status);
+    self->workspace = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.workspace, &status);
+    self->result = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.result, &status);
+    self->spec.overflowed = ts_device_alloc(device, TS_MEMORY_DEVICE, sizeof(int32_t), &status);
+    self->overflowed = ts_device_alloc(device, TS_MEMORY_STAGING, sizeof(int32_t), &status);
+    self->spare = ts_device_event(device);
+    if (self->plan.splits_axis) {
+        ts_transport *transport = self->engine->transport;
+        int rank = ts_comm_rank(); /* a rank sends once, to itself without its lowest bit */
+        self->from_later = ts_channel_open(transport, TS_CHANNEL_RECEIVE, rank, 0, &status);
+        self->to_earlier =
+            ts_channel_open(transport, TS_CHANNEL_SEND, rank & (rank - 1), 0, &status);
+    }
+    return ts_comm_agree(status);
+}
+
+static int64_t axis_length(const folder *self) {
+    return self->spec.length;
+}
+
+static int64_t row_bytes(const folder *self) {
+    return ts_box_elements(&self->band) * self->plan.problem.node_size;
+}
+
+static void run_fold(const folder *self, const ts_fold *fold) {
+    const ts_device *device = &self->engine->device;
+    ts_fold_run(device->backend, device->compute, &self->spec, fold);
+}
+
+static void join_top_two(folder *self) {
+    char *low = self->stack + (--self->depth - 1) * row_bytes(self);
+    run_fold(self, &(ts_fold){.outer = 1,
+                              .length = 2,
+                              .inner = ts_box_elements(&self->band),
+                              .from = low,
+                              .from_nodes = true,
+                              .to = low});
+    self->nodes[self->depth - 1].count *= 2;
+}
+
+/* Notes the node that has just been put on top, and joins it with its siblings. */
+static void push(folder *self, ts_range node) {
+    self->nodes[self->depth++] = node;
+    while (self->depth >= 2) {
+        ts_range low = self->nodes[self->depth - 2], high = self->nodes[self->depth - 1];
+        bool is_last = ts_range_end(high) >= axis_length(self); /* so nothing can come between */
+        if (low.start % (2 * low.count) != 0 || (high.count < low.count && !is_last))
+            return;
+        join_top_two(self);
+    }
+}
+
+/* In a resident plan the nodes' tiles follow each other in the one stage. */
+static stage stage_for(const folder *self, ts_range node) {
+    if (!self->plan.resident)
+        return self->stages[self->tiles_done % 2];
+    stage buffers = self->stages[0];
+    int64_t skipped = node.start - self->share.start;
+    buffers.elements += skipped * ts_box_elements(&self->band) * self->plan.problem.element_size;
+    buffers.weights += skipped * self->plan.problem.weight_size;
+    return buffers;
+}
+
+static void load(folder *self, ts_range node) {
+    ts_engine *engine = self->engine;
+    const ts_reduction *reduction = self->reduction;
+    stage buffers = stage_for(self, node);
+    ts_box box = ts_reduction_box(&self->plan, &self->band, node);
+    ts_box along = {1, {box.range[reduction->axis]}};
+    ts_transport_await(engine->transport, buffers.folded);
+    if (reduction->source)
+        ts_loader_fill(&engine->loader, reduction->source, &box, reduction->dtype,
+                       buffers.elements);
+    if (reduction->weights)
+        ts_loader_fill(&engine->loader, reduction->weights, &along, reduction->dtype,
+                       buffers.weights);
+    ts_engine_order(engine, engine->device.upload, engine->device.compute, buffers.loaded);
+}
+
+static void fold_tile(folder *self, ts_range node) {
+    stage buffers = stage_for(self, node);
+    ts_box box = ts_reduction_box(&self->plan, &self->band, node);
+    bool is_root = !self->plan.splits_axis && node.count >= axis_length(self);
+    ts_fold fold = {.outer = 1,
+                    .length = box.range[self->reduction->axis].count,
+                    .inner = 1,
+                    .first = node.start,
+                    .from = buffers.elements,
+                    .weights = buffers.weights,
+                    .to = is_root ? self->result : self->stack + self->depth * row_bytes(self),
+                    .finishes = is_root,
+                    .workspace = self->workspace};
+    for (int axis = 0; axis < self->band.axes; axis++)
+        *(axis < self->reduction->axis ? &fold.outer : &fold.inner) *= self->band.range[axis].count;
+    run_fold(self, &fold);
+    if (!self->plan.resident) {
+        self->engine->device.backend->event_record(buffers.folded, self->engine->device.compute);
+        self->tiles_done++;
+    }
+    if (!is_root)
+        push(self, node);
+}
+
+/* Calls `visit` for each node of the rank's share. An empty axis still has its root. */
+static void visit_nodes(folder *self, void (*visit)(folder *, ts_range)) {
+    int64_t end = axis_length(self) ? ts_range_end(self->share) : 1;
+    for (int64_t start = self->share.start; start < end;) {
+        ts_range node = ts_reduction_node(&self->plan, self->share, start, self->plan.longest_node);
+        visit(self, node);
+        start += node.count;
+    }
+}
+
+/* The stack of the ranks from `first` to before `end` holds the largest nodes of their share. */
+static void receive_stack(folder *self, int first, int end) {
+    ts_engine *engine = self->engine;
+    ts_range share = ts_reduction_share(&self->plan, first, end);
+    ts_channel_redirect(self->from_later, first);
+    for (int64_t start = share.start; start < ts_range_end(share);) {
+        ts_range node = ts_reduction_node(&self->plan, share, start, TS_MAX_ELEMENTS);
+        char *top = self->stack + self->depth * row_bytes(self);
+        ts_engine_await(engine, engine->device.compute, TS_PHASE_COMPUTE);
+        ts_channel_wait(self->from_later, ts_channel_post(self->from_later, top, row_bytes(self)));
+        push(self, node);
+        start += node.count;
+    }
+}
+
+/* Up a binomial tree of ranks, to rank 0. */
+static void merge_ranks(folder *self) {
+    int rank = ts_comm_rank(), ranks = ts_comm_size();
+    for (int gap = 1; !(rank & gap) && rank + gap < ranks; gap *= 2)
+        receive_stack(self, rank + gap, (int)ts_min(rank + 2 * gap, ranks));
+    if (rank == 0)
+        return;
+    ts_engine_await(self->engine, self->engine->device.compute, TS_PHASE_COMPUTE);
+    for (int level = 0; level < self->depth; level++)
+        ts_channel_post(self->to_earlier, self->stack + level * row_bytes(self), row_bytes(self));
+    ts_transport_finish(self->engine->transport);
+}
+
+static bool has_result(const folder *self) {
+    return !self->plan.splits_axis || ts_comm_rank() == 0;
+}
+
+/* Leaves the band's results on the device, once `visit` has folded every node. */
+static void reduce_band(folder *self, void (*visit)(folder *, ts_range)) {
+    self->depth = 0;
+    visit_nodes(self, visit);
+    if (self->plan.splits_axis)
+        merge_ranks(self);
+    if (has_result(self) && self->depth > 0)
+        run_fold(self, &(ts_fold){.outer = 1,
+                                  .length = 1,
+                                  .inner = ts_box_elements(&self->band),
+                                  .from = self->stack,
+                                  .from_nodes = true,
+                                  .to = self->result,
+                                  .finishes = true});
+}
+
+static void store_band(folder *self, bool is_last_trial) {
+    ts_engine *engine = self->engine;
+    const ts_reduction *reduction = self->reduction;
+    const ts_device *device = &engine->device;
+    if (is_last_trial)
+        engine->drain.observer = reduction->observer;
+    if (is_last_trial && reduction->tally) {
+        ts_drain_flush(&engine->drain); /* the observer must be done with the band before */
+        ts_phase before = ts_clock_enter(TS_PHASE_CHECK);
+        reduction->tally(reduction->observer.context, &self->band, self->share,
+                         self->plan.splits_axis);
+        ts_clock_enter(before);
+    }
+    if (!has_result(self))
+        return;
+    ts_engine_order(engine, device->compute, device->download, self->spare);
+    ts_drain_put(&engine->drain, &self->band, self->result);
+    ts_engine_order(engine, device->download, device->compute, self->spare);
+}
+
+static void run_resident(folder *self) {
+    const ts_tiling *bands = &self->bands;
+    ts_engine *engine = self->engine;
+    if (bands->count > 0) {
+        self->band = ts_tiling_tile(bands, 0);
+        visit_nodes(self, load);
+    }
+    ts_engine_await(engine, engine->device.upload, TS_PHASE_READ);
+    while (ts_trials_next(&engine->trials)) {
+        if (bands->count > 0)
+            reduce_band(self, fold_tile);
+        ts_engine_await(engine, engine->device.compute, TS_PHASE_COMPUTE);
+        ts_trials_progress(&engine->trials, 1);
+    }
+    if (bands->count > 0)
+        store_band(self, true);
+    ts_drain_flush(&engine->drain);
+}
+
+static void stream_tile(folder *self, ts_range node) {
+    load(self, node);
+    fold_tile(self, node);
+    double within = (double)(node.start - self->share.start) / (double)ts_max(self->share.count, 1);
+    ts_trials_progress(&self->engine->trials,
+                       ((double)self->band_index + within) / (double)self->bands.count);
+}
+
+static void run_streamed(folder *self) {
+    ts_engine *engine = self->engine;
+    while (ts_trials_next(&engine->trials)) {
+        for (self->band_index = 0; self->band_index < self->bands.count; self->band_index++) {
+            self->band = ts_tiling_tile(&self->bands, self->band_index);
+            reduce_band(self, stream_tile);
+            store_band(self, ts_trials_is_last(&engine->trials));
+        }
+        ts_drain_flush(&engine->drain);
+        ts_engine_await(engine, engine->device.compute, TS_PHASE_COMPUTE);
+    }
+}
+
+static void copy_flag(folder *self, int32_t *to, const int32_t *from) {
+    const ts_device *device = &self->engine->device;
+    ts_device_copy(device, device->compute, to, from, sizeof *to);
+    ts_engine_await(self->engine, device->compute, TS_PHASE_COMPUTE);
+}
+
+ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
+    int rank = ts_comm_rank();
+    folder self = {.engine = engine, .reduction = reduction, .plan = make_plan(engine, reduction)};
+    self.spec = (ts_fold_spec){.op = reduction->op,
+                               .dtype = reduction->dtype,
+                               .result_dtype = reduction->result_dtype,
+                               .length = reduction->shape.size[reduction->axis],
+                               .leaf = self.plan.leaf};
+    self.share = ts_reduction_share(&self.plan, rank, rank + 1);
+    self.bands = ts_reduction_bands(&self.plan, rank);
+    ts_status status = allocate(&self);
+    if (status)
+        return status;
+    *self.overflowed = 0;
+    copy_flag(&self, self.spec.overflowed, self.overflowed);
+
+    engine->trials.record->streamed = !self.plan.resident;
+    ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
+    if (self.plan.resident)
+        run_resident(&self);
+    else
+        run_streamed(&self);
+    ts_clock_enter(before);
+
+    copy_flag(&self, self.overflowed, self.spec.overflowed);
+    if (ts_comm_any(*self.overflowed))
+        return ts_fail(TS_BAD_INPUT,
+                       "the sum of %s overflows i64; give --dtype f64 for a rounded one",
+                       reduction->source->text);
+    return TS_OK;
+}

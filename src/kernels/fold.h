@@ -1,0 +1,70 @@
+/* Reductions along the middle axis of a dense (outer, length, inner) array.
+ *
+ * A sum follows one binary tree, which the shape of the whole array fixes. Its leaves are `leaf`
+ * consecutive indices. A leaf is summed by halving: term j + term j + leaf/2, then likewise on the
+ * half that remains. Above the leaves, neighbours are added in pairs. Terms past the end count as
+ * -0. So any aligned power-of-two run of leaves is a "node", whose value is the same whoever
+ * computes it, and a term takes at most ceil(log2 length) roundings. */
+#pragma once
+
+#include "kernels/backend.h"
+
+typedef enum {
+    TS_FOLD_MIN,
+    TS_FOLD_MAX,
+    TS_FOLD_SUM,
+    TS_FOLD_MEAN,
+    TS_FOLD_DOT, /* the sum of element times weight */
+    TS_FOLD_PI   /* the mean of 4 / (1 + x^2) at the midpoints of [0, 1]; it reads no data */
+} ts_fold_op;
+
+/* Halving lets neighbouring lanes read neighbouring memory where `inner` is too short for that. */
+enum { TS_FOLD_NARROW_INNER = 16, TS_FOLD_NARROW_LEAF = 512 };
+
+/* What holds for a whole reduction. */
+typedef struct {
+    ts_fold_op op;
+    ts_dtype dtype, result_dtype;
+    int64_t length;      /* of the whole axis */
+    int64_t leaf;        /* ts_fold_leaf of the whole array's inner extent */
+    int32_t *overflowed; /* on the device; set to 1 if an integer sum does not fit i64 */
+} ts_fold_spec;
+
+/* One node for each of outer x inner outputs. */
+typedef struct {
+    int64_t outer, length, inner;
+    int64_t first;    /* the index, on the whole axis, of the first term */
+    const void *from; /* elements, or with `from_nodes` equal nodes (the last may be smaller) */
+    bool from_nodes;
+    const void *weights; /* `length` of them, for TS_FOLD_DOT */
+    void *to;            /* nodes, or with `finishes` the results; may be `from` for two nodes */
+    bool finishes;       /* this node is the root */
+    void *workspace;
+} ts_fold;
+
+int64_t ts_fold_leaf(int64_t inner);
+int64_t ts_fold_node_size(ts_fold_op op, ts_dtype dtype);
+
+/* The nodes of workspace that serve any fold of at most that many outputs and that length. */
+int64_t ts_fold_workspace(int64_t outputs, int64_t length);
+
+/* Queues the fold, as a series of passes. */
+void ts_fold_run(const ts_backend *backend, ts_queue *queue, const ts_fold_spec *spec,
+                 const ts_fold *fold);
+
+/* The most that one pass joins above the leaves. */
+enum { TS_FOLD_WIDEST_SPAN = 256 };
+
+/* Joins each `span` terms, and leaves (outer, ceil(length / span), inner) nodes: at least one
+ * along the axis. The span is a leaf if `halving`, else a power of two. */
+typedef struct {
+    ts_fold_spec spec;
+    ts_fold fold;
+    int reducer; /* its position in TS_REDUCERS */
+    int64_t span, groups;
+    bool halving;
+} ts_fold_pass;
+
+typedef struct ts_fold_kernels {
+    void (*pass)(ts_queue *queue, const ts_fold_pass *pass);
+} ts_fold_kernels;

@@ -1,0 +1,83 @@
+"""The array commands beside the memory's bandwidth, cuBLAS and CUB."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from measure import Programs, Row, Work, alternate, output_of
+
+COLUMNS = 16384
+SIZES = {"f64": 8, "f32": 4}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    arguments: list[object]
+    arrays: int  # of the operand's size, read or written
+    vendor: str  # its name in vendor.cu
+
+
+def cases(dtype: str, size: int) -> list[Case]:
+    """For operands of `size` bytes."""
+    count = size // SIZES[dtype]
+    rows = count // COLUMNS
+
+    def made(shape: object, seed: int = 0, kind: str = "uniform,low=-1") -> str:
+        return f"gen:{kind},shape={shape},dtype={dtype},seed={seed}"
+
+    a, b = made(f"{rows}x{COLUMNS}"), made(f"{rows}x{COLUMNS}", 1)
+    stack = made(f"{count // 9}x3x3")
+    sparse = made(f"{count // 9}x3x3", kind="sparse,density=0.01,low=-1")
+    return [
+        Case("add", ["add", a, b], 3, "geam"),
+        Case("scale", ["scale", a, "--by", 3], 2, "scal"),
+        Case("axpy", ["axpy", a, b, "--alpha", 3], 3, "axpy"),
+        Case("matvec", ["matvec", a, made(COLUMNS, 1)], 1, "gemv-rows"),
+        Case("matvec --transpose", ["matvec", a, made(rows, 1), "--transpose"], 1, "gemv-columns"),
+        Case("sum", ["reduce", a, "--op", "sum"], 1, "Sum"),
+        Case("min", ["reduce", a, "--op", "min"], 1, "Min"),
+        Case("sum, axis 0", ["reduce", a, "--op", "sum", "--axis", 0], 1, "gemv-columns"),
+        Case("sum, axis 1", ["reduce", a, "--op", "sum", "--axis", 1], 1, "SegmentedSum"),
+        Case("sum, 3x3 stack", ["reduce", stack, "--op", "sum", "--axis", 0], 1, "gemv-stack"),
+        Case("min, 3x3 stack", ["reduce", stack, "--op", "min", "--axis", 0], 1, ""),
+        Case("min, sparse 3x3 stack", ["reduce", sparse, "--op", "min", "--axis", 0], 1, ""),
+    ]
+
+
+def vendor_seconds(programs: Programs, dtype: str, size: int) -> dict[str, float]:
+    command = [*programs.command("peer-vendor"), dtype, size // SIZES[dtype], 21, COLUMNS]
+    samples: dict[str, list[float]] = {}
+    for word in output_of(command).split():
+        if word[0].isalpha():
+            current = samples[word] = []
+        else:
+            current.append(float(word))
+    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+
+
+def on_gpu(programs: Programs) -> Iterator[Row]:
+    size = 2 << 30
+    for dtype in SIZES:
+        vendor = vendor_seconds(programs, dtype, size)
+        for case in cases(dtype, size):
+            timer = programs.tessera(*case.arguments, "--device", "cuda", "--repeat", 21)
+            (own,) = alternate([timer], rounds=1)
+            work = Work(f"{case.name}, {dtype}, GPU", case.arrays * size, "GB/s")
+            yield work.row(own, "copy", vendor["copy"] * case.arrays / 2, least=0.9)
+            if case.vendor:
+                library = "CUB" if case.vendor[0].isupper() else "cuBLAS"
+                yield work.row(own, f"{library} {case.vendor.split('-')[0]}", vendor[case.vendor])
+
+
+def on_cpu(programs: Programs) -> Iterator[Row]:
+    size = 1 << 29
+    triad = programs.peer("stream", "f64", size // 8, 7, cores=2)
+    for dtype in SIZES:
+        for case in cases(dtype, size):
+            arguments = *case.arguments, "--device", "cpu", "--repeat", 7
+            timers = [programs.tessera(*arguments, cores=cores) for cores in (2, 1)]
+            own, core, peer = alternate([*timers, triad], rounds=1)
+            work = Work(f"{case.name}, {dtype}, 2 cores", case.arrays * size, "GB/s")
+            yield work.row(own, "STREAM triad", peer * case.arrays / 3, least=0.8)
+            yield work.row(own, "one core", core)

@@ -1,0 +1,18 @@
+/* The device for suites that run once on each back end. */
+#pragma once
+
+#include "kernels/device.h"
+#include "tests/unit/unit.h"
+
+extern const ts_backend *backend;
+extern ts_device device;
+
+/* As local rank 5, which must find a card however few are visible. The test closes it. */
+void open_device(void);
+
+void *buffer(ts_memory kind, int64_t bytes);
+void finish(ts_queue *queue);
+
+/* Copies, through the compute queue. */
+void *on_device(const void *values, int64_t bytes);
+void *on_host(const void *values, int64_t bytes);
