@@ -2,70 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "comm/comm.h"
 #include "core/system.h"
 #include "core/text.h"
-
-/* The temporary files that exist now. Signal handlers read this. */
-static _Atomic(const char *) unfinished[4];
-
-static void remove_unfinished(ts_status status) {
-    (void)status;
-    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
-        const char *path = unfinished[slot];
-        if (path)
-            unlink(path);
-    }
-}
-
-static void on_fatal_signal(int number) {
-    remove_unfinished(TS_FAILED);
-    raise(number); /* the handler has been reset, so this ends the process */
-}
-
-static void guard_against_signals(void) {
-    static const int fatal[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGXCPU, SIGPIPE};
-    struct sigaction cleanup = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND}, current;
-    for (int s = 0; s < TS_LENGTH(fatal); s++)
-        if (sigaction(fatal[s], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
-            sigaction(fatal[s], &cleanup, NULL);
-    signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` then fails with a cause */
-}
-
-/* Replaces `old` with `path` in the list of unfinished files; either may be NULL. */
-static void track(const char *old, const char *path) {
-    static bool guarded;
-    if (!guarded) {
-        ts_on_abort(remove_unfinished);
-        guard_against_signals();
-        guarded = true;
-    }
-    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
-        if (unfinished[slot] == old) {
-            unfinished[slot] = path;
-            return;
-        }
-    }
-}
-
-/* The length of the target's folder, with its slash. */
-static int folder_length(const ts_commit *commit) {
-    const char *slash = strrchr(commit->target, '/');
-    return slash ? (int)(slash - commit->target) + 1 : 0;
-}
-
-static char *folder_of(const ts_commit *commit) {
-    return ts_sprintf("%.*s.", folder_length(commit), commit->target);
-}
+#include "io/temporary.h"
 
 static ts_status examine_target(ts_commit *commit) {
     struct stat existing;
@@ -83,33 +29,19 @@ static ts_status examine_target(ts_commit *commit) {
 }
 
 static ts_status require_space(const ts_commit *commit, int64_t bytes) {
-    char *folder = folder_of(commit);
-    struct statvfs disk;
-    /* A file system that reports no size at all sets no limit. */
-    bool known = statvfs(folder, &disk) == 0 && disk.f_blocks > 0;
-    free(folder);
-    double room = known ? (double)disk.f_bavail * (double)disk.f_frsize : (double)bytes;
-    if ((double)bytes > room)
+    int64_t room = ts_temporary_room(commit->target);
+    if (bytes > room)
         return ts_fail(TS_BAD_INPUT, "%s needs %s, but its disk has %s free; write it elsewhere",
-                       commit->name, ts_text_bytes(bytes).text, ts_text_bytes((int64_t)room).text);
+                       commit->name, ts_text_bytes(bytes).text, ts_text_bytes(room).text);
     return TS_OK;
 }
 
 static ts_status create_temporary(ts_commit *commit) {
-    int folder = folder_length(commit), descriptor, attempt = 0;
-    do {
-        int length = snprintf(commit->temporary, sizeof commit->temporary,
-                              "%.*s.%.128s.%s-%d-%d.partial", folder, commit->target,
-                              commit->target + folder, ts_system_host(), (int)getpid(), attempt++);
-        if (length >= (int)sizeof commit->temporary)
-            return ts_fail(TS_BAD_INPUT, "the output's path is too long");
-        descriptor = open(commit->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (descriptor < 0 && errno == EEXIST);
+    int descriptor = ts_temporary_create(commit->temporary, commit->target);
     if (descriptor < 0)
         return ts_fail(TS_BAD_INPUT, "cannot write %s: %s", commit->name,
                        errno == ENOENT ? "its folder does not exist; make it first"
                                        : strerror(errno));
-    track(NULL, commit->temporary);
     struct stat replaced;
     if (stat(commit->target, &replaced) == 0) /* a private file stays private */
         fchmod(descriptor, (replaced.st_mode & 0777) | S_IRUSR | S_IWUSR);
@@ -133,7 +65,7 @@ ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int
 
     ts_comm_broadcast(commit->temporary, sizeof commit->temporary);
     if (ts_comm_rank() != 0)
-        track(NULL, commit->temporary);
+        ts_temporary_track(commit->temporary);
     /* Opening, unlike stat, makes an NFS client ask the server. */
     int descriptor = open(commit->temporary, O_WRONLY | O_CLOEXEC);
     if (descriptor < 0)
@@ -189,7 +121,7 @@ static ts_status publish(const ts_commit *commit) {
         free(kept);
         return TS_FAILED;
     }
-    char *folder = folder_of(commit);
+    char *folder = ts_temporary_folder(commit->target);
     sync_path(folder); /* not every file system can sync a folder, and the file is in place */
     free(folder);
     return TS_OK;
@@ -202,6 +134,6 @@ ts_status ts_commit_end(ts_commit *commit, ts_status status) {
     else if (ts_comm_rank() == 0)
         status = publish(commit);
     status = ts_comm_follow(status);
-    track(commit->temporary, NULL);
+    ts_temporary_forget(commit->temporary);
     return status;
 }

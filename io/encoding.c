@@ -1,5 +1,6 @@
 #include "io/encoding.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/box.h"
@@ -49,6 +50,15 @@ TS_SHARED void load_bits(uint64_t *restrict bits, const void *restrict from, ts_
             bits[i] = encoding.swapped ? __builtin_bswap64(u64[i]) : u64[i];
 }
 
+/* IEEE binary16: a sign, 5 bits of exponent with a bias of 15, and 10 bits of fraction. */
+TS_SHARED double half_value(uint64_t bits) {
+    int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
+    double size = exponent == 31  ? (fraction ? NAN : INFINITY)
+                  : exponent == 0 ? fraction * 0x1p-24
+                                  : (1024 + fraction) * 0x1p-25 * (1 << exponent);
+    return bits >> 15 ? -size : size;
+}
+
 TS_VECTORISED static bool decode_batch(void *to, ts_dtype dtype, const void *from,
                                        ts_encoding encoding, int64_t count) {
     uint64_t bits[BATCH];
@@ -57,6 +67,9 @@ TS_VECTORISED static bool decode_batch(void *to, ts_dtype dtype, const void *fro
 
     if (encoding.kind == TS_FLOATING && encoding.size == 8) {
         memcpy(reals, bits, count * sizeof *reals);
+    } else if (encoding.kind == TS_FLOATING && encoding.size == 2) {
+        for (int64_t i = 0; i < count; i++)
+            reals[i] = half_value(bits[i]);
     } else if (encoding.kind == TS_FLOATING) {
         for (int64_t i = 0; i < count; i++) {
             union {

@@ -7,7 +7,7 @@ typedef enum { TS_UNSIGNED, TS_SIGNED, TS_FLOATING } ts_number_kind;
 
 typedef struct {
     ts_number_kind kind;
-    int size;     /* bytes: 1, 2, 4 or 8; for floats 4 or 8 */
+    int size;     /* bytes: 1, 2, 4 or 8; for floats 2, 4 or 8 */
     bool swapped; /* the byte order is not the host's */
 } ts_encoding;
 

@@ -7,8 +7,14 @@
 
 #include "core/parse.h"
 #include "io/h5.h"
+#include "io/mtx.h"
+#include "io/npy.h"
+#include "io/stack.h"
+#include "io/table.h"
 
-static const ts_format *const formats[] = {&ts_h5_format};
+static const ts_format *const formats[] = {&ts_h5_format,     &ts_npy_format,    &ts_mtx_format,
+                                           &ts_csv_format,    &ts_tsv_format,    &ts_txt_format,
+                                           &ts_matlab_format, &ts_netcdf_format, &ts_stack_format};
 
 void ts_format_start(void) {
     ts_h5_start();
@@ -21,6 +27,13 @@ ts_status ts_input_spare(const ts_input_file *input, const char *path) {
         return ts_fail(TS_BAD_INPUT,
                        "%s is an input, which is never replaced; give -o another name",
                        input->output);
+    return TS_OK;
+}
+
+ts_status ts_input_require_whole(const ts_input_file *input) {
+    if (input->selector)
+        return ts_fail(TS_BAD_INPUT, "%s holds one array; leave out ':%s'", input->path,
+                       input->selector);
     return TS_OK;
 }
 
@@ -42,13 +55,20 @@ const ts_format *ts_format_for_input(const char *path) {
     return format ? format : &ts_h5_format;
 }
 
+static bool is_written(const ts_format *format) {
+    return format->lay_out || format->encode;
+}
+
 ts_status ts_format_for_output(const char *path, const ts_format **format) {
     *format = by_extension(path);
-    if (*format)
+    if (*format && is_written(*format))
         return TS_OK;
-    ts_set_failure("%s: the extension gives the output's format; use one of ", path);
+    ts_set_failure("%s: %s; use one of ", path,
+                   *format ? "this format is read but not written"
+                           : "the extension gives the output's format");
     for (int f = 0; f < TS_LENGTH(formats); f++)
-        ts_set_failure("%s%s%s", ts_failure(), f ? "|" : "", formats[f]->extensions);
+        if (is_written(formats[f]))
+            ts_set_failure("%s%s%s", ts_failure(), f ? "|" : "", formats[f]->extensions);
     return TS_BAD_INPUT;
 }
 

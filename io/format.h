@@ -1,6 +1,8 @@
 /* What a file format provides. Each format is one constant descriptor, listed in format.c. */
 #pragma once
 
+#include <stdio.h>
+
 #include "core/box.h"
 #include "io/encoding.h"
 
@@ -45,20 +47,27 @@ typedef struct {
     ts_dtype dtype;
 } ts_output_file;
 
+/* A format with neither `lay_out` nor `encode` is only read. */
 typedef struct {
     const char *extensions; /* "h5|hdf5" */
 
-    /* Collective, but its status is each rank's own. */
+    /* Collective, but its status is each rank's own. `file->path` must outlive the reader. */
     ts_status (*open)(const ts_input_file *file, ts_reader **reader);
 
-    /* Rank 0. Writes what comes before the elements, and says at which byte they start. */
+    /* For a format that all ranks write at once. Rank 0. Writes what comes before the elements,
+     * and says at which byte they start. */
     ts_status (*lay_out)(const ts_output_file *file, int64_t *offset);
 
-    /* Collective. Opens the laid-out file for writing through MPI-IO. */
+    /* Optional, collective. Opens the laid-out file for writing through MPI-IO, where a library
+     * does that. */
     ts_status (*attach_mpi)(const ts_output_file *file, ts_writer **writer);
 
-    /* Rank 0, once all writers have closed. Adds the run record. */
+    /* Optional. Rank 0, once all writers have closed. Adds the run record. */
     ts_status (*seal)(const ts_output_file *file, const char *record);
+
+    /* For a sequential format, which holds at most two axes. Rank 0. Writes the finished array,
+     * and closes its reader. The caller tests the stream for errors. */
+    ts_status (*encode)(const ts_output_file *file, ts_reader *array, FILE *to);
 } ts_format;
 
 /* Call once, before MPI starts. */
@@ -67,10 +76,13 @@ void ts_format_start(void);
 /* Refuses the run if `path`, which the input reads, is its output under any name. */
 ts_status ts_input_spare(const ts_input_file *input, const char *path);
 
+/* Refuses a selector, for a format whose files hold one array. */
+ts_status ts_input_require_whole(const ts_input_file *input);
+
 /* By extension. HDF5 files go by many, so any other name is taken for one. */
 const ts_format *ts_format_for_input(const char *path);
 
-/* By extension; an unknown one is refused. */
+/* By extension; an unknown one is refused, and so is one that is only read. */
 ts_status ts_format_for_output(const char *path, const ts_format **format);
 
 /* Calls report(context, library, version) for each library behind the formats. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 const ts_format ts_h5_format = {
     .extensions = "h5|hdf5|hdf|he5",
@@ -11,6 +12,10 @@ const ts_format ts_h5_format = {
     .attach_mpi = ts_h5_attach_mpi,
     .seal = ts_h5_seal,
 };
+
+/* Attributes, not the extension, say which conventions a dataset follows. */
+const ts_format ts_matlab_format = {.extensions = "mat", .open = ts_h5_open};
+const ts_format ts_netcdf_format = {.extensions = "nc|nc4", .open = ts_h5_open};
 
 static char cause[512];
 
@@ -74,6 +79,50 @@ hid_t ts_h5_native_type(ts_dtype dtype) {
     case TS_F32: return H5T_NATIVE_FLOAT;
     default: return H5T_NATIVE_DOUBLE;
     }
+}
+
+bool ts_h5_has_attribute(hid_t object, const char *name) {
+    return H5Aexists(object, name) > 0;
+}
+
+int ts_h5_number_attribute(hid_t object, const char *name, double *values, int most) {
+    if (!ts_h5_has_attribute(object, name))
+        return 0;
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT), space = H5Aget_space(attribute);
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    bool is_read =
+        count >= 0 && count <= most && H5Aread(attribute, H5T_NATIVE_DOUBLE, values) >= 0;
+    ts_h5_release(space);
+    ts_h5_release(attribute);
+    return is_read ? (int)count : -1;
+}
+
+char *ts_h5_text_attribute(hid_t object, const char *name) {
+    if (!ts_h5_has_attribute(object, name))
+        return ts_calloc(1, 1);
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
+    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    bool is_text = H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1;
+    char *text, *held = NULL;
+    if (is_text && H5Tis_variable_str(type) > 0) {
+        text = ts_sprintf("%s", H5Aread(attribute, type, &held) >= 0 && held ? held : "");
+        H5free_memory(held);
+    } else {
+        text = ts_calloc(is_text ? H5Tget_size(type) + 1 : 1, 1);
+        if (is_text)
+            H5Aread(attribute, type, text);
+    }
+    ts_h5_release(space);
+    ts_h5_release(type);
+    ts_h5_release(attribute);
+    return text;
+}
+
+bool ts_h5_attribute_starts(hid_t object, const char *name, const char *prefix) {
+    char *text = ts_h5_text_attribute(object, name);
+    bool starts = strncasecmp(text, prefix, strlen(prefix)) == 0;
+    free(text);
+    return starts;
 }
 
 bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *buffer,

@@ -21,6 +21,18 @@ hid_t ts_h5_access(MPI_Comm comm);
 /* The library's predefined type for the host's own form of an element type. */
 hid_t ts_h5_native_type(ts_dtype dtype);
 
+bool ts_h5_has_attribute(hid_t object, const char *name);
+
+/* Returns how many numbers the attribute holds: 0 if there is none, and -1 if it holds something
+ * else or more than `most`. */
+int ts_h5_number_attribute(hid_t object, const char *name, double *values, int most);
+
+/* "" unless the attribute is one string. The caller frees it. */
+char *ts_h5_text_attribute(hid_t object, const char *name);
+
+/* Whether the attribute is a string that starts so, in either case. */
+bool ts_h5_attribute_starts(hid_t object, const char *name, const char *prefix);
+
 /* Reads or writes a box of a dataset, independently. The box must be below 2 GiB, as slabs are. */
 bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *buffer,
                     bool writing);

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "io/h5_library.h"
+#include "io/matlab.h"
+#include "io/netcdf.h"
 #include "io/raw.h"
-
-/* For shorter runs the library's sieve buffer beats a system call each. */
-enum { SHORTEST_DIRECT_RUN = 512 };
+#include "io/signature.h"
 
 typedef struct {
     ts_reader reader;
@@ -20,7 +20,7 @@ typedef struct {
 
 static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
     h5_reader *self = (h5_reader *)reader;
-    if (self->raw.descriptor >= 0 && ts_raw_run_bytes(&self->raw, box) >= SHORTEST_DIRECT_RUN)
+    if (self->raw.descriptor >= 0)
         return ts_raw_read(&self->raw, box, to);
     if (!ts_h5_move_box(self->dataset, self->memory_type, box, to, false))
         return ts_fail(TS_BAD_INPUT, "cannot read %s: %s; the file may be damaged", self->name,
@@ -45,8 +45,10 @@ static ts_status open_file(const ts_input_file *input, hid_t *file) {
         return TS_OK;
     const char *cause = ts_h5_cause();
     if (strstr(cause, "signature not found"))
-        return ts_fail(TS_BAD_INPUT, "%s: not an HDF5 file; see docs/formats.md for what is read",
-                       input->path);
+        return ts_signature_refuse(input->path, "an HDF5 file",
+                                   ts_format_for_input(input->path) == &ts_matlab_format
+                                       ? "in MATLAB, save it with -v7.3"
+                                       : "see docs/formats.md for what is read");
     if (strstr(cause, "truncated"))
         return ts_fail(TS_BAD_INPUT, "%s: %s; copy or write it again", input->path, cause);
     return ts_fail(TS_BAD_INPUT, "%s: cannot open as HDF5: %s", input->path, cause);
@@ -200,9 +202,14 @@ ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader) {
     if (!status)
         status = open_dataset(self, input, path);
     free(path);
+    ts_reader *opened = &self->reader;
+    if (!status)
+        status = ts_matlab_is_variable(self->dataset)
+                     ? ts_matlab_adapt(self->dataset, self->name, &opened)
+                     : ts_netcdf_adapt(self->dataset, self->name, &opened);
     if (status)
-        close_reader(&self->reader);
+        opened->close(opened);
     else
-        *reader = &self->reader;
+        *reader = opened;
     return status;
 }

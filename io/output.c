@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "core/worker.h"
 #include "io/commit.h"
+#include "io/encoder.h"
 #include "io/raw.h"
 
 struct ts_output {
@@ -32,6 +33,19 @@ static void await_space(ts_output *output) {
     output->reserver = NULL;
 }
 
+/* Text is encoded from a raw copy, and takes at least a digit and a separator for an element. */
+static ts_status begin_commit(ts_output *output, bool replace) {
+    const ts_output_file *file = &output->file;
+    bool is_text = output->format->encode != NULL;
+    if (is_text && file->shape.axes > 2)
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: this format holds at most 2 axes, and the result is %s; write it as "
+                       ".npy or .h5",
+                       file->name, ts_text_shape(&file->shape).text);
+    int64_t text_bytes = is_text ? 2 * ts_shape_elements(&file->shape) : 0;
+    return ts_commit_begin(&output->commit, file->name, replace, output->bytes + text_bytes);
+}
+
 ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const ts_shape *shape,
                            ts_dtype dtype, ts_output **created) {
     ts_output *output = ts_calloc(1, sizeof *output);
@@ -40,13 +54,14 @@ ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const 
     output->bytes = ts_shape_elements(shape) * ts_dtype_size(dtype);
     ts_status status = ts_format_for_output(name, &output->format);
     if (!status)
-        status = ts_commit_begin(&output->commit, name, replace, output->bytes);
+        status = begin_commit(output, replace);
     if (status) {
         free(output);
         return status;
     }
 
-    if (ts_comm_rank() == 0 && output->format->lay_out(&output->file, &output->offset) != TS_OK)
+    if (ts_comm_rank() == 0 && output->format->lay_out &&
+        output->format->lay_out(&output->file, &output->offset) != TS_OK)
         status = TS_BAD_INPUT; /* no work is done yet: the output is one that cannot be had */
     status = ts_comm_follow(status);
     if (status)
@@ -77,10 +92,12 @@ ts_status ts_output_attach(ts_output *output, ts_writer **writer) {
     status = ts_comm_follow(status);
     if (status)
         return status;
-    if (ts_comm_any(output->io == TS_IO_MPI || (output->io == TS_IO_AUTO && needs_mpi_io(output))))
+    if (!ts_comm_any(output->io == TS_IO_MPI || (output->io == TS_IO_AUTO && needs_mpi_io(output))))
+        status = ts_raw_attach(&output->file, output->offset, &output->writer);
+    else if (output->format->attach_mpi)
         status = output->format->attach_mpi(&output->file, &output->writer);
     else
-        status = ts_raw_attach(&output->file, output->offset, &output->writer);
+        status = ts_raw_attach_mpi(&output->file, output->offset, &output->writer);
     /* Closing is collective, so ranks that attached cannot back out without those that did not. */
     ts_require(status);
     *writer = output->writer;
@@ -90,7 +107,11 @@ ts_status ts_output_attach(ts_output *output, ts_writer **writer) {
 ts_status ts_output_sync(ts_output *output) {
     ts_status status = output->writer->close(output->writer);
     output->writer = NULL;
-    return ts_comm_agree(status);
+    status = ts_comm_agree(status);
+    if (status || !output->format->encode)
+        return status;
+    return ts_comm_follow(ts_comm_rank() == 0 ? ts_encoder_run(output->format, &output->file)
+                                              : TS_OK);
 }
 
 ts_status ts_output_end(ts_output *output, ts_status status, const char *record) {
@@ -101,7 +122,7 @@ ts_status ts_output_end(ts_output *output, ts_status status, const char *record)
         ts_set_failure("%s", cause);
         free(cause);
     }
-    if (!status && ts_comm_rank() == 0)
+    if (!status && ts_comm_rank() == 0 && output->format->seal)
         status = output->format->seal(&output->file, record);
     status = ts_commit_end(&output->commit, ts_comm_follow(status));
     free(output);

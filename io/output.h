@@ -13,7 +13,8 @@ ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const 
 /* Collective. Waits for the space, and gives this rank's writer, which the output owns. */
 ts_status ts_output_attach(ts_output *output, ts_writer **writer);
 
-/* Collective. Closes the writers, so that what they wrote is durable. */
+/* Collective. Closes the writers, so that what they wrote is durable. Rank 0 then encodes a
+ * sequential format. */
 ts_status ts_output_sync(ts_output *output);
 
 /* Collective. If `status`, which all ranks agree on, is TS_OK, adds the record (rank 0's) and

@@ -11,11 +11,17 @@ typedef struct {
     ts_shape shape;
 } ts_raw_array;
 
-/* The bytes that each system call for this box would move. */
-int64_t ts_raw_run_bytes(const ts_raw_array *array, const ts_box *box);
+/* Reads or writes all of `bytes`. Returns 0 or an error number. */
+int ts_raw_move(int descriptor, void *buffer, int64_t bytes, int64_t offset, bool writing);
 
 /* On all the rank's threads. */
 ts_status ts_raw_read(const ts_raw_array *array, const ts_box *box, void *to);
 
+/* A reader that takes over the array's descriptor. The name must outlive it. */
+ts_reader *ts_raw_reader(const ts_raw_array *array, ts_encoding encoding);
+
 /* A writer for a laid-out file whose elements start at `offset`. */
 ts_status ts_raw_attach(const ts_output_file *file, int64_t offset, ts_writer **writer);
+
+/* Collective, main thread only. The same through MPI-IO. */
+ts_status ts_raw_attach_mpi(const ts_output_file *file, int64_t offset, ts_writer **writer);

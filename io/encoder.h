@@ -1,0 +1,12 @@
+/* How a text format is written: all ranks write raw elements into the temporary file, and rank 0
+ * then replaces that with their text. */
+#pragma once
+
+#include "io/format.h"
+
+/* Rank 0, once all writers have closed. */
+ts_status ts_encoder_run(const ts_format *format, const ts_output_file *file);
+
+/* Writes all elements in row-major order, `per_line` to a line, and closes the reader. */
+ts_status ts_encoder_print(const ts_output_file *file, ts_reader *array, int64_t per_line,
+                           char separator, FILE *to);

@@ -1,0 +1,102 @@
+#include "io/lines.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/box.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "io/signature.h"
+
+enum { FIRST_CAPACITY = 1 << 12, PROGRESS_BYTES = 1 << 20 };
+
+static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+
+static ts_status read_failure(const ts_lines *lines) {
+    return ts_fail(TS_BAD_INPUT, "cannot read %s: %s", lines->name, strerror(errno));
+}
+
+ts_status ts_lines_open(ts_lines *lines, const char *path) {
+    *lines =
+        (ts_lines){.name = path, .text = ts_calloc(FIRST_CAPACITY, 1), .capacity = FIRST_CAPACITY};
+    lines->file = fopen(path, "re");
+    struct stat file;
+    if (!lines->file || fstat(fileno(lines->file), &file) != 0)
+        return read_failure(lines);
+    lines->file_bytes = file.st_size;
+    ts_lines_rewind(lines);
+    return TS_OK;
+}
+
+void ts_lines_close(ts_lines *lines) {
+    if (lines->file)
+        fclose(lines->file);
+    free(lines->text);
+}
+
+void ts_lines_rewind(ts_lines *lines) {
+    char start[sizeof BYTE_ORDER_MARK] = "";
+    rewind(lines->file);
+    if (fread(start, sizeof start - 1, 1, lines->file) != 1 || strcmp(start, BYTE_ORDER_MARK) != 0)
+        rewind(lines->file);
+    lines->number = 0;
+}
+
+void ts_lines_locate_failure(const ts_lines *lines, int64_t number) {
+    ts_set_failure("%s, line %" PRId64 ": %s", lines->name, number, ts_failure());
+}
+
+static ts_status grow(ts_lines *lines) {
+    if (lines->capacity > TS_LONGEST_LINE)
+        return ts_lines_fail(lines, "it is longer than %s; save an array this wide as .npy or .h5",
+                             ts_text_bytes(TS_LONGEST_LINE).text);
+    lines->capacity = ts_min(2 * lines->capacity, TS_LONGEST_LINE + 1);
+    char *larger = realloc(lines->text, lines->capacity);
+    if (!larger)
+        return ts_fail(TS_FAILED, "cannot read %s: out of host memory", lines->name);
+    lines->text = larger;
+    return TS_OK;
+}
+
+static void report_progress(ts_lines *lines, int64_t bytes) {
+    lines->unreported_bytes += bytes;
+    if (lines->unreported_bytes >= PROGRESS_BYTES) {
+        lines->unreported_bytes = 0;
+        ts_progress(lines->name, (double)ts_min(ftello(lines->file), lines->file_bytes) /
+                                     (double)lines->file_bytes);
+    }
+}
+
+/* `byte` is the line's first. */
+static ts_status read_line(ts_lines *lines, int byte) {
+    int64_t length = 0;
+    for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc_unlocked(lines->file)) {
+        if (byte == '\0')
+            return ts_signature_refuse(
+                lines->name, "plain text",
+                "it has zero bytes, as UTF-16 and binary files do; save it as UTF-8 text");
+        ts_status status = length + 1 < lines->capacity ? TS_OK : grow(lines);
+        if (status)
+            return status;
+        lines->text[length++] = (char)byte;
+    }
+    if (byte == '\r' && (byte = getc_unlocked(lines->file)) != '\n')
+        ungetc(byte, lines->file);
+    lines->text[length] = '\0';
+    report_progress(lines, length + 1);
+    return ferror_unlocked(lines->file) ? read_failure(lines) : TS_OK;
+}
+
+bool ts_lines_next(ts_lines *lines) {
+    for (int byte; (byte = getc_unlocked(lines->file)) != EOF;) {
+        lines->number++;
+        lines->status = read_line(lines, byte);
+        if (lines->status || lines->text[strspn(lines->text, " \t")])
+            return !lines->status;
+    }
+    lines->status = ferror(lines->file) ? read_failure(lines) : TS_OK;
+    return false;
+}

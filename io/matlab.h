@@ -1,0 +1,19 @@
+/* MATLAB v7.3's conventions for HDF5. Main thread only. */
+#pragma once
+
+#include "io/h5_library.h"
+
+bool ts_matlab_is_variable(hid_t object);
+
+/* Whether the variable's class is one of numbers, be they sparse or complex. */
+bool ts_matlab_is_numeric(hid_t object);
+
+/* Whether `path`, from the root, is part of a cell, an object or a sparse matrix. */
+bool ts_matlab_is_internal(hid_t root, const char *path);
+
+/* Refuses all but a full, real array, in a message that starts with `path`. */
+ts_status ts_matlab_require_readable(hid_t object, const char *path);
+
+/* Turns the reader of a variable's dataset into one of the array that MATLAB shows. The caller
+ * closes `*reader`, also after a failure. */
+ts_status ts_matlab_adapt(hid_t dataset, const char *name, ts_reader **reader);

@@ -1,0 +1,29 @@
+/* A nameless raw file that rank 0 fills with a sequential format's elements, for all ranks to read.
+ *
+ * A small one is copied into each rank's memory. A large one lies in a folder that all share, and
+ * loses its name before it is filled, so that no failure leaves it behind. */
+#pragma once
+
+#include "io/format.h"
+
+/* One element of a spool, which holds i64 or f64. */
+typedef union {
+    int64_t integer;
+    double real;
+} ts_number;
+
+typedef struct ts_spool ts_spool;
+
+/* Collective. All elements start as zero. */
+ts_status ts_spool_create(const ts_input_file *input, const ts_shape *shape, ts_dtype dtype,
+                          ts_spool **spool);
+
+ts_dtype ts_spool_dtype(const ts_spool *spool);
+
+/* Rank 0. A spool is filled either in order, or by adding to elements in any order. Writes are
+ * batched, so a failure may be that of an earlier call. */
+ts_status ts_spool_append(ts_spool *spool, ts_number value);
+ts_status ts_spool_add(ts_spool *spool, int64_t index, ts_number value);
+
+/* Collective. Frees the spool; if rank 0 passes TS_OK, gives a reader of its elements. */
+ts_status ts_spool_finish(ts_spool *spool, ts_status status, ts_reader **reader);

@@ -1,0 +1,181 @@
+#include "io/table.h"
+
+#include <inttypes.h>
+
+#include "core/log.h"
+#include "io/decoder.h"
+#include "io/encoder.h"
+#include "io/table_layout.h"
+
+/* The use of one decimal mark. */
+typedef struct {
+    int64_t line; /* of the first number that has it, or 0 */
+    ts_text example;
+    bool is_certain; /* some number has it where no mark between thousands could stand */
+} mark_use;
+
+typedef struct {
+    ts_table_layout layout;
+    int64_t rows;
+    int64_t ignored, first_ignored; /* lines of a comment or of bare separators, among the rows */
+    ts_census census;
+    mark_use point, comma;
+    bool has_padded_cell; /* as the 05 in 1,05 */
+    bool counts_columns;  /* the first row reads 0, 1, 2, ... */
+} table;
+
+static ts_status note_mark(table *self, const ts_lines *lines, ts_cell cell, ts_spelling spelling) {
+    if (spelling.mark == ',' && self->layout.separator == ' ')
+        return ts_decoder_refuse(lines, cell);
+    mark_use *own = spelling.mark == ',' ? &self->comma : &self->point;
+    const mark_use *other = spelling.mark == ',' ? &self->point : &self->comma;
+    if (other->line)
+        return ts_lines_fail(lines,
+                             "'%s' and line %" PRId64 "'s '%s' have different marks; write "
+                             "all numbers with one decimal mark, and none between thousands",
+                             ts_cell_text(cell).text, other->line, other->example.text);
+    if (!own->line)
+        *own = (mark_use){.line = lines->number, .example = ts_cell_text(cell)};
+    own->is_certain |= !spelling.may_group;
+    return TS_OK;
+}
+
+static ts_status survey_cell(table *self, const ts_lines *lines, ts_cell cell, int64_t column) {
+    ts_spelling spelling = ts_cell_spelling(cell);
+    if (!spelling.is_number)
+        return ts_decoder_refuse(lines, cell);
+    ts_census_add(&self->census, cell, spelling);
+    self->has_padded_cell |= column > 0 && cell.length > 1 && *cell.text == '0';
+    int64_t value;
+    if (self->rows == 0)
+        self->counts_columns &= ts_cell_integer(cell, &value) && value == column;
+    return spelling.mark ? note_mark(self, lines, cell, spelling) : TS_OK;
+}
+
+static ts_status take_row(table *self, const ts_lines *lines, ts_spool *spool) {
+    ts_cells cells = ts_cells_of(lines->text, self->layout.separator);
+    int64_t count = 0;
+    for (ts_cell cell; ts_cells_next(&cells, &cell); count++) {
+        ts_status status = survey_cell(self, lines, cell, count);
+        if (!status && spool)
+            status = ts_decoder_append(lines, cell, spool);
+        if (status)
+            return status;
+    }
+    self->rows++;
+    if (count != self->layout.columns)
+        return ts_lines_fail(lines,
+                             "it has %" PRId64 " number%s, and line %" PRId64 " has %" PRId64
+                             "; all rows must be equally long, with nan for a missing value",
+                             count, ts_text_plural(count), self->layout.first_line,
+                             self->layout.columns);
+    return TS_OK;
+}
+
+/* Without a spool, only checks the rows. */
+static ts_status walk(table *self, ts_lines *lines, ts_spool *spool) {
+    ts_status status = TS_OK;
+    ts_lines_rewind(lines);
+    while (!status && ts_lines_next(lines)) {
+        if (lines->number < self->layout.first_line)
+            continue;
+        if (!ts_table_ignores(lines->text))
+            status = take_row(self, lines, spool);
+        else if (self->ignored++ == 0)
+            self->first_ignored = lines->number;
+    }
+    return status ? status : lines->status;
+}
+
+static ts_status survey(void *state, ts_lines *lines, ts_contents *contents) {
+    table *self = state;
+    self->counts_columns = true;
+    ts_status status = ts_table_layout_find(lines, &self->layout);
+    if (!status)
+        status = walk(self, lines, NULL);
+    const char *example = self->comma.example.text;
+    if (!status && self->comma.line && !self->comma.is_certain)
+        return ts_lines_fail_at(
+            lines, self->comma.line,
+            "'%s' is ambiguous: the comma may mark decimals or thousands, and no "
+            "other number tells; write %s0 for decimals, or remove the commas",
+            example, example);
+    contents->shape = (ts_shape){2, {self->rows, self->layout.columns}};
+    contents->dtype = ts_census_dtype(&self->census);
+    return status;
+}
+
+static void note_skipped_lines(const table *self, const char *name) {
+    const ts_table_layout *layout = &self->layout;
+    if (layout->heading_end > layout->heading_start)
+        ts_log_note("%s: skipped lines %" PRId64 " to %" PRId64 " as title or header", name,
+                    layout->heading_start, layout->heading_end);
+    else if (layout->heading_end)
+        ts_log_note("%s: skipped line %" PRId64 " as title or header", name, layout->heading_end);
+    if (self->ignored)
+        ts_log_note("%s: skipped %" PRId64
+                    " line%s with a comment or bare separators, from line %" PRId64,
+                    name, self->ignored, ts_text_plural(self->ignored), self->first_ignored);
+}
+
+/* One column of numbers like 1,5 is also a valid table of two columns. */
+static bool may_be_one_column(const table *self, const char *name) {
+    const ts_table_layout *layout = &self->layout;
+    return layout->separator == ',' && layout->columns == 2 && !layout->is_declared &&
+           !self->census.has_real &&
+           (self->has_padded_cell || layout->heading_cells == 1 ||
+            ts_format_for_input(name) == &ts_tsv_format);
+}
+
+/* For valid tables with a sign that their author meant something else. */
+static void warn_of_other_readings(const table *self, const char *name) {
+    const ts_table_layout *layout = &self->layout;
+    if (may_be_one_column(self, name))
+        ts_log_warning("%s, line %" PRId64
+                       ": read as two columns; if the commas are decimal marks, "
+                       "put the line 'sep=;' first",
+                       name, layout->first_line);
+    if (layout->separator == ';' && layout->columns == 1 && !layout->is_declared &&
+        self->comma.line)
+        ts_log_warning("%s, line %" PRId64 ": read '%s' as one number; if the commas part cells, "
+                       "remove the semicolons",
+                       name, self->comma.line, self->comma.example.text);
+    if (layout->separator == ';' && self->point.line && !self->point.is_certain)
+        ts_log_warning("%s, line %" PRId64 ": read '%s' with a decimal point; if the points mark "
+                       "thousands, remove them",
+                       name, self->point.line, self->point.example.text);
+    if (self->counts_columns && layout->columns > 2 && !layout->heading_end &&
+        self->census.has_real)
+        ts_log_warning("%s, line %" PRId64
+                       ": read 0, 1, 2, ... as a row; if it numbers the columns, "
+                       "start it with '# '",
+                       name, layout->first_line);
+}
+
+static ts_status decode(void *state, ts_lines *lines, ts_spool *spool) {
+    const table *surveyed = state;
+    table again = {.layout = surveyed->layout};
+    ts_status status = walk(&again, lines, spool);
+    if (status)
+        return status;
+    if (again.rows != surveyed->rows)
+        return ts_decoder_changed(lines);
+    note_skipped_lines(surveyed, lines->name);
+    warn_of_other_readings(surveyed, lines->name);
+    return TS_OK;
+}
+
+static ts_status open_table(const ts_input_file *input, ts_reader **reader) {
+    return ts_decoder_open(&(ts_decoder){survey, decode}, &(table){0}, input, reader);
+}
+
+static ts_status encode(const ts_output_file *file, ts_reader *array, FILE *to) {
+    const ts_format *format = ts_format_for_input(file->name);
+    char separator = format == &ts_csv_format ? ',' : format == &ts_tsv_format ? '\t' : ' ';
+    return ts_encoder_print(file, array, file->shape.axes == 2 ? file->shape.size[1] : 1, separator,
+                            to);
+}
+
+const ts_format ts_csv_format = {.extensions = "csv", .open = open_table, .encode = encode};
+const ts_format ts_tsv_format = {.extensions = "tsv", .open = open_table, .encode = encode};
+const ts_format ts_txt_format = {.extensions = "txt", .open = open_table, .encode = encode};

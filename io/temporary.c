@@ -1,0 +1,99 @@
+#include "io/temporary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "core/status.h"
+#include "core/system.h"
+
+/* The temporary files that exist now. Signal handlers read this. */
+static _Atomic(const char *) unfinished[4];
+
+static void remove_unfinished(ts_status status) {
+    (void)status;
+    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
+        const char *path = unfinished[slot];
+        if (path)
+            unlink(path);
+    }
+}
+
+static void on_fatal_signal(int number) {
+    remove_unfinished(TS_FAILED);
+    raise(number); /* the handler has been reset, so this ends the process */
+}
+
+static void guard_against_signals(void) {
+    static const int fatal[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGXCPU, SIGPIPE};
+    struct sigaction cleanup = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND}, current;
+    for (int s = 0; s < TS_LENGTH(fatal); s++)
+        if (sigaction(fatal[s], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
+            sigaction(fatal[s], &cleanup, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` then fails with a cause */
+}
+
+/* Replaces `old` with `path` in the list of unfinished files; either may be NULL. */
+static void track(const char *old, const char *path) {
+    static bool guarded;
+    if (!guarded) {
+        ts_on_abort(remove_unfinished);
+        guard_against_signals();
+        guarded = true;
+    }
+    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
+        if (unfinished[slot] == old) {
+            unfinished[slot] = path;
+            return;
+        }
+    }
+}
+
+void ts_temporary_track(const char *path) {
+    track(NULL, path);
+}
+
+void ts_temporary_forget(const char *path) {
+    track(path, NULL);
+}
+
+/* With its slash. */
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+char *ts_temporary_folder(const char *path) {
+    return ts_sprintf("%.*s.", folder_length(path), path);
+}
+
+int64_t ts_temporary_room(const char *path) {
+    char *folder = ts_temporary_folder(path);
+    struct statvfs disk;
+    bool known = statvfs(folder, &disk) == 0 && disk.f_blocks > 0;
+    free(folder);
+    double room = known ? (double)disk.f_bavail * (double)disk.f_frsize : 0x1p63;
+    return room < 0x1p63 ? (int64_t)room : INT64_MAX;
+}
+
+int ts_temporary_create(char path[PATH_MAX], const char *beside) {
+    int folder = folder_length(beside), descriptor, attempt = 0;
+    do {
+        if (snprintf(path, PATH_MAX, "%.*s.%.128s.%s-%d-%d.partial", folder, beside,
+                     beside + folder, ts_system_host(), (int)getpid(), attempt++) >= PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    } while (descriptor < 0 && errno == EEXIST);
+    if (descriptor >= 0)
+        ts_temporary_track(path);
+    return descriptor;
+}
