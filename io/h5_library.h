@@ -41,7 +41,7 @@ bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *b
  * one. The caller frees it. */
 ts_status ts_h5_find_dataset(hid_t file, const ts_input_file *input, char **path);
 
-ts_status ts_h5_open(const ts_input_file *file, ts_reader **reader);
-ts_status ts_h5_lay_out(const ts_output_file *file, int64_t *offset);
-ts_status ts_h5_attach_mpi(const ts_output_file *file, ts_writer **writer);
-ts_status ts_h5_seal(const ts_output_file *file, const char *record);
+ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader);
+ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset);
+ts_status ts_h5_attach_mpi(const ts_output_file *output, ts_writer **writer);
+ts_status ts_h5_seal(const ts_output_file *output, const char *record);

@@ -99,7 +99,7 @@ static ts_status parse_sizes(matrix *self, ts_lines *lines) {
 }
 
 static int cells_per_entry(const matrix *self) {
-    return (self->has_coordinates ? 2 : 0) + !self->is_pattern;
+    return self->is_pattern ? 2 : self->has_coordinates ? 3 : 1;
 }
 
 static int64_t array_entries(const matrix *self) {

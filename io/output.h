@@ -8,7 +8,7 @@ typedef struct ts_output ts_output;
 /* Collective. Refuses what cannot be written, lays the file out under a temporary name and starts
  * to reserve its space in the background. */
 ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const ts_shape *shape,
-                           ts_dtype dtype, ts_output **output);
+                           ts_dtype dtype, ts_output **created);
 
 /* Collective. Waits for the space, and gives this rank's writer, which the output owns. */
 ts_status ts_output_attach(ts_output *output, ts_writer **writer);

@@ -24,4 +24,4 @@ ts_reader *ts_raw_reader(const ts_raw_array *array, ts_encoding encoding);
 ts_status ts_raw_attach(const ts_output_file *file, int64_t offset, ts_writer **writer);
 
 /* Collective, main thread only. The same through MPI-IO. */
-ts_status ts_raw_attach_mpi(const ts_output_file *file, int64_t offset, ts_writer **writer);
+ts_status ts_raw_attach_mpi(const ts_output_file *output, int64_t offset, ts_writer **writer);

@@ -17,7 +17,6 @@ static const struct {
     {"\37\213", "a gzip file; unpack it with gunzip"},
     {"\223NUMPY", "a NumPy file; name it .npy"},
     {"\211HDF", "an HDF5 file; name it .h5"},
-    {"%%MatrixMarket", "a Matrix Market file; name it .mtx"},
 };
 
 ts_status ts_signature_refuse(const char *path, const char *expected, const char *remedy) {

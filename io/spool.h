@@ -16,7 +16,7 @@ typedef struct ts_spool ts_spool;
 
 /* Collective. All elements start as zero. */
 ts_status ts_spool_create(const ts_input_file *input, const ts_shape *shape, ts_dtype dtype,
-                          ts_spool **spool);
+                          ts_spool **created);
 
 ts_dtype ts_spool_dtype(const ts_spool *spool);
 

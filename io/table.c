@@ -52,6 +52,15 @@ static ts_status survey_cell(table *self, const ts_lines *lines, ts_cell cell, i
     return spelling.mark ? note_mark(self, lines, cell, spelling) : TS_OK;
 }
 
+static ts_status refuse_length(const table *self, const ts_lines *lines, int64_t count) {
+    return ts_lines_fail(lines,
+                         "it has %" PRId64 " number%s, and line %" PRId64 " has %" PRId64
+                         "; all rows must be equally long, with nan for a missing value%s",
+                         count, ts_text_plural(count), self->layout.first_line,
+                         self->layout.columns,
+                         self->rows == 2 ? ", and a title of numbers must start with '# '" : "");
+}
+
 static ts_status take_row(table *self, const ts_lines *lines, ts_spool *spool) {
     ts_cells cells = ts_cells_of(lines->text, self->layout.separator);
     int64_t count = 0;
@@ -63,13 +72,7 @@ static ts_status take_row(table *self, const ts_lines *lines, ts_spool *spool) {
             return status;
     }
     self->rows++;
-    if (count != self->layout.columns)
-        return ts_lines_fail(lines,
-                             "it has %" PRId64 " number%s, and line %" PRId64 " has %" PRId64
-                             "; all rows must be equally long, with nan for a missing value",
-                             count, ts_text_plural(count), self->layout.first_line,
-                             self->layout.columns);
-    return TS_OK;
+    return count == self->layout.columns ? TS_OK : refuse_length(self, lines, count);
 }
 
 /* Without a spool, only checks the rows. */
@@ -144,6 +147,11 @@ static void warn_of_other_readings(const table *self, const char *name) {
         ts_log_warning("%s, line %" PRId64 ": read '%s' with a decimal point; if the points mark "
                        "thousands, remove them",
                        name, self->point.line, self->point.example.text);
+    if (layout->separator != ' ' && layout->columns > 1 && layout->heading_cells > layout->columns)
+        ts_log_warning("%s, line %" PRId64 ": it names %" PRId64
+                       " columns, and the rows fill %" PRId64
+                       "; write nan in an empty column to keep it",
+                       name, layout->heading_end, layout->heading_cells, layout->columns);
     if (self->counts_columns && layout->columns > 2 && !layout->heading_end &&
         self->census.has_real)
         ts_log_warning("%s, line %" PRId64

@@ -21,7 +21,7 @@ bool ts_table_ignores(const char *line) {
 }
 
 static bool stands_for_missing(ts_cell cell) {
-    static const char *const words[] = {"na", "n/a", "null", "none", "-", "--", "?"};
+    static const char *const words[] = {"na", "n/a", "null", "none", "?"};
     for (int w = 0; w < TS_LENGTH(words); w++)
         if (ts_cell_is(cell, words[w]))
             return true;
@@ -29,10 +29,18 @@ static bool stands_for_missing(ts_cell cell) {
            (ts_cell_is(cell, "#N/A") || strchr("!?#", cell.text[cell.length - 1]));
 }
 
+/* U+FF10 to U+FF19, as East Asian keyboards type them. */
+static bool ends_in_full_width_digit(ts_cell cell) {
+    const char *last = cell.text + ts_max(cell.length - 3, 0);
+    return cell.length >= 3 && memcmp(last, "\uFF10", 3) >= 0 && memcmp(last, "\uFF19", 3) <= 0;
+}
+
 /* Whether a cell is more likely a number gone wrong than a name: it has a digit before any letter,
  * or decimals. */
 static bool resembles_number(ts_cell cell) {
     bool after_letter = false;
+    if (ends_in_full_width_digit(cell))
+        return true;
     for (int at = 0; at < cell.length; at++) {
         unsigned char byte = cell.text[at];
         if (isdigit(byte) && (!after_letter || cell.text[at - 1] == '.'))
@@ -131,7 +139,8 @@ static bool may_be_row(const profile *line, const char *text, char separator, in
     if (line->cells != columns)
         return 2 * line->numbers > line->cells ||
                (line->starts_like_number && has_more_digits_than_letters(text));
-    if (alike + line->empty == line->cells)
+    /* Dashes alone are a row of units, but in a single column a missing value. */
+    if (alike + line->empty == line->cells || (columns == 1 && ts_cell_is(line->flaw, "-")))
         return true;
     return line->numbers > 0 && (separator != ' ' || 2 * alike >= line->cells);
 }
