@@ -28,6 +28,10 @@ static ts_status examine_target(ts_commit *commit) {
     return TS_OK;
 }
 
+ts_status ts_commit_examine(const char *name, bool replace) {
+    return examine_target(&(ts_commit){.name = name, .replace = replace});
+}
+
 static ts_status require_space(const ts_commit *commit, int64_t bytes) {
     int64_t room = ts_temporary_room(commit->target);
     if (bytes > room)

@@ -17,6 +17,9 @@ typedef struct {
     char temporary[PATH_MAX];
 } ts_commit;
 
+/* Rank 0. Refuses, as ts_commit_begin would, a target that may not be replaced. */
+ts_status ts_commit_examine(const char *name, bool replace);
+
 /* Collective. Refuses a target that exists (unless `replace`), or that cannot be written or take
  * `bytes`; else creates the temporary file, empty. */
 ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int64_t bytes);

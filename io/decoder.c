@@ -4,11 +4,21 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "io/column_major.h"
+#include "io/commit.h"
+
+/* Decoding may take long, and comes before the output is made. */
+static ts_status examine_output(const ts_input_file *input) {
+    const ts_format *format;
+    ts_status status = ts_format_for_output(input->output, &format);
+    return status ? status : ts_commit_examine(input->output, input->replace);
+}
 
 /* Rank 0. */
 static ts_status survey(const ts_decoder *decoder, void *state, const ts_input_file *input,
                         ts_lines *lines, ts_contents *contents) {
     ts_status status = ts_input_require_whole(input);
+    if (!status && input->output)
+        status = examine_output(input);
     if (!status)
         status = ts_lines_open(lines, input->path);
     if (!status)

@@ -38,6 +38,7 @@ typedef struct {
     const char *selector; /* what followed the colon, or NULL */
     ts_io_mode io;
     const char *output; /* of the run, or NULL */
+    bool replace;       /* the output, if it exists */
 } ts_input_file;
 
 typedef struct {

@@ -12,8 +12,8 @@ static ts_status open_operands(ts_run *run) {
     const ts_request *request = run->request;
     ts_status status = TS_OK;
     for (int s = 0; !status && s < request->command->operand_count; s++)
-        status =
-            ts_source_open(&run->sources[s], request->operands[s], request->io, request->output);
+        status = ts_source_open(&run->sources[s], request->operands[s], request->io,
+                                request->output, request->force);
     return status;
 }
 

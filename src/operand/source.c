@@ -53,10 +53,11 @@ static ts_status open_file(ts_source *source, ts_input_file input) {
     return ts_comm_agree(status);
 }
 
-ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output) {
+ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output,
+                         bool replace) {
     *source = (ts_source){.text = text};
     if (strncmp(text, TS_GENERATOR_PREFIX, strlen(TS_GENERATOR_PREFIX)) != 0)
-        return open_file(source, (ts_input_file){.io = io, .output = output});
+        return open_file(source, (ts_input_file){.io = io, .output = output, .replace = replace});
     ts_status status = ts_generator_parse(text, &source->generator);
     source->shape = source->generator.shape;
     source->block = ts_shape_ones(source->shape.axes);

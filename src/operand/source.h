@@ -17,7 +17,8 @@ typedef struct {
 
 /* Collective; returns the agreed status. Takes FILE, FILE:SELECTOR or gen:KIND,key=value,...
  * Refuses a file that is also the `output` of the run, which may be NULL. */
-ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output);
+ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output,
+                         bool replace);
 
 /* Also takes a zeroed source, or one that failed to open. */
 void ts_source_close(ts_source *source);

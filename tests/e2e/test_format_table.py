@@ -130,6 +130,12 @@ def test_three_axes_are_refused_before_any_work(cpu):
     assert "at most 2 axes" in message and ".npy" in message
 
 
+def test_an_unfit_output_is_refused_before_decoding(cpu):
+    write(cpu, "1,2\n3\n")
+    assert "give --force" in cpu.refusal("convert", "a.csv", "-o", cpu.save("b.h5", [1]), ranks=2)
+    assert "use one of h5" in cpu.refusal("convert", "a.csv", "-o", "b.xyz")
+
+
 def test_text_that_outgrows_the_disk_leaves_nothing(cpu):
     """The fault allows files of 16 KiB: enough for the raw elements, but not for their text."""
     product = "matmul", "gen:normal,shape=40x9", "gen:normal,shape=9x40"
