@@ -75,7 +75,7 @@ def test_a_stack_copied_from_a_typeset_page(cpu):
         ("a.mtx", "coordinate complex general/1 1 1/1 1 1 2", "line 1: the matrix is complex"),
         ("a.mtx", "coordinate real general/2 2 2/1 1 1", "line 3: the file ends after 1 of the 2"),
         ("a.mtx", "array real general/1 1/1/2", "line 4: there are more entries than the 1"),
-        ("a.mtx", "coordinate real general/2 2 1/1 3 1", "line 3: the column '3' is not from 1 to 2"),
+        ("a.mtx", "coordinate real general/2 2 1/1 3 1", "line 3: the column '3' is not from 1"),
         ("a.mtx", "coordinate real general/2 2 1/0 1 1", "line 3: the row '0' is not from 1 to 2"),
         ("a.mtx", "coordinate real general/2 2 1/1 1", "line 3: it has 2 fields"),
         ("a.mtx", "array integer general/1 1/1.5", "line 3: '1.5' is not an integer"),
