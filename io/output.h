@@ -8,12 +8,13 @@ typedef struct ts_output ts_output;
 /* Collective. Refuses what cannot be written, lays the file out under a temporary name and starts
  * to reserve its space in the background. */
 ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const ts_shape *shape,
-                           ts_dtype dtype, ts_output **output);
+                           ts_dtype dtype, ts_output **created);
 
 /* Collective. Waits for the space, and gives this rank's writer, which the output owns. */
 ts_status ts_output_attach(ts_output *output, ts_writer **writer);
 
-/* Collective. Closes the writers, so that what they wrote is durable. */
+/* Collective. Closes the writers, so that what they wrote is durable. Rank 0 then encodes a
+ * sequential format. */
 ts_status ts_output_sync(ts_output *output);
 
 /* Collective. If `status`, which all ranks agree on, is TS_OK, adds the record (rank 0's) and

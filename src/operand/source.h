@@ -18,7 +18,8 @@ typedef struct {
 
 /* Collective; returns the agreed status. Takes FILE, FILE:SELECTOR or gen:KIND,key=value,...
  * Refuses a file that is also the `output` of the run, which may be NULL. */
-ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output);
+ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output,
+                         bool replace);
 
 /* From now on the source has one axis, with its elements in row-major order. */
 void ts_source_flatten(ts_source *source);
