@@ -69,7 +69,7 @@ CUDA_LIB := $(patsubst %/,%,$(dir $(firstword $(wildcard \
 CUDA_LIBS := $(CUDA_LIB:%=-L% -Wl,-rpath,$(CUDA_LIB)) -lcudart_static -lstdc++ -lrt
 GENCODE := $(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
-COMPILE_CUDA = $(NVCC) -std=c++17 --fmad=false -Xcompiler -Wall,-Wextra,-ffp-contract=off \
+COMPILE_CUDA = $(NVCC) -std=c++17 --fmad=false -Xfatbin=-compress-all -Xcompiler -Wall,-Wextra,-ffp-contract=off \
 	$(GENCODE) $(INCLUDES) $(CPPFLAGS) $(NVCCFLAGS)
 else
 GPU_SOURCES := cuda/absent.c

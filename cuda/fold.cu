@@ -1,5 +1,7 @@
 /* A pass of the tree of kernels/fold.h. Each thread has BATCH loads in flight at once, and
  * neighbouring threads read neighbouring elements whatever the shape, so no alignment is needed. */
+#include <type_traits>
+
 #include "cuda/common.cuh"
 
 extern "C" {
@@ -7,6 +9,7 @@ extern "C" {
 }
 
 enum { BATCH = 16, LEAF_LANES = TS_FOLD_NARROW_LEAF / BATCH };
+enum { FEW_TERMS = 4, FEW_OUTPUTS = BATCH / FEW_TERMS };
 enum { MOST_LEAF_THREADS = LEAF_LANES * TS_FOLD_NARROW_INNER };
 
 #define DEFINE_REDUCER(name, ElementType, NodeType, term, monoid)                                  \
@@ -14,9 +17,9 @@ enum { MOST_LEAF_THREADS = LEAF_LANES * TS_FOLD_NARROW_INNER };
         using Element = ElementType;                                                               \
         using Node = NodeType;                                                                     \
         static __device__ Node term_of([[maybe_unused]] const ts_term_context &context,            \
-                                       [[maybe_unused]] const Element *x,                          \
-                                       [[maybe_unused]] int64_t l, [[maybe_unused]] int j) {       \
-            return TS_TERM_##term(Element, context, load_once(x), l, j);                           \
+                                       [[maybe_unused]] Element x, [[maybe_unused]] int64_t l,     \
+                                       [[maybe_unused]] int j) {                                   \
+            return TS_TERM_##term(Element, context, x, l, j);                                      \
         }                                                                                          \
         static __device__ Node identity([[maybe_unused]] const ts_fold_spec *spec) {               \
             return TS_IDENTITY_##monoid(NodeType, spec);                                           \
@@ -32,67 +35,81 @@ enum { MOST_LEAF_THREADS = LEAF_LANES * TS_FOLD_NARROW_INNER };
         }                                                                                          \
     };
 
+TS_REDUCERS(DEFINE_REDUCER)
+
 /* Elements pass through the caches first in line for eviction, which keeps weights there. */
-template <typename Element> static __device__ Element load_once(const Element *x) {
-    if constexpr (sizeof(Element) <= 8)
+template <typename R> static __device__ typename R::Element load(const typename R::Element *x) {
+    if constexpr (std::is_same_v<R, pi>)
+        return 0;
+    else if constexpr (sizeof *x <= 8)
         return __ldcs(x);
     else
         return *x;
 }
 
-TS_REDUCERS(DEFINE_REDUCER)
+/* The node of `count` of `size` terms from `first` on. Halving joins the even ones with the odd
+ * ones last; otherwise the first half joins the second. A template keeps every index constant, and
+ * so the batch in registers. */
+template <typename R, bool halving, int size, int first = 0, int count = size, typename Term>
+static __device__ __forceinline__ typename R::Node join_terms(Term term) {
+    if constexpr (count == 1) {
+        return term(first);
+    } else {
+        constexpr int second = first + (halving ? size / count : count / 2);
+        return R::join(join_terms<R, halving, size, first, count / 2>(term),
+                       join_terms<R, halving, size, second, count / 2>(term));
+    }
+}
 
-/* terms[u] is that of the element at from[u stride], with the index l + u step, or the identity
- * from u = `valid` on. */
-template <typename R>
-static __device__ __forceinline__ void load_batch(const ts_fold_pass &pass, int64_t offset,
-                                                  int64_t stride, int64_t l, int step, int valid,
-                                                  typename R::Node *terms) {
+/* Term u of a batch is of the element at `offset` + u `stride`, and has the index l + u `step`.
+ * Those from `valid` on are past the end. */
+template <typename R, bool halving>
+static __device__ __forceinline__ typename R::Node join_batch(const ts_fold_pass &pass,
+                                                              int64_t offset, int64_t stride,
+                                                              int64_t l, int step, int valid) {
     const typename R::Element *from = (const typename R::Element *)pass.fold.from + offset;
     ts_term_context context = ts_term_context_of(&pass);
+    typename R::Element x[BATCH];
     if (valid >= BATCH) {
 #pragma unroll
-        for (int u = 0; u < BATCH; u++)
-            terms[u] = R::term_of(context, from + u * stride, l, u * step);
-        return;
+        for (int u = 0; u < BATCH; u++, from += stride)
+            x[u] = load<R>(from);
+        return join_terms<R, halving, BATCH>(
+            [&](int u) { return R::term_of(context, x[u], l, u * step); });
     }
 #pragma unroll
-    for (int u = 0; u < BATCH; u++)
-        terms[u] = u < valid ? R::term_of(context, from + u * stride, l, u * step)
-                             : R::identity(&pass.spec);
+    for (int u = 0; u < BATCH; u++, from += stride)
+        x[u] = u < valid ? load<R>(from) : 0;
+    return join_terms<R, halving, BATCH>([&](int u) {
+        return u < valid ? R::term_of(context, x[u], l, u * step) : R::identity(&pass.spec);
+    });
 }
 
 /* `lanes` threads share each column of a leaf: lane g has rows g, g + lanes, ... A block has
  * `leaves` leaves, and its threads run through columns, then lanes, then leaves. */
 template <typename R>
-static __global__ void __launch_bounds__(MOST_LEAF_THREADS)
+static __global__ void __launch_bounds__(MOST_LEAF_THREADS, 2)
     join_leaves(const __grid_constant__ ts_fold_pass pass, int lanes, int leaves) {
     __shared__ typename R::Node shared[MOST_LEAF_THREADS];
     const ts_fold &fold = pass.fold;
-    int inner = (int)fold.inner, thread = threadIdx.x;
-    int column = thread % inner, lane = thread / inner & (lanes - 1);
-    int64_t leaf = (int64_t)blockIdx.x * leaves + thread / (inner * lanes);
+    unsigned inner = fold.inner;
+    unsigned row = threadIdx.x / inner, column = threadIdx.x - row * inner;
+    int lane_bits = __ffs(lanes) - 1, lane = row & (lanes - 1);
+    int64_t leaf = (int64_t)blockIdx.x * leaves + (row >> lane_bits);
     bool exists = leaf < fold.outer * pass.groups;
     int64_t outer = fold.outer == 1 ? 0 : leaf / pass.groups;
     int64_t l = (leaf - outer * pass.groups) * TS_FOLD_NARROW_LEAF + lane;
     int rows = exists ? (int)ts_min(fold.length - l, TS_FOLD_NARROW_LEAF) : 0;
+    typename R::Node node =
+        join_batch<R, true>(pass, (outer * fold.length + l) * inner + column, lanes * inner, l,
+                            lanes, (rows + lanes - 1) >> lane_bits);
 
-    typename R::Node terms[BATCH];
-    load_batch<R>(pass, (outer * fold.length + l) * inner + column, lanes * inner, l, lanes,
-                  (rows + lanes - 1) >> (__ffs(lanes) - 1), terms);
-#pragma unroll
-    for (int half = BATCH / 2; half >= 1; half /= 2)
-#pragma unroll
-        for (int u = 0; u < half; u++)
-            terms[u] = R::join(terms[u], terms[u + half]);
-
-    typename R::Node node = terms[0];
     for (int half = lanes / 2; half >= 1; half /= 2) {
         if (lane >= half && lane < 2 * half)
-            shared[thread] = node;
+            shared[threadIdx.x] = node;
         __syncthreads();
         if (lane < half)
-            node = R::join(node, shared[thread + half * inner]);
+            node = R::join(node, shared[threadIdx.x + half * inner]);
     }
     if (exists && lane == 0)
         R::store(pass, leaf * inner + column, node);
@@ -104,15 +121,8 @@ static __device__ __forceinline__ typename R::Node join_batches(const ts_fold_pa
                                                                 int64_t column_offset, int64_t l) {
     const ts_fold &fold = pass.fold;
     if constexpr (level == 0) {
-        typename R::Node terms[BATCH];
-        load_batch<R>(pass, column_offset + l * fold.inner, fold.inner, l, 1,
-                      (int)ts_min(fold.length - l, BATCH), terms);
-#pragma unroll
-        for (int gap = 1; gap < BATCH; gap *= 2)
-#pragma unroll
-            for (int u = 0; u < BATCH; u += 2 * gap)
-                terms[u] = R::join(terms[u], terms[u + gap]);
-        return terms[0];
+        return join_batch<R, false>(pass, column_offset + l * fold.inner, fold.inner, l, 1,
+                                    (int)ts_min(fold.length - l, BATCH));
     } else {
         /* A loop, so that the code has one batch and not sixteen. */
         const int half = BATCH << (level - 1);
@@ -126,7 +136,7 @@ static __device__ __forceinline__ typename R::Node join_batches(const ts_fold_pa
 
 /* A thread joins one column of one group, above the leaves. */
 template <typename R>
-static __global__ void __launch_bounds__(TS_CUDA_BLOCK)
+static __global__ void __launch_bounds__(TS_CUDA_BLOCK, 3)
     join_columns(const __grid_constant__ ts_fold_pass pass) {
     const int levels = 4;
     static_assert(BATCH << levels == TS_FOLD_WIDEST_SPAN);
@@ -139,9 +149,45 @@ static __global__ void __launch_bounds__(TS_CUDA_BLOCK)
     R::store(pass, index, join_batches<R, levels>(pass, column_offset, l));
 }
 
+/* Along an axis of a few terms, a thread fills its batch from several outputs. */
+template <typename R, bool halving>
+static __global__ void __launch_bounds__(TS_CUDA_BLOCK, 4)
+    join_few(const __grid_constant__ ts_fold_pass pass) {
+    const ts_fold &fold = pass.fold;
+    int64_t first = (int64_t)blockIdx.x * FEW_OUTPUTS * TS_CUDA_BLOCK + threadIdx.x;
+    int64_t outputs = fold.outer * fold.inner;
+    int length = (int)fold.length;
+    typename R::Element x[FEW_OUTPUTS][FEW_TERMS];
+#pragma unroll
+    for (int k = 0; k < FEW_OUTPUTS; k++) {
+        int64_t index = ts_min(first + k * TS_CUDA_BLOCK, outputs - 1);
+        int64_t outer = fold.outer == 1 ? 0 : fold.inner == 1 ? index : index / fold.inner;
+        auto from =
+            (const typename R::Element *)fold.from + outer * (length - 1) * fold.inner + index;
+#pragma unroll
+        for (int u = 0; u < FEW_TERMS; u++, from += fold.inner)
+            x[k][u] = u < length ? load<R>(from) : 0;
+    }
+    ts_term_context context = ts_term_context_of(&pass);
+#pragma unroll
+    for (int k = 0; k < FEW_OUTPUTS; k++) {
+        typename R::Node node = join_terms<R, halving, FEW_TERMS>([&](int u) {
+            return u < length ? R::term_of(context, x[k][u], 0, u) : R::identity(&pass.spec);
+        });
+        if (first + k * TS_CUDA_BLOCK < outputs)
+            R::store(pass, first + k * TS_CUDA_BLOCK, node);
+    }
+}
+
 template <typename R> static void launch(cudaStream_t stream, const ts_fold_pass *pass) {
     const ts_fold *fold = &pass->fold;
     int64_t groups = fold->outer * pass->groups;
+    if (fold->length <= FEW_TERMS) {
+        auto kernel = pass->halving ? join_few<R, true> : join_few<R, false>;
+        unsigned blocks = ts_cuda_blocks(ts_ceil_div(groups * fold->inner, FEW_OUTPUTS));
+        kernel<<<blocks, TS_CUDA_BLOCK, 0, stream>>>(*pass);
+        return;
+    }
     if (!pass->halving) {
         join_columns<R><<<ts_cuda_blocks(groups * fold->inner), TS_CUDA_BLOCK, 0, stream>>>(*pass);
         return;

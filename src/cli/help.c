@@ -5,7 +5,8 @@
 
 static const char OPERANDS[] =
     "Operands:\n"
-    "  FILE                    An HDF5 file's /data, or its only numeric dataset\n"
+    "  FILE                    HDF5 (/data, or its only numeric dataset), .npy, .mtx,\n"
+    "                          .csv, .tsv, .txt, .dat, MATLAB v7.3 or NetCDF-4\n"
     "  FILE:/path              That dataset\n"
     "  gen:KIND,shape=RxC,...  Made on the device: uniform, normal, constant,\n"
     "                          identity, indexsum or sparse\n";

@@ -14,7 +14,7 @@ SIZES = {"f64": 8, "f32": 4}
 class Case:
     name: str
     arguments: list[object]
-    arrays: int  # of the operand's size, read or written
+    arrays: float  # of the operand's size, read or written
     vendor: str  # its name in vendor.cu
 
 
@@ -41,6 +41,13 @@ def cases(dtype: str, size: int) -> list[Case]:
         Case("sum, axis 1", ["reduce", a, "--op", "sum", "--axis", 1], 1, "SegmentedSum"),
         Case("sum, 3x3 stack", ["reduce", stack, "--op", "sum", "--axis", 0], 1, "gemv-stack"),
         Case("min, 3x3 stack", ["reduce", stack, "--op", "min", "--axis", 0], 1, ""),
+        Case("min, 3x3 stack, axis 2", ["reduce", stack, "--op", "min", "--axis", 2], 4 / 3, ""),
+        Case(
+            "sum, stack of 4",
+            ["reduce", made(f"4x{count // 4}"), "--op", "sum", "--axis", 0],
+            5 / 4,
+            "",
+        ),
         Case("min, sparse 3x3 stack", ["reduce", sparse, "--op", "min", "--axis", 0], 1, ""),
     ]
 

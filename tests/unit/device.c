@@ -5,6 +5,7 @@
 #include "kernels/product.h"
 #include "tests/unit/rig.h"
 
+/* compute-sanitizer reports the failed call unless it is given --report-api-errors no. */
 static void an_impossible_allocation_is_a_status(void) {
     open_device();
     ts_status status = TS_OK;

@@ -94,9 +94,9 @@ static void try_fold(ts_fold_op op, ts_dtype dtype, int64_t outer, int64_t lengt
 
 static void every_reducer_follows_the_tree_on_every_kind_of_shape(void) {
     static const int64_t shapes[][3] = {
-        {1, 1, 1},   {700, 3, 1}, {5, 2, 3},     {9, 17, 7},   {3, 129, 1},
-        {2, 511, 2}, {3, 512, 1}, {1, 513, 16},  {1, 9001, 9}, {1, 140001, 1},
-        {2, 1, 17},  {3, 7, 33},  {1, 16, 1100}, {2, 301, 19}, {1, 4099, 17},
+        {1, 1, 1},   {700, 3, 1},  {5, 2, 3},     {9, 17, 7},     {3, 129, 1},   {2, 511, 2},
+        {3, 512, 1}, {1, 513, 16}, {1, 9001, 9},  {1, 140001, 1}, {2, 1, 17},    {3, 4, 700},
+        {50, 4, 9},  {3, 7, 33},   {1, 16, 1100}, {2, 301, 19},   {1, 4099, 17},
     };
     for (ts_dtype dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
         open_device();
