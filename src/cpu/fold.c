@@ -3,8 +3,9 @@
 #include "cpu/fold_loops.h"
 
 enum {
-    SCRATCH_NODES = TS_FOLD_NARROW_LEAF * TS_FOLD_NARROW_INNER,
-    STRIP = 1024,     /* columns of a task above the leaves; its stack is at most 9 deep */
+    SCRATCH_BYTES = 160 << 10, /* holds a leaf of the widest nodes */
+    STACK_ROWS = 10,           /* of a task above the leaves */
+    SHORT_LINE_NODES = 2048,
     SHORT_LINE = 128, /* elements; shorter lines are joined many at a time */
 };
 
@@ -33,15 +34,13 @@ static group group_at(const ts_fold_pass *pass, int64_t number) {
  * columns are taken singly, so each level is one flat loop. */
 static void join_leaf_columns(const worker *self, group leaf, int column, int width) {
     const ts_fold_pass *pass = self->pass;
-    int64_t inner = pass->fold.inner;
-    ts_terms terms = {leaf.offset + column, inner / width, leaf.l, .along = true};
     int rows = leaf.rows;
     if (rows == TS_FOLD_NARROW_LEAF) {
-        rows /= 4;
-        self->loops->join_four(pass, self->scratch, terms,
-                               (ts_terms_step){2 * rows * inner, 2 * rows},
-                               (ts_terms_step){rows * inner, rows}, rows * width);
+        self->loops->start_leaf(pass, self->scratch, leaf.offset + column, leaf.l, width);
+        rows = TS_STARTED_LEAF;
     } else {
+        ts_terms terms = {leaf.offset + column, width == 1 ? pass->fold.inner : 1, leaf.l,
+                          .along = true};
         self->loops->gather(pass, self->scratch, terms, rows * width);
     }
     self->loops->halve(pass, self->scratch, rows, width);
@@ -57,7 +56,7 @@ static void join_leaf(const worker *self, int64_t number) {
 }
 
 static int64_t lines_per_task(const ts_fold *fold) {
-    return SCRATCH_NODES / 4 / (ts_max(fold->length, 1) * fold->inner);
+    return SHORT_LINE_NODES / (ts_max(fold->length, 1) * fold->inner);
 }
 
 /* Vectorises across the outer axis, where one line would not fill a vector. */
@@ -77,11 +76,16 @@ static void join_short_lines(const worker *self, int64_t task) {
                            fold->inner, count);
 }
 
+static int64_t strip_width(const ts_fold_loops *loops) {
+    return SCRATCH_BYTES / STACK_ROWS / loops->node_size;
+}
+
 /* Joins neighbouring rows of a strip of columns, with a stack that works as a binary counter. */
 static void join_strip(const worker *self, int64_t task) {
     const ts_fold_pass *pass = self->pass;
-    int64_t inner = pass->fold.inner, strips = ts_ceil_div(inner, STRIP);
-    ts_range columns = ts_range_piece((ts_range){0, inner}, STRIP, task % strips);
+    int64_t inner = pass->fold.inner, widest = strip_width(self->loops);
+    int64_t strips = ts_ceil_div(inner, widest);
+    ts_range columns = ts_range_piece((ts_range){0, inner}, widest, task % strips);
     group own = group_at(pass, task / strips);
     int width = (int)columns.count, depth = 0;
     int64_t row_bytes = width * self->loops->node_size;
@@ -90,8 +94,7 @@ static void join_strip(const worker *self, int64_t task) {
         char *top = self->scratch + depth++ * row_bytes;
         int taken = own.rows - done >= 4 ? 4 : 1;
         if (taken == 4)
-            self->loops->join_four(pass, top, terms, (ts_terms_step){inner, 1},
-                                   (ts_terms_step){2 * inner, 2}, width);
+            self->loops->join_four(pass, top, terms.offset, terms.l, width);
         else
             self->loops->gather(pass, top, terms, width);
         done += taken;
@@ -106,19 +109,20 @@ static void join_strip(const worker *self, int64_t task) {
 static void run_pass(const void *arguments) {
     const ts_fold_pass *pass = arguments;
     const ts_fold *fold = &pass->fold;
+    const ts_fold_loops *loops = &ts_cpu_fold_loops[pass->reducer];
     int64_t tasks = fold->outer * pass->groups;
     void (*run)(const worker *, int64_t) = join_leaf;
     if (!pass->halving) {
         run = join_strip;
-        tasks *= ts_ceil_div(fold->inner, STRIP);
+        tasks *= ts_ceil_div(fold->inner, strip_width(loops));
     } else if (fold->length * fold->inner < SHORT_LINE) {
         run = join_short_lines;
         tasks = ts_ceil_div(fold->outer, lines_per_task(fold));
     }
 #pragma omp parallel if (fold->outer * fold->length * fold->inner > TS_CPU_PARALLEL_ELEMENTS)
     {
-        _Alignas(64) ts_wide scratch[SCRATCH_NODES + STRIP];
-        worker self = {pass, &ts_cpu_fold_loops[pass->reducer], (char *)scratch};
+        _Alignas(64) ts_wide scratch[SCRATCH_BYTES / sizeof(ts_wide)];
+        worker self = {pass, loops, (char *)scratch};
 #pragma omp for
         for (int64_t task = 0; task < tasks; task++)
             run(&self, task);

@@ -10,10 +10,8 @@ typedef struct {
     bool along;
 } ts_terms;
 
-/* From one series to another. */
-typedef struct {
-    int64_t offset, l;
-} ts_terms_step;
+/* The rows that remain of a leaf after four halvings. */
+enum { TS_STARTED_LEAF = TS_FOLD_NARROW_LEAF / 16 };
 
 /* `nodes` is always the caller's own buffer, apart from the pass's arrays. */
 typedef struct {
@@ -22,10 +20,11 @@ typedef struct {
     /* nodes[j] = term j. */
     void (*gather)(const ts_fold_pass *pass, void *nodes, ts_terms terms, int count);
 
-    /* nodes[j] = (a[j] + b[j]) + (c[j] + d[j]), where b and d are a `near` step from a and c, and
-     * c is a `far` step from a. */
-    void (*join_four)(const ts_fold_pass *pass, void *nodes, ts_terms a, ts_terms_step near,
-                      ts_terms_step far, int count);
+    /* Joins four neighbouring rows of `count` columns, from the element at `offset` in row `l`. */
+    void (*join_four)(const ts_fold_pass *pass, void *nodes, int64_t offset, int64_t l, int count);
+
+    /* Halves a full leaf down to TS_STARTED_LEAF rows: one column of it, or all. */
+    void (*start_leaf)(const ts_fold_pass *pass, void *nodes, int64_t offset, int64_t l, int width);
 
     /* Joins `rows` rows of `width` nodes into the first, by halving; no rows give the identity. */
     void (*halve)(const ts_fold_pass *pass, void *nodes, int rows, int width);
