@@ -8,9 +8,9 @@ extern "C" {
 #include "kernels/reducers.h"
 }
 
-enum { BATCH = 16, LEAF_LANES = TS_FOLD_NARROW_LEAF / BATCH };
+enum { BATCH = TS_FOLD_NARROW_LEAF / TS_FOLD_MOST_LANES };
 enum { FEW_TERMS = 4, FEW_OUTPUTS = BATCH / FEW_TERMS };
-enum { MOST_LEAF_THREADS = LEAF_LANES * TS_FOLD_NARROW_INNER };
+enum { MOST_LEAF_THREADS = TS_FOLD_MOST_LANES * TS_FOLD_NARROW_INNER };
 
 #define DEFINE_REDUCER(name, ElementType, NodeType, term, monoid)                                  \
     struct name {                                                                                  \
@@ -47,23 +47,22 @@ template <typename R> static __device__ typename R::Element load(const typename 
         return *x;
 }
 
-/* The node of `count` of `size` terms from `first` on. Halving joins the even ones with the odd
- * ones last; otherwise the first half joins the second. A template keeps every index constant, and
- * so the batch in registers. */
-template <typename R, bool halving, int size, int first = 0, int count = size, typename Term>
+/* The node of `count` terms from `first` on: a running sum in a leaf, else neighbours in pairs. A
+ * template keeps every index constant, and so the batch in registers. */
+template <typename R, bool in_leaf, int count, int first = 0, typename Term>
 static __device__ __forceinline__ typename R::Node join_terms(Term term) {
     if constexpr (count == 1) {
         return term(first);
     } else {
-        constexpr int second = first + (halving ? size / count : count / 2);
-        return R::join(join_terms<R, halving, size, first, count / 2>(term),
-                       join_terms<R, halving, size, second, count / 2>(term));
+        constexpr int left = in_leaf ? count - 1 : count / 2;
+        return R::join(join_terms<R, in_leaf, left, first>(term),
+                       join_terms<R, in_leaf, count - left, first + left>(term));
     }
 }
 
 /* Term u of a batch is of the element at `offset` + u `stride`, and has the index l + u `step`.
  * Those from `valid` on are past the end. */
-template <typename R, bool halving>
+template <typename R, bool in_leaf>
 static __device__ __forceinline__ typename R::Node join_batch(const ts_fold_pass &pass,
                                                               int64_t offset, int64_t stride,
                                                               int64_t l, int step, int valid) {
@@ -74,27 +73,27 @@ static __device__ __forceinline__ typename R::Node join_batch(const ts_fold_pass
 #pragma unroll
         for (int u = 0; u < BATCH; u++, from += stride)
             x[u] = load<R>(from);
-        return join_terms<R, halving, BATCH>(
+        return join_terms<R, in_leaf, BATCH>(
             [&](int u) { return R::term_of(context, x[u], l, u * step); });
     }
 #pragma unroll
     for (int u = 0; u < BATCH; u++, from += stride)
         x[u] = u < valid ? load<R>(from) : 0;
-    return join_terms<R, halving, BATCH>([&](int u) {
+    return join_terms<R, in_leaf, BATCH>([&](int u) {
         return u < valid ? R::term_of(context, x[u], l, u * step) : R::identity(&pass.spec);
     });
 }
 
-/* `lanes` threads share each column of a leaf: lane g has rows g, g + lanes, ... A block has
+/* A thread is one lane of one column of a leaf. A block has
  * `leaves` leaves, and its threads run through columns, then lanes, then leaves. */
 template <typename R>
 static __global__ void __launch_bounds__(MOST_LEAF_THREADS, 2)
-    join_leaves(const __grid_constant__ ts_fold_pass pass, int lanes, int leaves) {
+    join_leaves(const __grid_constant__ ts_fold_pass pass, int leaves) {
     __shared__ typename R::Node shared[MOST_LEAF_THREADS];
     const ts_fold &fold = pass.fold;
     unsigned inner = fold.inner;
     unsigned row = threadIdx.x / inner, column = threadIdx.x - row * inner;
-    int lane_bits = __ffs(lanes) - 1, lane = row & (lanes - 1);
+    int lanes = pass.lanes, lane_bits = __ffs(lanes) - 1, lane = row & (lanes - 1);
     int64_t leaf = (int64_t)blockIdx.x * leaves + (row >> lane_bits);
     bool exists = leaf < fold.outer * pass.groups;
     int64_t outer = fold.outer == 1 ? 0 : leaf / pass.groups;
@@ -150,7 +149,7 @@ static __global__ void __launch_bounds__(TS_CUDA_BLOCK, 3)
 }
 
 /* Along an axis of a few terms, a thread fills its batch from several outputs. */
-template <typename R, bool halving>
+template <typename R, bool in_leaf>
 static __global__ void __launch_bounds__(TS_CUDA_BLOCK, 4)
     join_few(const __grid_constant__ ts_fold_pass pass) {
     const ts_fold &fold = pass.fold;
@@ -171,7 +170,7 @@ static __global__ void __launch_bounds__(TS_CUDA_BLOCK, 4)
     ts_term_context context = ts_term_context_of(&pass);
 #pragma unroll
     for (int k = 0; k < FEW_OUTPUTS; k++) {
-        typename R::Node node = join_terms<R, halving, FEW_TERMS>([&](int u) {
+        typename R::Node node = join_terms<R, in_leaf, FEW_TERMS>([&](int u) {
             return u < length ? R::term_of(context, x[k][u], 0, u) : R::identity(&pass.spec);
         });
         if (first + k * TS_CUDA_BLOCK < outputs)
@@ -182,21 +181,19 @@ static __global__ void __launch_bounds__(TS_CUDA_BLOCK, 4)
 template <typename R> static void launch(cudaStream_t stream, const ts_fold_pass *pass) {
     const ts_fold *fold = &pass->fold;
     int64_t groups = fold->outer * pass->groups;
-    if (fold->length <= FEW_TERMS) {
-        auto kernel = pass->halving ? join_few<R, true> : join_few<R, false>;
+    if (fold->length <= FEW_TERMS && pass->lanes <= 1) {
+        auto kernel = pass->lanes ? join_few<R, true> : join_few<R, false>;
         unsigned blocks = ts_cuda_blocks(ts_ceil_div(groups * fold->inner, FEW_OUTPUTS));
         kernel<<<blocks, TS_CUDA_BLOCK, 0, stream>>>(*pass);
         return;
     }
-    if (!pass->halving) {
+    if (!pass->lanes) {
         join_columns<R><<<ts_cuda_blocks(groups * fold->inner), TS_CUDA_BLOCK, 0, stream>>>(*pass);
         return;
     }
-    /* A short leaf takes fewer lanes, so that each still has several loads. */
-    int lanes = (int)ts_min(ts_max(ts_ceil_power_of_two(fold->length) / 8, 1), LEAF_LANES);
-    int threads = lanes * (int)fold->inner, leaves = (int)ts_max(TS_CUDA_BLOCK / threads, 1);
-    join_leaves<R><<<(unsigned)ts_ceil_div(groups, leaves), leaves * threads, 0, stream>>>(
-        *pass, lanes, leaves);
+    int threads = pass->lanes * (int)fold->inner, leaves = (int)ts_max(TS_CUDA_BLOCK / threads, 1);
+    join_leaves<R>
+        <<<(unsigned)ts_ceil_div(groups, leaves), leaves * threads, 0, stream>>>(*pass, leaves);
 }
 
 static void queue_pass(ts_queue *queue, const ts_fold_pass *pass) {

@@ -24,13 +24,13 @@ typedef enum {
 typedef struct {
     const char *name;
     char letter;
+    bool required;
     ts_option_kind kind;
     size_t offset;        /* of its field */
     const char *argument; /* "FILE", or a choice's "first|second" */
     const char *initial;  /* the default, as a user would write it */
     const char *variable; /* of the environment; overrules `initial` */
     int64_t least, most;
-    bool required;
     const char *help;
 } ts_option;
 

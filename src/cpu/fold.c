@@ -3,8 +3,9 @@
 #include "cpu/fold_loops.h"
 
 enum {
-    SCRATCH_BYTES = 160 << 10, /* holds a leaf of the widest nodes */
-    STACK_ROWS = 10,           /* of a task above the leaves */
+    SCRATCH_BYTES = 160 << 10,
+    STACK_ROWS = 10, /* of a task above the leaves */
+    TASK_LEAVES = 32,
     SHORT_LINE_NODES = 2048,
     SHORT_LINE = 128, /* elements; shorter lines are joined many at a time */
 };
@@ -30,29 +31,34 @@ static group group_at(const ts_fold_pass *pass, int64_t number) {
                    .rows = (int)ts_min(pass->span, fold->length - l)};
 }
 
-/* Joins `width` adjacent columns of a leaf. Its rows follow each other in memory unless the
- * columns are taken singly, so each level is one flat loop. */
-static void join_leaf_columns(const worker *self, group leaf, int column, int width) {
+/* A leaf's rows follow each other in memory, so its columns are taken together as one flat series,
+ * unless each row has a weight of its own. */
+static void join_leaf(const worker *self, group leaf) {
     const ts_fold_pass *pass = self->pass;
-    int rows = leaf.rows;
-    if (rows == TS_FOLD_NARROW_LEAF) {
-        self->loops->start_leaf(pass, self->scratch, leaf.offset + column, leaf.l, width);
-        rows = TS_STARTED_LEAF;
-    } else {
-        ts_terms terms = {leaf.offset + column, width == 1 ? pass->fold.inner : 1, leaf.l,
-                          .along = true};
-        self->loops->gather(pass, self->scratch, terms, rows * width);
+    int inner = (int)pass->fold.inner, width = pass->spec.op == TS_FOLD_DOT ? 1 : inner;
+    for (int column = 0; column < inner; column += width) {
+        self->loops->run_lanes(pass, self->scratch, leaf.offset + column, leaf.l, leaf.rows, width);
+        self->loops->halve(pass, self->scratch, (int)ts_min(leaf.rows, pass->lanes), width);
+        self->loops->store(pass, self->scratch, leaf.index + column, 1, width);
     }
-    self->loops->halve(pass, self->scratch, rows, width);
-    self->loops->store(pass, self->scratch, leaf.index + column, 1, width);
 }
 
-static void join_leaf(const worker *self, int64_t number) {
-    int inner = (int)self->pass->fold.inner;
-    int width = self->pass->spec.op == TS_FOLD_DOT ? 1 : inner; /* a weight belongs to a row */
-    group leaf = group_at(self->pass, number);
-    for (int column = 0; column < inner; column += width)
-        join_leaf_columns(self, leaf, column, width);
+static void join_leaves(const worker *self, int64_t task) {
+    const ts_fold_pass *pass = self->pass;
+    ts_range leaves =
+        ts_range_piece((ts_range){0, pass->fold.outer * pass->groups}, TASK_LEAVES, task);
+    for (int64_t number = leaves.start; number < ts_range_end(leaves);) {
+        group leaf = group_at(pass, number);
+        int full = (int)ts_min((pass->fold.length - leaf.l) / TS_FOLD_NARROW_LEAF,
+                               ts_range_end(leaves) - number);
+        if (pass->fold.inner == 1 && full > 0) {
+            self->loops->join_line(pass, leaf.offset, leaf.l, leaf.index, full);
+            number += full;
+        } else {
+            join_leaf(self, leaf);
+            number++;
+        }
+    }
 }
 
 static int64_t lines_per_task(const ts_fold *fold) {
@@ -66,11 +72,12 @@ static void join_short_lines(const worker *self, int64_t task) {
     ts_range lines = ts_range_piece((ts_range){0, fold->outer}, lines_per_task(fold), task);
     int64_t line = fold->length * fold->inner, row_bytes = lines.count * self->loops->node_size;
     int count = (int)lines.count;
+    int64_t sums = pass->lanes * fold->inner;
     for (int64_t e = 0; e < line; e++)
-        self->loops->gather(pass, self->scratch + e * row_bytes,
-                            (ts_terms){lines.start * line + e, line, e / fold->inner, false},
-                            count);
-    self->loops->halve(pass, self->scratch, (int)fold->length, count * (int)fold->inner);
+        self->loops->gather(pass, self->scratch + e % sums * row_bytes, lines.start * line + e,
+                            line, e / fold->inner, count, e >= sums);
+    self->loops->halve(pass, self->scratch, (int)ts_min(fold->length, pass->lanes),
+                       count * (int)fold->inner);
     for (int64_t i = 0; i < fold->inner; i++)
         self->loops->store(pass, self->scratch + i * row_bytes, lines.start * fold->inner + i,
                            fold->inner, count);
@@ -90,13 +97,13 @@ static void join_strip(const worker *self, int64_t task) {
     int width = (int)columns.count, depth = 0;
     int64_t row_bytes = width * self->loops->node_size;
     for (int done = 0; done < own.rows;) {
-        ts_terms terms = {own.offset + done * inner + columns.start, 1, own.l + done, false};
+        int64_t offset = own.offset + done * inner + columns.start;
         char *top = self->scratch + depth++ * row_bytes;
         int taken = own.rows - done >= 4 ? 4 : 1;
         if (taken == 4)
-            self->loops->join_four(pass, top, terms.offset, terms.l, width);
+            self->loops->join_four(pass, top, offset, own.l + done, width);
         else
-            self->loops->gather(pass, top, terms, width);
+            self->loops->gather(pass, top, offset, 1, own.l + done, width, false);
         done += taken;
         int kept = done == own.rows ? 1 : __builtin_popcount(done);
         for (; depth > kept; depth--)
@@ -110,14 +117,17 @@ static void run_pass(const void *arguments) {
     const ts_fold_pass *pass = arguments;
     const ts_fold *fold = &pass->fold;
     const ts_fold_loops *loops = &ts_cpu_fold_loops[pass->reducer];
-    int64_t tasks = fold->outer * pass->groups;
-    void (*run)(const worker *, int64_t) = join_leaf;
-    if (!pass->halving) {
+    int64_t groups = fold->outer * pass->groups, tasks;
+    void (*run)(const worker *, int64_t);
+    if (!pass->lanes) {
         run = join_strip;
-        tasks *= ts_ceil_div(fold->inner, strip_width(loops));
+        tasks = groups * ts_ceil_div(fold->inner, strip_width(loops));
     } else if (fold->length * fold->inner < SHORT_LINE) {
         run = join_short_lines;
         tasks = ts_ceil_div(fold->outer, lines_per_task(fold));
+    } else {
+        run = join_leaves;
+        tasks = ts_ceil_div(groups, TASK_LEAVES);
     }
 #pragma omp parallel if (fold->outer * fold->length * fold->inner > TS_CPU_PARALLEL_ELEMENTS)
     {

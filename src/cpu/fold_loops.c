@@ -2,17 +2,32 @@
 
 #include "kernels/vectorised.h"
 
-enum { CACHE_LINE = 64, LANES = 8 };
+enum { LANES = TS_FOLD_MOST_LANES, CACHE_LINE = 64, PREFETCH_BYTES = 2048 };
 
-/* From one series to another. */
+/* Term j is of the element at `offset` + j `stride`, and has the index `l` + j along the axis if
+ * `along`, else `l`. */
 typedef struct {
-    int64_t offset, l;
-} ts_terms_step;
+    int64_t offset, stride, l;
+    bool along;
+} series;
+
+TS_SHARED series later(series terms, int rows, int64_t inner) {
+    terms.offset += rows * inner;
+    terms.l += rows;
+    return terms;
+}
+
+/* Keeps memory busy while a leaf is halved and stored. */
+TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t element_size) {
+    for (int64_t byte = 0; byte < count * element_size; byte += CACHE_LINE)
+        __builtin_prefetch((const char *)from + offset * element_size + byte + PREFETCH_BYTES);
+}
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): arguments are types and parts of names. */
 
-#define DEFINE_TERM(name, Element, Node, term, monoid)                                             \
-    TS_SHARED Node term_##name(ts_term_context context, const void *from, ts_terms terms, int j) { \
+/* Inlined into the table's functions, where constant arguments simplify them. */
+#define DEFINE_PARTS(name, Element, Node, term, monoid)                                            \
+    TS_SHARED Node term_##name(ts_term_context context, const void *from, series terms, int j) {   \
         (void)context, (void)from;                                                                 \
         return TS_TERM_##term(Element, context,                                                    \
                               ((const Element *)from)[terms.offset + j * terms.stride], terms.l,   \
@@ -20,82 +35,97 @@ typedef struct {
     }                                                                                              \
     TS_SHARED Node join_##name(Node a, Node b) {                                                   \
         return TS_JOIN_##monoid(Node, a, b);                                                       \
+    }                                                                                              \
+    TS_SHARED void take_##name(ts_term_context context, const void *from, Node *restrict nodes,    \
+                               series terms, int count, bool adds) {                               \
+        _Pragma("omp simd") for (int j = 0; j < count; j++) {                                      \
+            Node value = term_##name(context, from, terms, j);                                     \
+            nodes[j] = adds ? join_##name(nodes[j], value) : value;                                \
+        }                                                                                          \
+    }                                                                                              \
+    TS_SHARED void join_halves_##name(Node *restrict low, const Node *restrict high, int count) {  \
+        _Pragma("omp simd") for (int j = 0; j < count; j++) low[j] = join_##name(low[j], high[j]); \
+    }                                                                                              \
+    TS_SHARED void put_##name(const ts_fold_spec *spec, bool finishes, void *to, int64_t index,    \
+                              Node node) {                                                         \
+        if (finishes)                                                                              \
+            TS_FINISH_##monoid(Node, spec, to, index, node);                                       \
+        else                                                                                       \
+            ((Node *)to)[index] = node;                                                            \
     }
 
 #define DEFINE_GATHER(name, Element, Node, term, monoid)                                           \
-    TS_VECTORISED static void gather_##name(const ts_fold_pass *pass, void *restrict nodes,        \
-                                            ts_terms terms, int count) {                           \
+    TS_VECTORISED static void gather_##name(const ts_fold_pass *pass, void *nodes, int64_t offset, \
+                                            int64_t stride, int64_t l, int count, bool adds) {     \
         ts_term_context context = ts_term_context_of(pass);                                        \
-        const void *from = pass->fold.from;                                                        \
-        for (int j = 0; j < count; j++)                                                            \
-            ((Node *)nodes)[j] = term_##name(context, from, terms, j);                             \
+        series terms = {offset, stride, l, false};                                                 \
+        if (adds)                                                                                  \
+            take_##name(context, pass->fold.from, nodes, terms, count, true);                      \
+        else                                                                                       \
+            take_##name(context, pass->fold.from, nodes, terms, count, false);                     \
     }
 
 #define DEFINE_JOIN_FOUR(name, Element, Node, term, monoid)                                        \
-    TS_SHARED Node four_##name(ts_term_context context, const void *from, ts_terms a,              \
-                               ts_terms_step row, int near, int far, int j) {                      \
-        ts_terms b = stepped(a, row, near), c = stepped(a, row, far), d = stepped(c, row, near);   \
-        return join_##name(                                                                        \
-            join_##name(term_##name(context, from, a, j), term_##name(context, from, b, j)),       \
-            join_##name(term_##name(context, from, c, j), term_##name(context, from, d, j)));      \
-    }                                                                                              \
     TS_VECTORISED static void join_four_##name(const ts_fold_pass *pass, void *restrict nodes,     \
                                                int64_t offset, int64_t l, int count) {             \
         ts_term_context context = ts_term_context_of(pass);                                        \
         const void *from = pass->fold.from;                                                        \
-        ts_terms a = {offset, 1, l, false};                                                        \
-        ts_terms_step row = {pass->fold.inner, 1};                                                 \
+        int64_t inner = pass->fold.inner;                                                          \
+        series a = {offset, 1, l, false}, b = later(a, 1, inner), c = later(a, 2, inner),          \
+               d = later(a, 3, inner);                                                             \
         for (int j = 0; j < count; j++)                                                            \
-            ((Node *)nodes)[j] = four_##name(context, from, a, row, 1, 2, j);                      \
+            ((Node *)nodes)[j] = join_##name(                                                      \
+                join_##name(term_##name(context, from, a, j), term_##name(context, from, b, j)),   \
+                join_##name(term_##name(context, from, c, j), term_##name(context, from, d, j)));  \
     }
 
-/* The processor's prefetcher cannot follow sixteen short series, and prefetch instructions do not
- * train it. So this also touches the next leaf in order, which is a third faster. */
-#define DEFINE_START_LEAF(name, Element, Node, term, monoid)                                       \
-    TS_SHARED void sixteen_##name(const ts_fold_pass *pass, Node *restrict nodes, ts_terms a,      \
-                                  int64_t inner, int count) {                                      \
+#define DEFINE_RUN_LANES(name, Element, Node, term, monoid)                                        \
+    TS_SHARED void run_##name(const ts_fold_pass *pass, Node *restrict nodes, series terms,        \
+                              int64_t inner, int lanes, int rows, int width) {                     \
         ts_term_context context = ts_term_context_of(pass);                                        \
-        const Element *from = pass->fold.from;                                                     \
-        const char *next = next_leaf(pass, a.offset, sizeof(Element));                             \
-        ts_terms_step row = {TS_STARTED_LEAF * inner, TS_STARTED_LEAF};                            \
-        ts_terms b = stepped(a, row, 2), c = stepped(a, row, 1), d = stepped(a, row, 3);           \
-        for (int first = 0; first < count; first += LANES) {                                       \
-            for (size_t byte = 0; next && byte < sizeof(Element[16 * LANES]); byte += CACHE_LINE)  \
-                (void)*(const volatile char *)(next + 16 * first * sizeof(Element) + byte);        \
-            _Pragma("omp simd") for (int j = first; j < first + LANES; j++) nodes[j] =             \
-                join_##name(join_##name(four_##name(context, from, a, row, 8, 4, j),               \
-                                        four_##name(context, from, b, row, 8, 4, j)),              \
-                            join_##name(four_##name(context, from, c, row, 8, 4, j),               \
-                                        four_##name(context, from, d, row, 8, 4, j)));             \
+        const void *from = pass->fold.from;                                                        \
+        take_##name(context, from, nodes, terms, (int)ts_min(lanes, rows) * width, false);         \
+        for (int row = lanes; row < rows; row += lanes) {                                          \
+            int count = (int)ts_min(lanes, rows - row) * width;                                    \
+            prefetch(from, terms.offset + row * inner, count, sizeof(Element));                    \
+            take_##name(context, from, nodes, later(terms, row, inner), count, true);              \
         }                                                                                          \
     }                                                                                              \
-    TS_VECTORISED static void start_leaf_##name(const ts_fold_pass *pass, void *restrict nodes,    \
-                                                int64_t offset, int64_t l, int width) {            \
+    TS_VECTORISED static void run_lanes_##name(const ts_fold_pass *pass, void *nodes,              \
+                                               int64_t offset, int64_t l, int rows, int width) {   \
         int64_t inner = pass->fold.inner;                                                          \
-        if (inner == 1)                                                                            \
-            sixteen_##name(pass, nodes, (ts_terms){offset, 1, l, true}, 1, TS_STARTED_LEAF);       \
-        else if (width == 1)                                                                       \
-            sixteen_##name(pass, nodes, (ts_terms){offset, inner, l, true}, inner,                 \
-                           TS_STARTED_LEAF);                                                       \
+        if (width == inner)                                                                        \
+            run_##name(pass, nodes, (series){offset, 1, l, true}, inner, pass->lanes, rows,        \
+                       width);                                                                     \
         else                                                                                       \
-            sixteen_##name(pass, nodes, (ts_terms){offset, 1, l, true}, inner,                     \
-                           TS_STARTED_LEAF *width);                                                \
+            run_##name(pass, nodes, (series){offset, inner, l, true}, inner, pass->lanes, rows,    \
+                       1);                                                                         \
+    }
+
+#define DEFINE_JOIN_LINE(name, Element, Node, term, monoid)                                        \
+    TS_VECTORISED static void join_line_##name(const ts_fold_pass *pass, int64_t offset,           \
+                                               int64_t l, int64_t index, int leaves) {             \
+        ts_term_context context = ts_term_context_of(pass);                                        \
+        const void *from = pass->fold.from;                                                        \
+        for (int leaf = 0; leaf < leaves; leaf++) {                                                \
+            series terms = later((series){offset, 1, l, true}, leaf * TS_FOLD_NARROW_LEAF, 1);     \
+            Node sums[LANES];                                                                      \
+            take_##name(context, from, sums, terms, LANES, false);                                 \
+            for (int row = LANES; row < TS_FOLD_NARROW_LEAF; row += LANES) {                       \
+                prefetch(from, terms.offset + row, LANES, sizeof(Element));                        \
+                take_##name(context, from, sums, later(terms, row, 1), LANES, true);               \
+            }                                                                                      \
+            _Pragma("GCC unroll 8") for (int level = 1; LANES >> level; level++)                   \
+                join_halves_##name(sums, sums + (LANES >> level), LANES >> level);                 \
+            put_##name(&pass->spec, pass->fold.finishes, pass->fold.to, index + leaf, sums[0]);    \
+        }                                                                                          \
     }
 
 #define DEFINE_HALVE(name, Element, Node, term, monoid)                                            \
-    TS_SHARED void join_halves_##name(Node *restrict low, const Node *restrict high, int count) {  \
-        _Pragma("omp simd") for (int j = 0; j < count; j++) low[j] = join_##name(low[j], high[j]); \
-    }                                                                                              \
     TS_VECTORISED static void halve_##name(const ts_fold_pass *pass, void *nodes, int rows,        \
                                            int width) {                                            \
         (void)pass;                                                                                \
         Node *first = nodes;                                                                       \
-        if (rows == TS_STARTED_LEAF && width == 1) { /* the commonest case, with constant loops */ \
-            _Pragma("GCC unroll 8") for (int level = 1; TS_STARTED_LEAF >> level; level++)         \
-                join_halves_##name(first, first + (TS_STARTED_LEAF >> level),                      \
-                                   TS_STARTED_LEAF >> level);                                      \
-            return;                                                                                \
-        }                                                                                          \
         for (int j = 0; rows == 0 && j < width; j++)                                               \
             first[j] = TS_IDENTITY_##monoid(Node, &pass->spec);                                    \
         for (int half = (int)ts_ceil_power_of_two(rows) / 2; half >= 1; rows = half, half /= 2)    \
@@ -106,39 +136,23 @@ typedef struct {
     TS_VECTORISED static void store_##name(const ts_fold_pass *pass, const void *restrict nodes,   \
                                            int64_t index, int64_t stride, int count) {             \
         ts_fold_spec spec = pass->spec;                                                            \
-        void *to = pass->fold.to;                                                                  \
-        if (pass->fold.finishes)                                                                   \
-            for (int j = 0; j < count; j++)                                                        \
-                TS_FINISH_##monoid(Node, &spec, to, index + j * stride, ((const Node *)nodes)[j]); \
-        else                                                                                       \
-            for (int j = 0; j < count; j++)                                                        \
-                ((Node *)to)[index + j * stride] = ((const Node *)nodes)[j];                       \
+        ts_fold fold = pass->fold;                                                                 \
+        for (int j = 0; j < count; j++)                                                            \
+            put_##name(&spec, fold.finishes, fold.to, index + j * stride,                          \
+                       ((const Node *)nodes)[j]);                                                  \
     }
 
 #define TABLE_ROW(name, Element, Node, term, monoid)                                               \
-    {sizeof(Node), gather_##name, join_four_##name, start_leaf_##name, halve_##name, store_##name},
+    {sizeof(Node),     gather_##name, join_four_##name, run_lanes_##name,                          \
+     join_line_##name, halve_##name,  store_##name},
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-TS_SHARED ts_terms stepped(ts_terms terms, ts_terms_step step, int times) {
-    terms.offset += times * step.offset;
-    terms.l += times * step.l;
-    return terms;
-}
-
-/* NULL unless a whole leaf follows the one at `offset`. */
-TS_SHARED const char *next_leaf(const ts_fold_pass *pass, int64_t offset, int64_t element_size) {
-    const ts_fold *fold = &pass->fold;
-    int64_t leaf = TS_FOLD_NARROW_LEAF * fold->inner;
-    bool exists = pass->spec.op != TS_FOLD_PI &&
-                  offset + 2 * leaf <= fold->outer * fold->length * fold->inner;
-    return exists ? (const char *)fold->from + (offset + leaf) * element_size : NULL;
-}
-
-TS_REDUCERS(DEFINE_TERM)
+TS_REDUCERS(DEFINE_PARTS)
 TS_REDUCERS(DEFINE_GATHER)
 TS_REDUCERS(DEFINE_JOIN_FOUR)
-TS_REDUCERS(DEFINE_START_LEAF)
+TS_REDUCERS(DEFINE_RUN_LANES)
+TS_REDUCERS(DEFINE_JOIN_LINE)
 TS_REDUCERS(DEFINE_HALVE)
 TS_REDUCERS(DEFINE_STORE)
 

@@ -3,28 +3,26 @@
 
 #include "kernels/reducers.h"
 
-/* A series of terms: term j is of the element at `offset` + j `stride`, and has the index
- * `l` + j along the axis if `along`, else `l`. */
-typedef struct {
-    int64_t offset, stride, l;
-    bool along;
-} ts_terms;
-
-/* The rows that remain of a leaf after four halvings. */
-enum { TS_STARTED_LEAF = TS_FOLD_NARROW_LEAF / 16 };
-
 /* `nodes` is always the caller's own buffer, apart from the pass's arrays. */
 typedef struct {
     int64_t node_size;
 
-    /* nodes[j] = term j. */
-    void (*gather)(const ts_fold_pass *pass, void *nodes, ts_terms terms, int count);
+    /* nodes[j] is the term of the element at `offset` + j `stride`, in row `l`; with `adds`, joined
+     * to what it was. */
+    void (*gather)(const ts_fold_pass *pass, void *nodes, int64_t offset, int64_t stride, int64_t l,
+                   int count, bool adds);
 
     /* Joins four neighbouring rows of `count` columns, from the element at `offset` in row `l`. */
     void (*join_four)(const ts_fold_pass *pass, void *nodes, int64_t offset, int64_t l, int count);
 
-    /* Halves a full leaf down to TS_STARTED_LEAF rows: one column of it, or all. */
-    void (*start_leaf)(const ts_fold_pass *pass, void *nodes, int64_t offset, int64_t l, int width);
+    /* The running sums of a leaf of `rows` rows, lane by lane: of one of its columns, or of all. */
+    void (*run_lanes)(const ts_fold_pass *pass, void *nodes, int64_t offset, int64_t l, int rows,
+                      int width);
+
+    /* Joins and stores some full leaves that follow each other in a line of one column. It is the
+     * commonest case, and its constants keep the sums in registers. */
+    void (*join_line)(const ts_fold_pass *pass, int64_t offset, int64_t l, int64_t index,
+                      int leaves);
 
     /* Joins `rows` rows of `width` nodes into the first, by halving; no rows give the identity. */
     void (*halve)(const ts_fold_pass *pass, void *nodes, int rows, int width);

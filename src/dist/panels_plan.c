@@ -21,7 +21,7 @@ enum {
 static const double EXCHANGE_COST = 500;
 
 static int64_t granule_for(int64_t extent, int parts) {
-    return extent / parts >= LONG_SIDE ? ALIGNMENT : 1;
+    return extent >= (int64_t)LONG_SIDE * parts ? ALIGNMENT : 1;
 }
 
 static ts_range block_range(int64_t extent, int parts, int index) {

@@ -46,13 +46,19 @@ int64_t ts_fold_workspace(int64_t outputs, int64_t length) {
     return nodes + nodes / 2;
 }
 
+/* A short axis takes fewer, so that each lane still has several terms to load at once. */
+static int lanes_for(int64_t length) {
+    return (int)ts_min(ts_max(ts_ceil_power_of_two(length) / 8, 1), TS_FOLD_MOST_LANES);
+}
+
 static ts_fold_pass plan_pass(const ts_fold_spec *spec, const ts_fold *fold) {
     ts_fold_pass pass = {.spec = *spec,
                          .fold = *fold,
                          .reducer = reducer_for(spec->op, spec->dtype, fold->from_nodes),
-                         .halving = spec->leaf > 1 && !fold->from_nodes};
+                         .lanes =
+                             spec->leaf > 1 && !fold->from_nodes ? lanes_for(spec->length) : 0};
     int64_t short_nodes = fold->outer * fold->inner * ts_ceil_div(fold->length, SHORT_SPAN);
-    pass.span = pass.halving                     ? spec->leaf
+    pass.span = pass.lanes                       ? spec->leaf
                 : short_nodes > MOST_SHORT_NODES ? TS_FOLD_WIDEST_SPAN
                                                  : SHORT_SPAN;
     pass.groups = ts_max(ts_ceil_div(fold->length, pass.span), 1);

@@ -1,10 +1,11 @@
 /* Reductions along the middle axis of a dense (outer, length, inner) array.
  *
- * A sum follows one binary tree, which the shape of the whole array fixes. Its leaves are `leaf`
- * consecutive indices. A leaf is summed by halving: term j + term j + leaf/2, then likewise on the
- * half that remains. Above the leaves, neighbours are added in pairs. Terms past the end count as
- * -0. So any aligned power-of-two run of leaves is a "node", whose value is the same whoever
- * computes it, and a term takes at most ceil(log2 length) roundings. */
+ * A sum follows one tree, which the shape of the whole array fixes. Its leaves are `leaf`
+ * consecutive indices. In a leaf, term j joins running sum j mod `lanes`; those are then halved:
+ * sum j + sum j + lanes/2, and likewise on the half that remains. Above the leaves, neighbours are
+ * added in pairs. Terms past the end count as -0. So any aligned power-of-two run of leaves is a
+ * "node", whose value is the same whoever computes it, and a term takes at most
+ * ceil(log2 length) + 11 roundings. */
 #pragma once
 
 #include "kernels/backend.h"
@@ -18,8 +19,8 @@ typedef enum {
     TS_FOLD_PI   /* the mean of 4 / (1 + x^2) at the midpoints of [0, 1]; it reads no data */
 } ts_fold_op;
 
-/* Halving lets neighbouring lanes read neighbouring memory where `inner` is too short for that. */
-enum { TS_FOLD_NARROW_INNER = 16, TS_FOLD_NARROW_LEAF = 512 };
+/* Where `inner` is too short to fill a vector or a warp, lanes do, and memory is read in order. */
+enum { TS_FOLD_NARROW_INNER = 16, TS_FOLD_NARROW_LEAF = 512, TS_FOLD_MOST_LANES = 32 };
 
 /* What holds for a whole reduction. */
 typedef struct {
@@ -56,13 +57,13 @@ void ts_fold_run(const ts_backend *backend, ts_queue *queue, const ts_fold_spec 
 enum { TS_FOLD_WIDEST_SPAN = 256 };
 
 /* Joins each `span` terms, and leaves (outer, ceil(length / span), inner) nodes: at least one
- * along the axis. The span is a leaf if `halving`, else a power of two. */
+ * along the axis. The span is a leaf if there are `lanes`, else a power of two. */
 typedef struct {
     ts_fold_spec spec;
     ts_fold fold;
     int reducer; /* its position in TS_REDUCERS */
     int64_t span, groups;
-    bool halving;
+    int lanes; /* 0 above the leaves */
 } ts_fold_pass;
 
 typedef struct ts_fold_kernels {

@@ -1,7 +1,7 @@
 """Runs the program as a user would, in a test's own folder.
 
 TESSERA_BUILD    the folder with the programs: build/ or a bundle
-TESSERA_WRAPPER  a command to put before the program on every rank, such as compute-sanitizer
+TESSERA_WRAPPER  a command to put before the program on every GPU rank, such as compute-sanitizer
 """
 
 import functools
@@ -66,7 +66,8 @@ class Tessera:
         settings = {"TESSERA_DEVICE": self.device, **({"FAULT": fault} if fault else {})}
         launcher = [ROOT / "jobs/mpirun.sh", ranks] if ranks > 1 else []
         program = BUILD / ("tessera-faulty" if fault else "tessera")
-        command = [*launcher, *WRAPPER, program, *arguments]
+        wrapper = WRAPPER if self.device == "cuda" else []
+        command = [*launcher, *wrapper, program, *arguments]
         done = execute(command, self.folder, settings | dict(env))
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stderr}"
         return done

@@ -24,7 +24,8 @@ def tree_sum(array, axis):
     length = max(1 << (len(terms) - 1).bit_length(), leaf)
     padded = np.full((length, *terms.shape[1:]), -0.0)
     padded[: len(terms)] = terms
-    nodes = padded.reshape(-1, leaf, *terms.shape[1:])
+    lanes = min(max((1 << (len(terms) - 1).bit_length()) // 8, 1), 32, leaf)
+    nodes = padded.reshape(-1, leaf // lanes, lanes, *terms.shape[1:]).cumsum(axis=1)[:, -1]
     while nodes.shape[1] > 1:
         nodes = nodes[:, : nodes.shape[1] // 2] + nodes[:, nodes.shape[1] // 2 :]
     nodes = nodes[:, 0]
@@ -51,6 +52,7 @@ SUMS = [
     ((301, 700), 1, "f64", {"chunks": (301, 3)}),
     ((301, 5000), 0, "f64", {}),
     ((3001, 40), 0, "f64", {}),
+    ((1027, 2), 0, "f64", {}),
     ((6, 11, 40, 3, 7), 2, "f32", {"chunks": (1, 11, 7, 3, 7)}),
 ]
 

@@ -22,11 +22,21 @@ static double term(const problem *p, int64_t l) {
                                      : value;
 }
 
-/* The terms l, l + gap, ... of a leaf. Halving adds the even ones to the odd ones last. */
+/* The lanes l, l + gap, ... of a leaf. Halving adds the even ones to the odd ones last. */
 static double leaf_sum(const problem *p, int64_t l, int64_t gap) {
-    if (gap == p->spec.leaf)
-        return term(p, l);
-    return leaf_sum(p, l, 2 * gap) + leaf_sum(p, l + gap, 2 * gap);
+    int64_t length = p->spec.length;
+    int64_t lanes = p->spec.leaf == 1 || length <= 8 ? 1
+                    : length <= 16                   ? 2
+                    : length <= 32                   ? 4
+                    : length <= 64                   ? 8
+                    : length <= 128                  ? 16
+                                                     : 32;
+    if (gap < lanes)
+        return leaf_sum(p, l, 2 * gap) + leaf_sum(p, l + gap, 2 * gap);
+    double sum = -0.0;
+    for (int64_t skipped = 0; skipped < p->spec.leaf; skipped += lanes)
+        sum += term(p, l + skipped);
+    return sum;
 }
 
 static double node_sum(const problem *p, int64_t l, int64_t count) {
@@ -94,9 +104,10 @@ static void try_fold(ts_fold_op op, ts_dtype dtype, int64_t outer, int64_t lengt
 
 static void every_reducer_follows_the_tree_on_every_kind_of_shape(void) {
     static const int64_t shapes[][3] = {
-        {1, 1, 1},   {700, 3, 1},  {5, 2, 3},     {9, 17, 7},     {3, 129, 1},   {2, 511, 2},
-        {3, 512, 1}, {1, 513, 16}, {1, 9001, 9},  {1, 140001, 1}, {2, 1, 17},    {3, 4, 700},
-        {50, 4, 9},  {3, 7, 33},   {1, 16, 1100}, {2, 301, 19},   {1, 4099, 17},
+        {1, 1, 1},     {700, 3, 1},  {5, 2, 3},     {9, 17, 7},     {3, 129, 1}, {2, 511, 2},
+        {3, 512, 1},   {1, 513, 16}, {1, 9001, 9},  {1, 140001, 1}, {2, 1, 17},  {3, 4, 700},
+        {50, 4, 9},    {90, 8, 1},   {70, 60, 1},   {2, 100, 5},    {1, 514, 1}, {3, 7, 33},
+        {1, 16, 1100}, {2, 301, 19}, {1, 4099, 17},
     };
     for (ts_dtype dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
         open_device();
