@@ -143,8 +143,12 @@ static void queue_copy(ts_queue *queue, const ts_copy *copy) {
                         "copying");
 }
 
+#define QUOTE(...) #__VA_ARGS__
+#define TEXT_OF(...) QUOTE(__VA_ARGS__)
+
 extern "C" const ts_backend ts_cuda_backend = {
     .name = "cuda",
+    .targets = TEXT_OF(__CUDA_ARCH_LIST__),
     .is_host = false,
     .open = open_gpu,
     .close = ts_cuda_blas_close,

@@ -42,6 +42,8 @@ static void print_table(const ts_run *run, const ts_rank_record *ranks) {
         printf("  %-12s %s\n", name, json_string_value(version));
     }
     json_decref(libraries);
+    printf("built for CUDA architectures: %s\n",
+           ts_cuda_backend.targets ? ts_cuda_backend.targets : "none (CPU-only)");
     printf("device: %s\n", run->engine.device.backend->name);
     printf("MPI takes device buffers: %s\n", ts_comm_takes_device_buffers() ? "yes" : "no");
     printf("memory for a rank's buffers: %s\n",

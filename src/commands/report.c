@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -144,10 +145,10 @@ static void print_summary(const json_t *json, const ts_run *run) {
         snprintf(where.text, sizeof where.text, "CPU, %d thread%s a rank", run->threads,
                  ts_text_plural(run->threads));
     double rate = ts_record_rate(record);
-    ts_log_note("%s: %s %s on %d rank%s (%s), %s: %.*f %s", run->request->command->name,
+    ts_log_note("%s: %s %s on %d rank%s (%s), %s: %.*g %s", run->request->command->name,
                 ts_text_shape(&run->shape).text, ts_dtype_name(record->dtype), ranks,
                 ts_text_plural(ranks), where.text, record->streamed ? "streamed" : "in memory",
-                rate < 100 ? 3 : 0, rate, record->unit);
+                rate < 1000 ? 3 : 9, rate < 1000 ? rate : rint(rate), record->unit);
     ts_log_note("%.2f s in all (read %.2f, compute %.2f, exchange %.2f, write %.2f), %s of buffers "
                 "a rank",
                 seconds_of(json, "total"), seconds_of(json, "read"), seconds_of(json, "compute"),

@@ -31,7 +31,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    bool is_host; /* device memory is ordinary host memory */
+    const char *targets; /* the GPUs that the build has code for; NULL if it has none */
+    bool is_host;        /* device memory is ordinary host memory */
 
     /* Takes the visible device that falls to a node-local rank. */
     ts_status (*open)(int node_rank, int threads, ts_device_identity *identity);
