@@ -125,16 +125,25 @@ bool ts_h5_attribute_starts(hid_t object, const char *name, const char *prefix) 
     return starts;
 }
 
-bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *buffer,
-                    bool writing) {
+/* Selects a box in a space whose first element has the indices of `origin`'s. */
+static herr_t select_box(hid_t space, const ts_box *box, const ts_box *origin) {
     hsize_t start[TS_MAX_AXES], count[TS_MAX_AXES];
     for (int axis = 0; axis < box->axes; axis++) {
-        start[axis] = box->range[axis].start;
+        start[axis] = box->range[axis].start - origin->range[axis].start;
         count[axis] = box->range[axis].count;
     }
-    hid_t in_file = H5Dget_space(dataset), in_memory = H5Screate_simple(box->axes, count, NULL);
-    herr_t result =
-        box->axes ? H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) : 0;
+    return box->axes ? H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL) : 0;
+}
+
+bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *buffer,
+                    const ts_box *held, bool writing) {
+    hsize_t sizes[TS_MAX_AXES];
+    for (int axis = 0; axis < held->axes; axis++)
+        sizes[axis] = held->range[axis].count;
+    hid_t in_file = H5Dget_space(dataset), in_memory = H5Screate_simple(held->axes, sizes, NULL);
+    herr_t result = select_box(in_file, box, &(ts_box){0});
+    if (result >= 0)
+        result = select_box(in_memory, box, held);
     if (result >= 0)
         result = writing ? H5Dwrite(dataset, memory_type, in_memory, in_file, H5P_DEFAULT, buffer)
                          : H5Dread(dataset, memory_type, in_memory, in_file, H5P_DEFAULT, buffer);

@@ -33,13 +33,17 @@ char *ts_h5_text_attribute(hid_t object, const char *name);
 /* Whether the attribute is a string that starts so, in either case. */
 bool ts_h5_attribute_starts(hid_t object, const char *name, const char *prefix);
 
-/* Reads or writes a box of a dataset, independently. The box must be below 2 GiB, as slabs are. */
+/* Reads or writes a box of a dataset, independently, in a buffer that holds the box `held`. The box
+ * must be below 2 GiB, as slabs are. */
 bool ts_h5_move_box(hid_t dataset, hid_t memory_type, const ts_box *box, void *buffer,
-                    bool writing);
+                    const ts_box *held, bool writing);
 
 /* The path of the numeric dataset that an operand names: the selector's, else /data, else the only
  * one. The caller frees it. */
 ts_status ts_h5_find_dataset(hid_t file, const ts_input_file *input, char **path);
+
+/* Refuses a dataset whose elements lie in a file that is missing, or that is the run's output. */
+ts_status ts_h5_require_sources(hid_t dataset, const char *name, const ts_input_file *input);
 
 ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader);
 ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset);

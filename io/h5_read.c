@@ -1,30 +1,68 @@
 /* Reads boxes of one HDF5 dataset. Each rank opens the file for itself, so no read is collective,
  * and a file that one node cannot see fails there without hanging the others. */
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "core/log.h"
+#include "core/tiling.h"
 #include "io/h5_library.h"
 #include "io/matlab.h"
 #include "io/netcdf.h"
 #include "io/raw.h"
 #include "io/signature.h"
 
+enum {
+    CACHED_CHUNKS = 2,
+    CHUNKS_PER_CALL = 1024, /* the library takes some kilobytes for each chunk of one read */
+};
+
 typedef struct {
     ts_reader reader;
     char *name; /* FILE:/dataset */
     hid_t file, dataset, memory_type;
     ts_raw_array raw; /* its descriptor is -1 unless pread can serve */
+    bool is_chunked, is_compressed, has_warned;
+    double decompressed, delivered; /* elements */
 } h5_reader;
+
+/* Warns once if reads cut across compressed chunks, so that most of what they cost is thrown away.
+ */
+static void weigh_waste(h5_reader *self, const ts_box *box) {
+    const double tolerated_ratio = 4, noticeable_elements = 1e8;
+    double chunks = 1;
+    for (int axis = 0; axis < box->axes; axis++) {
+        int64_t size = self->reader.block.size[axis];
+        int64_t touched =
+            ts_ceil_div(ts_range_end(box->range[axis]), size) - box->range[axis].start / size;
+        chunks *= (double)touched;
+    }
+    if (chunks <= CACHED_CHUNKS || self->has_warned)
+        return;
+    self->decompressed += chunks * (double)ts_shape_elements(&self->reader.block);
+    self->delivered += (double)ts_box_elements(box);
+    self->has_warned = self->decompressed > tolerated_ratio * self->delivered + noticeable_elements;
+    if (self->has_warned)
+        ts_log_warning("%s: its chunks are decompressed many times, as this command reads across "
+                       "them; give more --memory, or convert it first",
+                       self->name);
+}
 
 static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
     h5_reader *self = (h5_reader *)reader;
     if (self->raw.descriptor >= 0)
         return ts_raw_read(&self->raw, box, to);
-    if (!ts_h5_move_box(self->dataset, self->memory_type, box, to, false))
-        return ts_fail(TS_BAD_INPUT, "cannot read %s: %s; the file may be damaged", self->name,
-                       ts_h5_cause());
+    if (self->is_compressed)
+        weigh_waste(self, box);
+    int64_t limit = self->is_chunked ? CHUNKS_PER_CALL : TS_MAX_ELEMENTS;
+    for (int axis = 0; axis < box->axes; axis++)
+        limit *= ts_min(reader->block.size[axis], box->range[axis].count);
+    ts_tiling parts = ts_tiling_make(box, &reader->block, limit);
+    for (int64_t index = 0; index < parts.count; index++) {
+        ts_box part = ts_tiling_tile(&parts, index);
+        if (!ts_h5_move_box(self->dataset, self->memory_type, &part, to, box, false))
+            return ts_fail(TS_BAD_INPUT, "cannot read %s: %s; the file may be damaged", self->name,
+                           ts_h5_cause());
+    }
     return TS_OK;
 }
 
@@ -124,38 +162,17 @@ static ts_status adopt_chunks(h5_reader *self, hid_t creation, const char *path)
         self->reader.block.size[axis] = ts_max((int64_t)chunk[axis], 1);
         bytes *= chunk[axis];
     }
+    self->is_chunked = true;
     if (H5Pget_nfilters(creation) == 0)
         return TS_OK;
+    self->is_compressed = true;
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT, 2 * bytes, 1);
+    H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT, CACHED_CHUNKS * bytes,
+                       H5D_CHUNK_CACHE_W0_DEFAULT);
     ts_h5_release(self->dataset);
     self->dataset = H5Dopen2(self->file, path, access);
     ts_h5_release(access);
     return require_filters(self, creation);
-}
-
-/* The library gives fill values, and no error, for a virtual dataset's missing source. */
-static ts_status require_sources(const h5_reader *self, hid_t creation, const char *home,
-                                 const ts_input_file *input) {
-    size_t count = 0;
-    H5Pget_virtual_count(creation, &count);
-    const char *slash = strrchr(home, '/');
-    ts_status status = TS_OK;
-    for (size_t index = 0; !status && index < count; index++) {
-        char source[PATH_MAX] = "";
-        H5Pget_virtual_filename(creation, index, source, sizeof source);
-        /* The library looks beside the file too, and under a prefix; % starts a pattern. */
-        char *beside = ts_sprintf("%.*s%s", slash ? (int)(slash - home + 1) : 0, home,
-                                  *source == '/' ? strrchr(source, '/') + 1 : source);
-        const char *found = access(beside, R_OK) == 0 ? beside : source;
-        if (access(found, R_OK) == 0 || strchr(source, '%') || getenv("HDF5_VDS_PREFIX"))
-            status = ts_input_spare(input, found);
-        else
-            status = ts_fail(TS_BAD_INPUT, "%s: this virtual dataset's source %s is missing",
-                             self->name, source);
-        free(beside);
-    }
-    return status;
 }
 
 static void find_raw_array(h5_reader *self) {
@@ -172,9 +189,7 @@ static void find_raw_array(h5_reader *self) {
 static ts_status open_dataset(h5_reader *self, const ts_input_file *input, const char *path) {
     self->name = ts_sprintf("%s:%s", input->path, path);
     self->dataset = H5Dopen2(self->file, path, H5P_DEFAULT);
-    char home[PATH_MAX] = ""; /* another file, after an external link */
-    H5Fget_name(self->dataset, home, sizeof home);
-    ts_status status = ts_input_spare(input, home);
+    ts_status status = ts_h5_require_sources(self->dataset, self->name, input);
     if (!status)
         status = read_shape(self);
     if (status)
@@ -184,8 +199,6 @@ static ts_status open_dataset(h5_reader *self, const ts_input_file *input, const
     H5D_layout_t layout = H5Pget_layout(creation);
     if (layout == H5D_CHUNKED)
         status = adopt_chunks(self, creation, path);
-    else if (layout == H5D_VIRTUAL)
-        status = require_sources(self, creation, home, input);
     else if (layout == H5D_CONTIGUOUS && as_stored && input->io != TS_IO_MPI)
         find_raw_array(self);
     ts_h5_release(creation);

@@ -90,7 +90,7 @@ typedef struct {
 
 static ts_status write_box(ts_writer *writer, const ts_box *box, const void *from) {
     parallel_writer *self = (parallel_writer *)writer;
-    bool written = ts_h5_move_box(self->dataset, self->type, box, (void *)from, true);
+    bool written = ts_h5_move_box(self->dataset, self->type, box, (void *)from, box, true);
     return written ? TS_OK : failure(self->name);
 }
 

@@ -94,7 +94,7 @@ bool ts_lines_next(ts_lines *lines) {
     for (int byte; (byte = getc_unlocked(lines->file)) != EOF;) {
         lines->number++;
         lines->status = read_line(lines, byte);
-        if (lines->status || lines->text[strspn(lines->text, " \t")])
+        if (lines->status || lines->text[strspn(lines->text, lines->keeps_tabs ? " " : " \t")])
             return !lines->status;
     }
     lines->status = ferror(lines->file) ? read_failure(lines) : TS_OK;

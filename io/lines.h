@@ -12,6 +12,7 @@ enum { TS_LONGEST_LINE = 64 << 20 };
 typedef struct {
     const char *name;
     int64_t file_bytes;
+    bool keeps_tabs;  /* a line of tabs is not empty: in a table it may be a row of empty cells */
     char *text;       /* the current line, without its end */
     int64_t number;   /* of that line, from 1 */
     ts_status status; /* why ts_lines_next gave no line: TS_OK at the end of the file */

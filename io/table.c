@@ -1,6 +1,7 @@
 #include "io/table.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/log.h"
 #include "io/decoder.h"
@@ -14,14 +15,24 @@ typedef struct {
     bool is_certain; /* some number has it where no mark between thousands could stand */
 } mark_use;
 
+/* Some lines of one kind. */
+typedef struct {
+    int64_t count, first;
+} line_count;
+
 typedef struct {
     ts_table_layout layout;
     int64_t rows;
-    int64_t ignored, first_ignored; /* lines of a comment or of bare separators, among the rows */
+    line_count comments; /* among the rows */
+    line_count bare;     /* lines of separators alone, below the header */
     ts_census census;
     mark_use point, comma;
     bool has_padded_cell; /* as the 05 in 1,05 */
     bool counts_columns;  /* the first row reads 0, 1, 2, ... */
+    bool counts_rows;     /* the first column reads 0, 1, 2, ... or 1, 2, 3, ... */
+    int64_t first_count;
+    bool drops_first_column;
+    bool may_be_grouped; /* each row could be one number with marks between thousands */
 } table;
 
 static ts_status note_mark(table *self, const ts_lines *lines, ts_cell cell, ts_spelling spelling) {
@@ -40,13 +51,28 @@ static ts_status note_mark(table *self, const ts_lines *lines, ts_cell cell, ts_
     return TS_OK;
 }
 
+/* As each of the cells of 12,345,678.9 is. */
+static bool may_be_group(ts_cell cell, ts_spelling spelling, int64_t column, int64_t columns) {
+    if (column == 0)
+        return spelling.is_integer && cell.length <= 3 + (*cell.text == '-') && *cell.text != '0';
+    return strspn(cell.text, "0123456789") == 3 && (spelling.is_integer || column == columns - 1);
+}
+
 static ts_status survey_cell(table *self, const ts_lines *lines, ts_cell cell, int64_t column) {
     ts_spelling spelling = ts_cell_spelling(cell);
     if (!spelling.is_number)
         return ts_decoder_refuse(lines, cell);
     ts_census_add(&self->census, cell, spelling);
     self->has_padded_cell |= column > 0 && cell.length > 1 && *cell.text == '0';
+    self->may_be_grouped =
+        self->may_be_grouped && may_be_group(cell, spelling, column, self->layout.columns);
     int64_t value;
+    if (column == 0 && self->counts_rows) {
+        self->counts_rows = ts_cell_integer(cell, &value);
+        if (self->rows == 0)
+            self->first_count = value == 1;
+        self->counts_rows &= value == self->first_count + self->rows;
+    }
     if (self->rows == 0)
         self->counts_columns &= ts_cell_integer(cell, &value) && value == column;
     return spelling.mark ? note_mark(self, lines, cell, spelling) : TS_OK;
@@ -63,10 +89,12 @@ static ts_status refuse_length(const table *self, const ts_lines *lines, int64_t
 
 static ts_status take_row(table *self, const ts_lines *lines, ts_spool *spool) {
     ts_cells cells = ts_cells_of(lines->text, self->layout.separator);
+    if (self->layout.separator == ' ' && strstr(lines->text, "\t\t"))
+        return ts_decoder_refuse(lines, (ts_cell){"", 0}); /* this cut would lose the empty cell */
     int64_t count = 0;
     for (ts_cell cell; ts_cells_next(&cells, &cell); count++) {
         ts_status status = survey_cell(self, lines, cell, count);
-        if (!status && spool)
+        if (!status && spool && (count > 0 || !self->drops_first_column))
             status = ts_decoder_append(lines, cell, spool);
         if (status)
             return status;
@@ -75,24 +103,40 @@ static ts_status take_row(table *self, const ts_lines *lines, ts_spool *spool) {
     return count == self->layout.columns ? TS_OK : refuse_length(self, lines, count);
 }
 
+static void count_line(line_count *lines, int64_t number) {
+    if (lines->count++ == 0)
+        lines->first = number;
+}
+
+static void pass_over(table *self, const ts_lines *lines) {
+    char separator = self->layout.separator;
+    if (strchr(lines->text, '#')) {
+        if (lines->number > self->layout.first_line)
+            count_line(&self->comments, lines->number);
+    } else if (separator != ' ' && strchr(lines->text, separator)) {
+        count_line(&self->bare, lines->number);
+    }
+}
+
 /* Without a spool, only checks the rows. */
 static ts_status walk(table *self, ts_lines *lines, ts_spool *spool) {
     ts_status status = TS_OK;
     ts_lines_rewind(lines);
     while (!status && ts_lines_next(lines)) {
-        if (lines->number < self->layout.first_line)
+        if (lines->number <= self->layout.heading_end)
             continue;
-        if (!ts_table_ignores(lines->text))
+        if (ts_table_ignores(lines->text))
+            pass_over(self, lines);
+        else
             status = take_row(self, lines, spool);
-        else if (self->ignored++ == 0)
-            self->first_ignored = lines->number;
     }
     return status ? status : lines->status;
 }
 
 static ts_status survey(void *state, ts_lines *lines, ts_contents *contents) {
     table *self = state;
-    self->counts_columns = true;
+    self->counts_columns = self->counts_rows = self->may_be_grouped = true;
+    lines->keeps_tabs = true;
     ts_status status = ts_table_layout_find(lines, &self->layout);
     if (!status)
         status = walk(self, lines, NULL);
@@ -103,7 +147,10 @@ static ts_status survey(void *state, ts_lines *lines, ts_contents *contents) {
             "'%s' is ambiguous: the comma may mark decimals or thousands, and no "
             "other number tells; write %s0 for decimals, or remove the commas",
             example, example);
-    contents->shape = (ts_shape){2, {self->rows, self->layout.columns}};
+    /* pandas and R write their row numbers so. */
+    self->drops_first_column = self->layout.first_is_unnamed && self->counts_rows &&
+                               self->layout.heading_cells == self->layout.columns;
+    contents->shape = (ts_shape){2, {self->rows, self->layout.columns - self->drops_first_column}};
     contents->dtype = ts_census_dtype(&self->census);
     return status;
 }
@@ -115,19 +162,26 @@ static void note_skipped_lines(const table *self, const char *name) {
                     layout->heading_start, layout->heading_end);
     else if (layout->heading_end)
         ts_log_note("%s: skipped line %" PRId64 " as title or header", name, layout->heading_end);
-    if (self->ignored)
-        ts_log_note("%s: skipped %" PRId64
-                    " line%s with a comment or bare separators, from line %" PRId64,
-                    name, self->ignored, ts_text_plural(self->ignored), self->first_ignored);
+    if (self->drops_first_column)
+        ts_log_note("%s: skipped the first column, which has no name and numbers the rows", name);
+    if (self->comments.count)
+        ts_log_note("%s: skipped %" PRId64 " comment%s among the rows, from line %" PRId64, name,
+                    self->comments.count, ts_text_plural(self->comments.count),
+                    self->comments.first);
+    if (self->bare.count)
+        ts_log_warning("%s, line %" PRId64 ": skipped %" PRId64
+                       " line%s of separators alone; write nan to keep a row of missing values",
+                       name, self->bare.first, self->bare.count, ts_text_plural(self->bare.count));
 }
 
 /* One column of numbers like 1,5 is also a valid table of two columns. */
 static bool may_be_one_column(const table *self, const char *name) {
     const ts_table_layout *layout = &self->layout;
     return layout->separator == ',' && layout->columns == 2 && !layout->is_declared &&
-           !self->census.has_real &&
-           (self->has_padded_cell || layout->heading_cells == 1 ||
-            ts_format_for_input(name) == &ts_tsv_format);
+           (self->census.has_real
+                ? layout->heading_cells == 1 && self->point.line && !self->point.is_certain
+                : self->has_padded_cell || layout->heading_cells == 1 ||
+                      ts_format_for_input(name) == &ts_tsv_format);
 }
 
 /* For valid tables with a sign that their author meant something else. */
@@ -138,6 +192,11 @@ static void warn_of_other_readings(const table *self, const char *name) {
                        ": read as two columns; if the commas are decimal marks, "
                        "put the line 'sep=;' first",
                        name, layout->first_line);
+    else if (self->may_be_grouped && layout->columns > 1 && strchr(", ", layout->separator) &&
+             !layout->is_declared && layout->heading_cells < layout->columns)
+        ts_log_warning("%s, line %" PRId64 ": read as %" PRId64
+                       " columns; if the separators mark thousands, remove them",
+                       name, layout->first_line, layout->columns);
     if (layout->separator == ';' && layout->columns == 1 && !layout->is_declared &&
         self->comma.line)
         ts_log_warning("%s, line %" PRId64 ": read '%s' as one number; if the commas part cells, "
@@ -147,11 +206,24 @@ static void warn_of_other_readings(const table *self, const char *name) {
         ts_log_warning("%s, line %" PRId64 ": read '%s' with a decimal point; if the points mark "
                        "thousands, remove them",
                        name, self->point.line, self->point.example.text);
-    if (layout->separator != ' ' && layout->columns > 1 && layout->heading_cells > layout->columns)
+}
+
+static void warn_of_header(const table *self, const char *name) {
+    const ts_table_layout *layout = &self->layout;
+    int64_t names = layout->heading_cells, columns = layout->columns;
+    /* A title has one cell, or between spaces any number; R's write.table leaves one name out. */
+    bool misfits =
+        layout->separator == ' ' ? names == columns - 1 && self->counts_rows : names != columns;
+    if (names > 1 && columns > 1 && misfits)
         ts_log_warning("%s, line %" PRId64 ": it names %" PRId64
-                       " columns, and the rows fill %" PRId64
-                       "; write nan in an empty column to keep it",
-                       name, layout->heading_end, layout->heading_cells, layout->columns);
+                       " columns, and the rows fill %" PRId64 "; %s",
+                       name, layout->heading_end, names, columns,
+                       names > columns ? "write nan in an empty column to keep it"
+                                       : "remove any row numbers, and write decimal points");
+    if (layout->first_is_unnamed && names == columns && !self->drops_first_column)
+        ts_log_warning("%s, line %" PRId64
+                       ": the first column has no name; if it labels the rows, remove it",
+                       name, layout->heading_end);
     if (self->counts_columns && layout->columns > 2 && !layout->heading_end &&
         self->census.has_real)
         ts_log_warning("%s, line %" PRId64
@@ -162,7 +234,7 @@ static void warn_of_other_readings(const table *self, const char *name) {
 
 static ts_status decode(void *state, ts_lines *lines, ts_spool *spool) {
     const table *surveyed = state;
-    table again = {.layout = surveyed->layout};
+    table again = {.layout = surveyed->layout, .drops_first_column = surveyed->drops_first_column};
     ts_status status = walk(&again, lines, spool);
     if (status)
         return status;
@@ -170,6 +242,7 @@ static ts_status decode(void *state, ts_lines *lines, ts_spool *spool) {
         return ts_decoder_changed(lines);
     note_skipped_lines(surveyed, lines->name);
     warn_of_other_readings(surveyed, lines->name);
+    warn_of_header(surveyed, lines->name);
     return TS_OK;
 }
 

@@ -17,7 +17,8 @@ bool ts_table_ignores(const char *line) {
         return !line[strspn(line, ",; \t\"")] && (!*line || strpbrk(line, ",;\t"));
     /* A spreadsheet's errors look like #N/A, #DIV/0! or ###, in any language. */
     line += strspn(line, "#");
-    return !isupper((unsigned char)*line) && *line != ',' && *line != ';';
+    return !isupper((unsigned char)*line) && strncmp(line, "n/a", 3) != 0 && *line != ',' &&
+           *line != ';';
 }
 
 static bool stands_for_missing(ts_cell cell) {
@@ -54,7 +55,8 @@ static bool resembles_number(ts_cell cell) {
 /* What a line holds when it is cut at one separator. */
 typedef struct {
     int64_t cells, empty, numbers, lookalikes, decimal_commas;
-    bool starts_like_number;
+    int64_t leading_numbers;
+    bool starts_like_number, starts_empty;
     ts_cell flaw; /* the first cell that is no number */
 } profile;
 
@@ -67,8 +69,11 @@ static profile profile_of(const char *line, char separator) {
         found.numbers += spelling.is_number;
         found.lookalikes += !spelling.is_number && resembles_number(cell);
         found.decimal_commas += spelling.mark == ',';
-        if (found.cells == 0)
+        found.leading_numbers += found.numbers > found.cells;
+        if (found.cells == 0) {
             found.starts_like_number = found.numbers + found.lookalikes > 0;
+            found.starts_empty = cell.length == 0;
+        }
         if (!spelling.is_number && !found.flaw.text)
             found.flaw = cell;
     }
@@ -138,6 +143,7 @@ static bool may_be_row(const profile *line, const char *text, char separator, in
     int64_t alike = line->numbers + line->lookalikes;
     if (line->cells != columns)
         return 2 * line->numbers > line->cells ||
+               (columns > 1 && line->leading_numbers >= columns) ||
                (line->starts_like_number && has_more_digits_than_letters(text));
     /* Dashes alone are a row of units, but in a single column a missing value. */
     if (alike + line->empty == line->cells || (columns == 1 && ts_cell_is(line->flaw, "-")))
@@ -171,6 +177,7 @@ static ts_status check_heading(ts_lines *lines, ts_table_layout *layout) {
             layout->heading_start = lines->number;
         layout->heading_end = lines->number;
         layout->heading_cells = line.cells;
+        layout->first_is_unnamed = line.starts_empty;
     }
     return lines->status ? lines->status : status;
 }

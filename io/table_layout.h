@@ -10,6 +10,7 @@ typedef struct {
     int64_t first_line;                 /* of numbers */
     int64_t heading_start, heading_end; /* the first and last line of title and header, or 0 */
     int64_t heading_cells;              /* in the last of them */
+    bool first_is_unnamed;              /* its first cell is empty */
 } ts_table_layout;
 
 /* Refuses a line above the first row of numbers that may itself be a row, with a flaw. */

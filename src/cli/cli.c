@@ -18,7 +18,8 @@ typedef struct {
 static void consider(guess *near, const char *name) {
     enum { MOST_TYPOS = 2 };
     bool is_prefix = strncmp(near->typed, name, strlen(near->typed)) == 0;
-    int distance = is_prefix ? 1 : ts_text_distance(near->typed, name);
+    int distance = ts_text_distance(near->typed, name);
+    distance = is_prefix && distance > 1 ? 1 : distance;
     if (distance <= MOST_TYPOS && (!near->best || distance < near->distance)) {
         near->best = name;
         near->distance = distance;
@@ -42,6 +43,14 @@ static bool spells(const char *word, const ts_option *option) {
     return length == strlen(option->name) && strncmp(word + 2, option->name, length) == 0;
 }
 
+/* As -op for --op, which argp takes for -o with the value p. */
+static bool lacks_a_dash(const parser *self, const char *word) {
+    for (int index = 0; index < self->table.count; index++)
+        if (strcmp(word + 1, self->table.entries[index].option->name) == 0)
+            return true;
+    return false;
+}
+
 /* For a word that argp refused, or took as an abbreviation; a later option would break those. */
 static ts_status refuse_option(const parser *self, const char *word) {
     const char *bare = word + strspn(word, "-"), *command = self->request->command->name;
@@ -51,7 +60,7 @@ static ts_status refuse_option(const parser *self, const char *word) {
     for (int index = 0; index < self->table.count; index++) {
         const ts_option *option = self->table.entries[index].option;
         consider(&near, option->name);
-        misused = spells(word, option) ? option : misused;
+        misused = spells(word, option) && !lacks_a_dash(self, word) ? option : misused;
     }
     free(typed);
     if (misused && misused->argument)
@@ -67,8 +76,10 @@ static ts_status refuse_option(const parser *self, const char *word) {
 
 static ts_status take_option(parser *self, int index, const char *word, const char *value) {
     const ts_option_entry *entry = &self->table.entries[index];
-    if (!spells(word, entry->option))
+    if (!spells(word, entry->option) || lacks_a_dash(self, word))
         return refuse_option(self, word);
+    if (self->given[index] && value)
+        return ts_fail(TS_BAD_INPUT, "--%s is given twice; keep one", entry->option->name);
     self->given[index] = true;
     char *subject = ts_sprintf("--%s", entry->option->name);
     ts_status status = ts_option_set(entry, self->request, subject, value);

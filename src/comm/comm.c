@@ -57,8 +57,13 @@ static void merge_items(void *in, void *in_out, int *count, MPI_Datatype *type) 
 }
 
 void ts_comm_start(int *argc, char ***argv) {
-    /* Started without a launcher, Open MPI 4 would fork a daemon that only MPI_Comm_spawn needs. */
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    /* Started without a launcher, Open MPI 4 would fork a daemon that only MPI_Comm_spawn needs.
+     * Without that, all such runs would share one session folder, and remove it under each other.
+     */
+    if (!getenv("PMIX_RANK") && !getenv("PMI_RANK") && !getenv("PMI_FD")) {
+        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+        setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+    }
     int level;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &level);
     world = describe(MPI_COMM_WORLD);

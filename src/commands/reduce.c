@@ -12,7 +12,7 @@ static const ts_option options[] = {
     {.name = "op",
      .kind = TS_OPTION_CHOICE,
      .offset = offsetof(reduce_options, op),
-     .argument = "min|max|sum|mean",
+     .argument = TS_FOLD_CHOICES,
      .required = true,
      .help = "min and max keep the type; a sum of integers is an exact i64"},
     {.name = "axis",
@@ -49,15 +49,16 @@ static ts_status run_reduce(ts_run *run) {
         .op = own->op, .dtype = dtype, .result_dtype = dtype, .source = source};
     ts_status status = choose_axis(source, own->axis, &reduction.axis);
     reduction.shape = source->shape;
-    if (!status && own->op == TS_FOLD_MEAN && run->request->dtype >= 0)
-        status = ts_run_real_dtype(run, &reduction.result_dtype);
     if (status)
         return status;
-    if (!ts_dtype_is_float(dtype) && own->op >= TS_FOLD_SUM)
-        reduction.result_dtype = own->op == TS_FOLD_SUM ? TS_I64 : TS_F64;
-    if (source->shape.size[reduction.axis] == 0 && own->op < TS_FOLD_SUM)
+    bool is_extreme = ts_fold_is_extreme(reduction.op);
+    if (reduction.op == TS_FOLD_MEAN && run->request->dtype >= 0 && !ts_dtype_is_float(dtype))
+        return ts_fail(TS_BAD_INPUT, "--dtype %s: a mean is f32 or f64", ts_dtype_name(dtype));
+    if (!is_extreme && !ts_dtype_is_float(dtype))
+        reduction.result_dtype = reduction.op == TS_FOLD_SUM ? TS_I64 : TS_F64;
+    if (is_extreme && source->shape.size[reduction.axis] == 0)
         return ts_fail(TS_BAD_INPUT, "%s has no elements to take the %s of", source->text,
-                       own->op == TS_FOLD_MIN ? "minimum" : "maximum");
+                       reduction.op == TS_FOLD_MIN ? "minimum" : "maximum");
     return ts_reducing_run(run, reduction, NULL);
 }
 

@@ -17,10 +17,6 @@ typedef struct ts_running_total {
 
 enum { PARALLEL_TERMS = 1 << 14, PARALLEL_OUTPUTS = 64 };
 
-static bool is_extreme(ts_fold_op op) {
-    return op == TS_FOLD_MIN || op == TS_FOLD_MAX;
-}
-
 static bool is_below(double a, double b) {
     return a < b || (a == b && signbit(a) && !signbit(b));
 }
@@ -28,7 +24,7 @@ static bool is_below(double a, double b) {
 static inline void merge(total *into, const total *other) {
     if (!into->has_terms || !other->has_terms) {
         *into = into->has_terms ? *into : *other;
-    } else if (is_extreme(into->op)) {
+    } else if (ts_fold_is_extreme(into->op)) {
         bool least = into->op == TS_FOLD_MIN;
         if (least ? other->whole < into->whole : other->whole > into->whole)
             into->whole = other->whole;
@@ -128,16 +124,19 @@ static void compare_rounded(ts_tally *self, const total *expected, double found)
     double stored = single ? (float)value : value;
     if (!isfinite(stored) && (found == stored || (isnan(found) && isnan(stored)))) {
         ts_check_add(self->verdict, 0, 0);
-    } else if (isinf(magnitude) && !(isinf(found) && isinf(stored))) {
-        self->verdict->unverified++; /* whether a sum overflows on the way depends on its order */
-    } else {
-        /* The promised bound, then the last rounding and this test's own. */
-        double promised =
-            (ceil(log2(fmax(terms, 1))) + 16) * (DBL_EPSILON / 2) * magnitude / divisor;
-        double last = single ? fmax(fabs(value) * FLT_EPSILON, FLT_TRUE_MIN) / 2 : 0;
-        double bound = promised + last + 2 * DBL_EPSILON * fabs(value) + DBL_TRUE_MIN;
-        ts_check_add(self->verdict, fabs(found - value), isfinite(bound) ? bound : 0);
+        return;
     }
+    /* The promised bound, then the last rounding and this test's own. */
+    double promised =
+        (ceil(log2(fmax(terms, 1))) + 16) * (DBL_EPSILON / 2) * fmin(magnitude, DBL_MAX) / divisor;
+    double last = single ? fmax(fabs(value) * FLT_EPSILON, FLT_TRUE_MIN) / 2 : 0;
+    double bound = promised + last + 2 * DBL_EPSILON * fabs(value) + DBL_TRUE_MIN;
+    double error = fabs(found - value);
+    bound = isfinite(bound) ? bound : 0;
+    if (isinf(magnitude) && !(error <= bound))
+        self->verdict->unverified++; /* whether a sum overflows on the way depends on its order */
+    else
+        ts_check_add(self->verdict, error, bound);
 }
 
 void ts_tally_compare(ts_tally *tally, const ts_box *box, const void *results) {
@@ -149,7 +148,7 @@ void ts_tally_compare(ts_tally *tally, const ts_box *box, const void *results) {
         if (!ts_dtype_is_float(dtype)) {
             __int128 difference = whole_element(results, dtype, index) - expected->whole;
             ts_check_add(tally->verdict, fabs((double)difference), 0);
-        } else if (is_extreme(tally->reduction->op)) {
+        } else if (ts_fold_is_extreme(tally->reduction->op)) {
             bool same =
                 isnan(real) ? isnan(found) : found == real && !signbit(found) == !signbit(real);
             ts_check_add(tally->verdict, same ? 0 : fmax(fabs(found - real), DBL_TRUE_MIN), 0);

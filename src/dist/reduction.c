@@ -45,7 +45,7 @@ static ts_reduction_plan make_plan(const ts_engine *engine, const ts_reduction *
         .result_size = ts_dtype_size(reduction->result_dtype),
         .ranks = ts_comm_size(),
         .budget = engine->device.budget,
-        .prefer_resident = engine->trials.repeat > 0 || !source,
+        .prefer_resident = engine->trials.repeat > 0 && source,
         .most_outputs = reduction->most_outputs});
 }
 
@@ -303,7 +303,7 @@ ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
     *self.overflowed = 0;
     copy_flag(&self, self.spec.overflowed, self.overflowed);
 
-    engine->trials.record->streamed = !self.plan.resident;
+    engine->trials.record->streamed = !self.plan.resident && reduction->source;
     ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
     if (self.plan.resident)
         run_resident(&self);

@@ -10,7 +10,8 @@ enum {
     SHORTEST_NODE = 16,    /* a tile's node costs as much traffic as a few of its rows */
     NODES_PER_BLOCK = 4,   /* where nodes cut across blocks, these few are then read twice */
     RUN_OVERHEAD = 512,    /* starting to read a run costs about this many elements */
-    MERGE_COST = 16,       /* sending and joining a node costs about this many terms */
+    COMPUTED_TILE = 1 << 28, /* terms that need no data; progress shows between tiles */
+    MERGE_COST = 16,         /* sending and joining a node costs about this many terms */
 };
 
 /* Keeps the groups of one pass within what a GPU's grid can number. */
@@ -55,7 +56,7 @@ static void choose_split(ts_reduction_plan *plan) {
     int64_t terms = ts_partition((ts_range){0, length}, plan->granule, problem->ranks, 0).count;
     terms = ts_max(terms, ts_min(problem->block.size[problem->axis], length));
     double by_axis = ((double)terms + MERGE_COST * log2(problem->ranks)) / (double)length;
-    plan->splits_axis = by_axis < by_outputs;
+    plan->splits_axis = by_axis < by_outputs || (outputs == 1 && length > plan->granule);
 }
 
 static bool fits(const ts_reduction_plan *plan) {
@@ -89,8 +90,9 @@ static void size_tiles(ts_reduction_plan *plan) {
     int64_t node = per_block % block ? NODES_PER_BLOCK * per_block : per_block;
     node = ts_min(ts_max(node, SHORTEST_NODE), whole_axis);
 
-    int64_t elements = ts_max(problem->budget.slab / ts_max(problem->element_size, 1),
-                              ts_min(node, length) * grain);
+    int64_t elements =
+        ts_max(problem->element_size ? problem->budget.slab / problem->element_size : COMPUTED_TILE,
+               ts_min(node, length) * grain);
     int64_t full_rows = ts_floor_power_of_two(elements / ts_max(inner_extent(plan, &outputs), 1));
     plan->longest_node = ts_min(ts_max(node, full_rows), whole_axis);
     plan->band = ts_min(elements / ts_min(plan->longest_node, length), ts_box_elements(&outputs));

@@ -22,7 +22,7 @@ static int reducer_for(ts_fold_op op, ts_dtype dtype, bool from_nodes) {
         [TS_F32] = {TS_REDUCER_sum_f32, TS_REDUCER_sum_f64},
         [TS_F64] = {TS_REDUCER_sum_f64, TS_REDUCER_sum_f64},
     };
-    if (op == TS_FOLD_MIN || op == TS_FOLD_MAX)
+    if (ts_fold_is_extreme(op))
         return least[dtype];
     if (op == TS_FOLD_DOT && !from_nodes)
         return dtype == TS_F32 ? TS_REDUCER_dot_f32 : TS_REDUCER_dot_f64;

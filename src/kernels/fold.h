@@ -19,6 +19,13 @@ typedef enum {
     TS_FOLD_PI   /* the mean of 4 / (1 + x^2) at the midpoints of [0, 1]; it reads no data */
 } ts_fold_op;
 
+/* The names of the first four, in their order. */
+#define TS_FOLD_CHOICES "min|max|sum|mean"
+
+static inline bool ts_fold_is_extreme(ts_fold_op op) {
+    return op == TS_FOLD_MIN || op == TS_FOLD_MAX;
+}
+
 /* Where `inner` is too short to fill a vector or a warp, lanes do, and memory is read in order. */
 enum { TS_FOLD_NARROW_INNER = 16, TS_FOLD_NARROW_LEAF = 512, TS_FOLD_MOST_LANES = 32 };
 

@@ -33,13 +33,27 @@ def read(cpu, name, *options, **settings):
         ("Results of 2024\nx y z\n- - -\n1.5 -2000 3\n4 5.125 0.006\n", "lines 1 to 3 as title"),
         ('"x, m","2theta","z"\n"1.5","-2000","3",""\n"4","5.125","0.006",""\n', "line 1 as title"),
         ("Run 7;;\nRows;2;\n;;\nx;y;z\n1,5;-2000;3\n4;5,125;0,006\n", "lines 1 to 4 as title"),
-        ('"1,5",-2000,3\n,,\n4,"5,125","0,006"\n', "1 line with a comment or bare separators"),
+        ('"1,5",-2000,3\n,,\n4,"5,125","0,006"\n', "1 line of separators alone"),
+        ("1.5,-2000,3\n# after lunch\n4,5.125,0.006\n", "1 comment among the rows"),
     ],
 )
 def test_ways_to_save_one_table(cpu, text, note):
     found, notes = read(cpu, write(cpu, text))
     assert_same_bits(found, TABLE)
     assert [note in line for line in notes] == ([True] if note else [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b,c\n0,1.5,-2000,3\n1,4,5.125,0.006\n",
+        '"","a","b","c"\n"1",1.5,-2000,3\n"2",4,5.125,0.006\n',
+    ],
+)
+def test_the_row_numbers_of_pandas_and_r_are_no_data(cpu, text):
+    found, notes = read(cpu, write(cpu, text))
+    assert_same_bits(found, TABLE)
+    assert "skipped the first column" in notes[1]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +77,18 @@ def test_element_types(cpu, text, expected):
         ("1,2;\n", [[1.2]], "line 1: read '1,2' as one number"),
         ("x,y,z\n1,2,\n", [[1, 2]], "line 1: it names 3 columns, and the rows fill 2"),
         ("0,1,2\n.5,6,7\n", [[0, 1, 2], [0.5, 6, 7]], "line 1: read 0, 1, 2, ... as a row"),
+        ("a\tb\n1\t2\n\t\n4\t5", [[1, 2], [4, 5]], "line 3: skipped 1 line of separators"),
+        ("a,b\n,\n1,2", [[1, 2]], "line 2: skipped 1 line of separators"),
+        (",a\n7,1.5\n3,2.5\n", [[7, 1.5], [3, 2.5]], "line 1: the first column has no name"),
+        (
+            '"a" "b"\n"1" 5 6\n"2" 7 8\n',
+            [[1, 5, 6], [2, 7, 8]],
+            "names 2 columns, and the rows fill 3",
+        ),
+        ("x,y\n1,5,2,5\n", [[1, 5, 2, 5]], "names 2 columns, and the rows fill 4"),
+        ("price\n1,234.50\n2,345.00\n", [[1, 234.5], [2, 345]], "if the separators mark thousands"),
+        ("value\n1 000\n2 050\n", [[1, 0], [2, 50]], "if the separators mark thousands"),
+        ("Preis\n1.234,5\n2.345,6\n", [[1.234, 5], [2.345, 6]], "line 2: read as two columns"),
     ],
 )
 def test_a_valid_table_with_a_second_reading_gets_a_warning(cpu, text, expected, warning):
@@ -80,6 +106,9 @@ def test_a_valid_table_with_a_second_reading_gets_a_warning(cpu, text, expected,
         ("\uff11\uff12\n3\n", "line 1: '\uff11\uff12' is not a number"),
         ("#N/A,2\n3,4\n", "line 1: '#N/A' is not a number"),
         ("1\t\t3\n4\t5\t\n", "line 1: a cell is empty"),
+        ("\t 1\t 2\n 3\t\t 4\n 5\t 6\t", "line 2: a cell is empty"),
+        ("1 2 # first sample point\n3 4\n", "line 1: '#' is not a number"),
+        ("1,2\n#n/a,3\n", "line 2: '#n/a' is not a number"),
         ("name,x\nAda,1\nBob,2\n", "line 2: 'Ada' is not a number"),
         ("1;2\n1,234;5\n", "line 2: '1,234' is ambiguous"),
         ("1,5;2\n1.234;5\n", "line 2: '1.234' and line 1's '1,5' have different marks"),

@@ -1,5 +1,6 @@
 """HDF5 as users have it, through convert and matmul."""
 
+import json
 import os
 
 import h5py
@@ -110,8 +111,36 @@ def test_a_virtual_dataset_needs_its_sources(cpu):
         file.create_virtual_dataset("data", layout)
     assert_same_bits(cpu.result("convert", "a.h5")[0], array)
     assert "is an input" in cpu.refusal("convert", "a.h5", "-o", "part.h5", "--force")
+    with h5py.File(cpu.folder / "part.h5", "r+") as file:
+        file.move("data", "renamed")
+    assert "part.h5:data is missing" in cpu.refusal("convert", "a.h5")
     (cpu.folder / "part.h5").unlink()
-    assert "part.h5 is missing" in cpu.refusal("convert", "a.h5")
+    assert "part.h5:data is missing" in cpu.refusal("convert", "a.h5")
+
+
+def test_external_storage_is_an_input_too(cpu):
+    np.save(cpu.folder / "raw.npy", np.arange(4.0))
+    with h5py.File(cpu.folder / "a.h5", "w") as file:
+        file.create_dataset("data", (4,), "f8", external=[("raw.npy", 128, 32)])
+    assert cpu.run("convert", "a.h5").stdout == "0 1 2 3\n"
+    assert "is an input" in cpu.refusal("convert", "a.h5", "-o", "raw.npy", "--force")
+
+
+def test_reading_across_compressed_chunks_keeps_the_memory_and_warns(cpu):
+    cpu.save("a.h5", np.ones((4000, 4000)), chunks=(4000, 8), compression="gzip")
+    done = cpu.run("reduce", "a.h5", "--op", "sum", "--memory", "32M", "--json")
+    record = json.loads(done.stdout)
+    assert record["result"]["value"] == 4000**2
+    assert record["per_rank"][0]["resident_bytes"] < 4000**2 * 8
+    assert done.stderr.count("decompressed many times") == 1
+
+
+def test_many_small_chunks_cost_little_memory(cpu):
+    array = normal((60000, 3, 3))
+    cpu.save("a.h5", array, chunks=(1, 3, 3))
+    found, record = cpu.result("reduce", "a.h5", "--op", "min", "--axis", 0)
+    assert_same_bits(found, array.min(axis=0))
+    assert record["per_rank"][0]["resident_bytes"] < 120e6
 
 
 def test_a_file_that_another_program_has_locked(cpu):

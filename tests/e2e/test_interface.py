@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import shlex
+import socket
 import subprocess
 
 import numpy as np
@@ -43,6 +44,8 @@ def test_every_commands_example_runs(cpu):
         ("matmul A --mem 1G B", "did you mean --memory?"),
         ("matmul A B --transpose", "did you mean --transpose-a?"),
         ("matmul A B -check", "did you mean --check?"),
+        ("reduce A -op min", "did you mean --op?"),
+        ("reduce A --op min --axis 0 --axis 1", "--axis is given twice"),
         ("matmul A B --frobnicate", "see 'tessera matmul --help'"),
         ("matmul A B --memory", "--memory needs a value"),
         ("matmul A B -o", "-o needs a value"),
@@ -103,6 +106,12 @@ def test_ranks_divide_the_processors(cpu):
     assert cpu.record("info")["threads"] == processors
     assert cpu.record("info", ranks=2)["threads"] == max(processors // 2, 1)
     assert cpu.record("info", ranks=2, env={"OMP_NUM_THREADS": 3})["threads"] == 3
+
+
+def test_runs_without_a_launcher_share_no_session_folder(cpu):
+    """One that ends would remove it while another starts. A file in its way shows any use."""
+    (cpu.folder / f"ompi.{socket.gethostname().split('.')[0]}.{os.getuid()}").touch()
+    assert cpu.run("pi", "--intervals", 1, env={"TMPDIR": cpu.folder}).stdout == "3.2\n"
 
 
 def test_the_record(tessera):

@@ -138,6 +138,11 @@ def test_nan_and_signed_zeros(tessera, dtype):
         assert_same_bits(found, np.array(expected, array.dtype))
 
 
+def test_the_check_passes_huge_terms_that_cancel(cpu):
+    cpu.save("a.h5", [1e308, -1e308, 1])
+    assert cpu.run("reduce", "a.h5", "--op", "sum", "--check").stdout == "1\n"
+
+
 def test_nan_in_the_record_is_valid_json(cpu):
     record = cpu.record("reduce", "gen:constant,shape=4,value=nan", "--op", "max")
     assert record["result"]["value"] == "nan"

@@ -1,0 +1,59 @@
+/* The other files that an HDF5 dataset keeps its elements in. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/h5_library.h"
+
+static bool has_dataset(const char *file_path, const char *dataset_path) {
+    hid_t file = H5Fopen(file_path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    hid_t dataset = file < 0 ? file : H5Dopen2(file, dataset_path, H5P_DEFAULT);
+    ts_h5_release(dataset);
+    ts_h5_release(file);
+    return dataset >= 0;
+}
+
+/* The library gives fill values, and no error, for a virtual dataset's missing source. */
+static ts_status require_source(hid_t creation, size_t index, const char *name, const char *home,
+                                const ts_input_file *input) {
+    char file[PATH_MAX] = "", dataset[PATH_MAX] = "";
+    H5Pget_virtual_filename(creation, index, file, sizeof file);
+    H5Pget_virtual_dsetname(creation, index, dataset, sizeof dataset);
+    if (strchr(file, '%') || strchr(dataset, '%') || getenv("HDF5_VDS_PREFIX"))
+        return TS_OK; /* a pattern, or a search path: only the library knows what it names */
+
+    /* The library looks beside the virtual dataset's file too, which "." stands for. */
+    const char *slash = strrchr(home, '/');
+    char *beside = ts_sprintf("%.*s%s", slash ? (int)(slash - home + 1) : 0, home,
+                              *file == '/' ? strrchr(file, '/') + 1 : file);
+    bool is_beside = access(beside, R_OK) == 0 && !(*file == '/' && access(file, R_OK) == 0);
+    const char *found = strcmp(file, ".") == 0 ? home : is_beside ? beside : file;
+    ts_status status =
+        has_dataset(found, dataset)
+            ? ts_input_spare(input, found)
+            : ts_fail(TS_BAD_INPUT, "%s: this virtual dataset's source %s:%s is missing", name,
+                      file, dataset);
+    free(beside);
+    return status;
+}
+
+ts_status ts_h5_require_sources(hid_t dataset, const char *name, const ts_input_file *input) {
+    char home[PATH_MAX] = ""; /* another file, after an external link */
+    H5Fget_name(dataset, home, sizeof home);
+    ts_status status = ts_input_spare(input, home);
+
+    hid_t creation = H5Dget_create_plist(dataset);
+    size_t sources = 0;
+    if (H5Pget_layout(creation) == H5D_VIRTUAL)
+        H5Pget_virtual_count(creation, &sources);
+    for (size_t index = 0; !status && index < sources; index++)
+        status = require_source(creation, index, name, home, input);
+    for (int index = 0; !status && index < H5Pget_external_count(creation); index++) {
+        char file[PATH_MAX] = "";
+        H5Pget_external(creation, index, sizeof file - 1, file, NULL, NULL);
+        status = ts_input_spare(input, file);
+    }
+    ts_h5_release(creation);
+    return status;
+}
