@@ -20,11 +20,15 @@ fail() {
     exit 1
 }
 
-# Prints a daemon's process id if it is running, and is this cluster's.
+is_ours() {
+    grep -qsaF "$folder/" "/proc/$1/cmdline"
+}
+
+# Prints a daemon's process id if it is running.
 daemon_id() {
     local id
     id=$(cat "$folder/$1.pid" 2>/dev/null) || return 1
-    grep -qsaF "$folder/" "/proc/$id/cmdline" && echo "$id"
+    is_ours "$id" && echo "$id"
 }
 
 configure() {
@@ -109,7 +113,7 @@ stop() {
         id=$(daemon_id "$daemon") || continue
         kill "$id"
         for _ in {1..100}; do
-            daemon_id "$daemon" >/dev/null || continue 2
+            is_ours "$id" || continue 2
             sleep 0.1
         done
         kill -KILL "$id"

@@ -64,6 +64,8 @@ void ts_comm_start(int *argc, char ***argv) {
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
         setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
     }
+    /* Shared file pointers are never used, and the other ways to provide them make files. */
+    setenv("OMPI_MCA_sharedfp", "individual", 0);
     int level;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &level);
     world = describe(MPI_COMM_WORLD);
