@@ -7,6 +7,10 @@
 
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "core/system.h"
+}
+
 static struct {
     cublasHandle_t handle;
     char version[48];
@@ -48,9 +52,12 @@ static ts_status load(void) {
                        "LD_LIBRARY_PATH",
                        dlerror());
 
+    /* Loading and starting touch tens of megabytes of kernels that a run will never use. */
+    ts_system_trim_libraries("libcublas");
     cublasStatus_t status = blas.create(&blas.handle);
     if (status != CUBLAS_STATUS_SUCCESS)
         return ts_fail(TS_FAILED, "cannot start cuBLAS: %s", blas.describe(status));
+    ts_system_trim_libraries("libcublas");
     int version;
     require_blas(blas.get_version(blas.handle, &version));
     snprintf(blas.version, sizeof blas.version, "%d.%d.%d", version / 10000, version / 100 % 100,

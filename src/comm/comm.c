@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/box.h"
 #include "core/log.h"
@@ -61,11 +62,13 @@ void ts_comm_start(int *argc, char ***argv) {
      * Without that, all such runs would share one session folder, and remove it under each other.
      */
     if (!getenv("PMIX_RANK") && !getenv("PMI_RANK") && !getenv("PMI_FD")) {
+        const char *base = getenv("TMPDIR");
+        char *folder = ts_sprintf("%s/tessera.%s.%d", base && *base ? base : "/tmp",
+                                  ts_system_host(), (int)getpid());
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-        setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+        setenv("OMPI_MCA_orte_top_session_dir", folder, 0);
+        free(folder);
     }
-    /* Shared file pointers are never used, and the other ways to provide them make files. */
-    setenv("OMPI_MCA_sharedfp", "individual", 0);
     int level;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &level);
     world = describe(MPI_COMM_WORLD);

@@ -1,9 +1,11 @@
 #include "core/system.h"
 
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/box.h"
@@ -80,6 +82,25 @@ int64_t ts_system_free_memory(const char *root) {
     }
     fclose(groups);
     return room;
+}
+
+static int trim_library(struct dl_phdr_info *library, size_t size, void *name) {
+    (void)size;
+    uintptr_t page = sysconf(_SC_PAGESIZE);
+    for (int s = 0; strstr(library->dlpi_name, name) && s < library->dlpi_phnum; s++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[s];
+        uintptr_t start = library->dlpi_addr + segment->p_vaddr, end = start + segment->p_filesz;
+        start = (start + page - 1) / page * page;
+        end = end / page * page;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
+            madvise((void *)start, end - start,
+                    MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+    }
+    return 0;
+}
+
+void ts_system_trim_libraries(const char *name) {
+    dl_iterate_phdr(trim_library, (void *)name);
 }
 
 int64_t ts_system_peak_resident(void) {

@@ -9,5 +9,9 @@ const char *ts_system_host(void);
  * limit of every enclosing cgroup. `root` is "" but in tests, where it holds proc/ and sys/. */
 int64_t ts_system_free_memory(const char *root);
 
+/* Gives back the resident pages of code and constants of the loaded libraries whose path has `name`
+ * in it. Those that are used again come back from the page cache. */
+void ts_system_trim_libraries(const char *name);
+
 /* The most bytes that this process has had resident, libraries included. */
 int64_t ts_system_peak_resident(void);
