@@ -26,17 +26,34 @@ static void remove_unfinished(ts_status status) {
     }
 }
 
+static struct sigaction earlier_action[NSIG];
+
+/* MPI's network libraries may have a handler too, for their own files. It gets its turn, and if it
+ * returns the process still ends, since the output is gone. */
 static void on_fatal_signal(int number) {
     remove_unfinished(TS_FAILED);
-    raise(number); /* the handler has been reset, so this ends the process */
+    sigaction(number, &earlier_action[number], NULL);
+    raise(number);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* A signal that `asks_to_end` is taken unless it is ignored; any other, only while it is fatal. */
+static void guard_against(int number, bool asks_to_end) {
+    struct sigaction cleanup = {.sa_handler = on_fatal_signal, .sa_flags = SA_NODEFER};
+    struct sigaction *earlier = &earlier_action[number];
+    sigaction(number, NULL, earlier);
+    if (earlier->sa_handler == SIG_DFL || (asks_to_end && earlier->sa_handler != SIG_IGN))
+        sigaction(number, &cleanup, NULL);
 }
 
 static void guard_against_signals(void) {
-    static const int fatal[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGXCPU, SIGPIPE};
-    struct sigaction cleanup = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND}, current;
-    for (int s = 0; s < TS_LENGTH(fatal); s++)
-        if (sigaction(fatal[s], NULL, &current) == 0 && current.sa_handler == SIG_DFL)
-            sigaction(fatal[s], &cleanup, NULL);
+    static const int ending[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+    static const int others[] = {SIGUSR1, SIGXCPU, SIGPIPE};
+    for (int s = 0; s < TS_LENGTH(ending); s++)
+        guard_against(ending[s], true);
+    for (int s = 0; s < TS_LENGTH(others); s++)
+        guard_against(others[s], false);
     signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` then fails with a cause */
 }
 

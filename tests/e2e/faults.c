@@ -39,6 +39,16 @@ static const char *fault(const char *name) {
     return selected + length + (selected[length] == '=');
 }
 
+static void end_by_default(int number) {
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* As some of MPI's network libraries do when they load. SIGTERM keeps its default, to try both. */
+__attribute__((constructor)) static void handle_interrupts_first(void) {
+    signal(SIGINT, end_by_default);
+}
+
 static void finish_queue(ts_queue *queue) {
     ts_event *event = ts_device_event(opened);
     real->event_record(event, queue);

@@ -126,12 +126,17 @@ def test_external_storage_is_an_input_too(cpu):
     assert "is an input" in cpu.refusal("convert", "a.h5", "-o", "raw.npy", "--force")
 
 
+def memory_beyond_the_libraries(cpu, record):
+    idle = cpu.record("info")
+    return record["per_rank"][0]["resident_bytes"] - idle["per_rank"][0]["resident_bytes"]
+
+
 def test_reading_across_compressed_chunks_keeps_the_memory_and_warns(cpu):
     cpu.save("a.h5", np.ones((4000, 4000)), chunks=(4000, 8), compression="gzip")
     done = cpu.run("reduce", "a.h5", "--op", "sum", "--memory", "32M", "--json")
     record = json.loads(done.stdout)
     assert record["result"]["value"] == 4000**2
-    assert record["per_rank"][0]["resident_bytes"] < 4000**2 * 8
+    assert memory_beyond_the_libraries(cpu, record) < 64e6  # half of the array
     assert done.stderr.count("decompressed many times") == 1
 
 
@@ -140,7 +145,7 @@ def test_many_small_chunks_cost_little_memory(cpu):
     cpu.save("a.h5", array, chunks=(1, 3, 3))
     found, record = cpu.result("reduce", "a.h5", "--op", "min", "--axis", 0)
     assert_same_bits(found, array.min(axis=0))
-    assert record["per_rank"][0]["resident_bytes"] < 120e6
+    assert memory_beyond_the_libraries(cpu, record) < 64e6  # one read of all chunks takes 250 MB
 
 
 def test_a_file_that_another_program_has_locked(cpu):
