@@ -93,8 +93,8 @@ static int trim_library(struct dl_phdr_info *library, size_t size, void *name) {
         start = (start + page - 1) / page * page;
         end = end / page * page;
         if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
-            madvise((void *)start, end - start,
-                    MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers. */
+            madvise((void *)start, end - start, MADV_DONTNEED);
     }
     return 0;
 }
