@@ -14,8 +14,8 @@ typedef struct {
 } checker;
 
 static long double exact_element(const void *array, ts_dtype dtype, int64_t index) {
-    return dtype == TS_I64 ? (long double)((const int64_t *)array)[index]
-                           : ts_element_real(array, dtype, index);
+    return ts_dtype_is_float(dtype) ? (long double)ts_element_real(array, dtype, index)
+                                    : (long double)ts_element_integer(array, dtype, index);
 }
 
 static void compare(const checker *self, int64_t index, long double found, ts_check *check) {

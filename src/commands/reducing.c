@@ -20,11 +20,10 @@ static void see_results(void *context, const ts_box *box, const void *elements) 
     if (box->axes > 0)
         return;
     self->value = ts_element_real(elements, self->dtype, 0);
-    json_int_t whole = self->dtype == TS_I64 ? *(const int64_t *)elements : 0;
     json_object_set_new(self->result, "value",
-                        ts_dtype_is_float(self->dtype) ? ts_json_real(self->value)
-                        : self->dtype == TS_I64        ? json_integer(whole)
-                                                       : json_integer((json_int_t)self->value));
+                        ts_dtype_is_float(self->dtype)
+                            ? ts_json_real(self->value)
+                            : json_integer(ts_element_integer(elements, self->dtype, 0)));
 }
 
 ts_status ts_reducing_run(ts_run *run, ts_reduction reduction, double *value) {

@@ -50,18 +50,13 @@ static void merge_any(void *into, const void *other) {
 
 #pragma omp declare reduction(merged:total : merge(&omp_out, &omp_in)) initializer(omp_priv = {0})
 
-static int64_t whole_element(const void *array, ts_dtype dtype, int64_t index) {
-    return dtype == TS_I64 ? ((const int64_t *)array)[index]
-                           : (int64_t)ts_element_real(array, dtype, index);
-}
-
 static inline void add_term(const ts_tally *self, total *into, int64_t index, int64_t l) {
     const ts_reduction *reduction = self->reduction;
     total term = {.has_terms = true, .op = reduction->op};
     if (ts_dtype_is_float(reduction->dtype))
         term.real = ts_element_real(self->elements, reduction->dtype, index);
     else
-        term.whole = whole_element(self->elements, reduction->dtype, index);
+        term.whole = ts_element_integer(self->elements, reduction->dtype, index);
     if (reduction->weights)
         term.real *= ts_element_real(self->weights, reduction->dtype, l);
     term.magnitude = fabs(term.real);
@@ -146,7 +141,7 @@ void ts_tally_compare(ts_tally *tally, const ts_box *box, const void *results) {
         const total *expected = &tally->totals[ts_runs_element(&runs, index)];
         double found = ts_element_real(results, dtype, index), real = expected->real;
         if (!ts_dtype_is_float(dtype)) {
-            __int128 difference = whole_element(results, dtype, index) - expected->whole;
+            __int128 difference = ts_element_integer(results, dtype, index) - expected->whole;
             ts_check_add(tally->verdict, fabs((double)difference), 0);
         } else if (ts_fold_is_extreme(tally->reduction->op)) {
             bool same =

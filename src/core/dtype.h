@@ -43,3 +43,9 @@ TS_SHARED double ts_element_real(const void *array, ts_dtype dtype, int64_t inde
     default: return ((const double *)array)[index];
     }
 }
+
+/* Likewise of an integer type, and always exact. */
+static inline int64_t ts_element_integer(const void *array, ts_dtype dtype, int64_t index) {
+    return dtype == TS_I64 ? ((const int64_t *)array)[index]
+                           : (int64_t)ts_element_real(array, dtype, index);
+}
