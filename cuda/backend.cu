@@ -17,6 +17,12 @@ void ts_cuda_require(cudaError_t error, const char *doing) {
 static __global__ void any_kernel(void) {
 }
 
+static int multiprocessors;
+
+int ts_cuda_multiprocessors(void) {
+    return multiprocessors;
+}
+
 static void format_uuid(const cudaUUID_t *uuid, char *text) {
     text += sprintf(text, "GPU");
     for (int i = 0; i < 16; i++) {
@@ -45,6 +51,7 @@ static ts_status open_gpu(int node_rank, int, ts_device_identity *identity) {
     if (error != cudaSuccess)
         return ts_fail(TS_FAILED, "GPU %d: %s", identity->index, cudaGetErrorString(error));
     snprintf(identity->name, sizeof identity->name, "%.90s", properties.name);
+    multiprocessors = properties.multiProcessorCount;
     format_uuid(&properties.uuid, identity->uuid);
     return TS_OK;
 }
@@ -143,6 +150,10 @@ static void queue_copy(ts_queue *queue, const ts_copy *copy) {
                         "copying");
 }
 
+static void queue_clear(ts_queue *queue, void *buffer, int64_t bytes) {
+    ts_cuda_require(cudaMemsetAsync(buffer, 0, bytes, ts_cuda_stream(queue)), "clearing memory");
+}
+
 #define QUOTE(...) #__VA_ARGS__
 #define TEXT_OF(...) QUOTE(__VA_ARGS__)
 
@@ -164,8 +175,12 @@ extern "C" const ts_backend ts_cuda_backend = {
     .event_wait = event_wait,
     .queue_wait = queue_wait,
     .copy = queue_copy,
+    .clear = queue_clear,
     .generator = &ts_cuda_generator,
     .elementwise = &ts_cuda_elementwise,
     .fold = &ts_cuda_fold,
     .product = &ts_cuda_product,
+    .survey = &ts_cuda_survey,
+    .jacobi = &ts_cuda_jacobi,
+    .multigrid = &ts_cuda_multigrid,
 };

@@ -9,12 +9,18 @@ extern "C" {
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
+#include "kernels/jacobi.h"
+#include "kernels/multigrid.h"
 #include "kernels/product.h"
+#include "kernels/survey.h"
 
 extern const ts_generator_kernels ts_cuda_generator;
 extern const ts_elementwise_kernels ts_cuda_elementwise;
 extern const ts_fold_kernels ts_cuda_fold;
 extern const ts_product_kernels ts_cuda_product;
+extern const ts_survey_kernels ts_cuda_survey;
+extern const ts_jacobi_kernels ts_cuda_jacobi;
+extern const ts_multigrid_kernels ts_cuda_multigrid;
 }
 
 /* Aborts the job if a CUDA call failed. After a launch, pass cudaGetLastError(). */
@@ -28,7 +34,11 @@ static inline cudaStream_t ts_cuda_stream(ts_queue *queue) {
     return (cudaStream_t)queue;
 }
 
-enum { TS_CUDA_BLOCK = 256 };
+enum { TS_CUDA_BLOCK = 256, TS_CUDA_WARP = 32 };
+static constexpr unsigned TS_CUDA_ALL_LANES = ~0U;
+
+/* Of the open card. */
+int ts_cuda_multiprocessors(void);
 
 /* Blocks for a grid-stride loop over `items`. */
 static inline unsigned ts_cuda_blocks(int64_t items) {

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "core/parse.h"
 #include "io/h5.h"
@@ -11,6 +10,7 @@
 #include "io/npy.h"
 #include "io/stack.h"
 #include "io/table.h"
+#include "io/temporary.h"
 
 static const ts_format *const formats[] = {&ts_h5_format,     &ts_npy_format,    &ts_mtx_format,
                                            &ts_csv_format,    &ts_tsv_format,    &ts_txt_format,
@@ -21,9 +21,7 @@ void ts_format_start(void) {
 }
 
 ts_status ts_input_spare(const ts_input_file *input, const char *path) {
-    struct stat read, written;
-    if (input->output && stat(path, &read) == 0 && stat(input->output, &written) == 0 &&
-        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+    if (input->output && ts_same_file(path, input->output))
         return ts_fail(TS_BAD_INPUT,
                        "%s is an input, which is never replaced; give -o another name",
                        input->output);

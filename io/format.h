@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/box.h"
+#include "core/history.h"
 #include "io/encoding.h"
 
 /* How contiguous data moves: by pread and pwrite, or through MPI-IO. */
@@ -63,8 +64,8 @@ typedef struct {
      * does that. */
     ts_status (*attach_mpi)(const ts_output_file *file, ts_writer **writer);
 
-    /* Optional. Rank 0, once all writers have closed. Adds the run record. */
-    ts_status (*seal)(const ts_output_file *file, const char *record);
+    /* Optional. Rank 0, once all writers have closed. Adds the run record and the history. */
+    ts_status (*seal)(const ts_output_file *file, const char *record, const ts_history *history);
 
     /* For a sequential format, which holds at most two axes. Rank 0. Writes the finished array,
      * and closes its reader. The caller tests the stream for errors. */

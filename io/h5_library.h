@@ -48,4 +48,7 @@ ts_status ts_h5_require_sources(hid_t dataset, const char *name, const ts_input_
 ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader);
 ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset);
 ts_status ts_h5_attach_mpi(const ts_output_file *output, ts_writer **writer);
-ts_status ts_h5_seal(const ts_output_file *output, const char *record);
+ts_status ts_h5_seal(const ts_output_file *output, const char *record, const ts_history *history);
+
+/* Writes the root attribute, /run and /history of a Tessera file. */
+bool ts_h5_write_run(hid_t file, const char *record, const ts_history *history);

@@ -4,8 +4,6 @@
 
 #include "io/h5_library.h"
 
-enum { FORMAT_VERSION = 1 };
-
 static ts_status failure(const char *name) {
     return ts_fail(TS_FAILED, "cannot write %s: %s", name, ts_h5_cause());
 }
@@ -22,17 +20,6 @@ static ts_status close_file(hid_t file, const char *name, bool succeeded) {
     if (file >= 0 && H5Fclose(file) < 0 && succeeded)
         status = failure(name);
     return status;
-}
-
-static bool write_version(hid_t file) {
-    int32_t version = FORMAT_VERSION;
-    hid_t scalar = H5Screate(H5S_SCALAR);
-    hid_t attribute =
-        H5Acreate2(file, "tessera_format", H5T_STD_I32LE, scalar, H5P_DEFAULT, H5P_DEFAULT);
-    bool written = attribute >= 0 && H5Awrite(attribute, H5T_NATIVE_INT32, &version) >= 0;
-    ts_h5_release(attribute);
-    ts_h5_release(scalar);
-    return written;
 }
 
 static bool create_data(hid_t file, const ts_output_file *output, int64_t *offset) {
@@ -60,26 +47,12 @@ ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset) {
     H5Pset_alignment(access, page, page);
     hid_t file = H5Fcreate(output->path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     ts_h5_release(access);
-    return close_file(file, output->name,
-                      file >= 0 && write_version(file) && create_data(file, output, offset));
+    return close_file(file, output->name, file >= 0 && create_data(file, output, offset));
 }
 
-static bool write_record(hid_t file, const char *record) {
-    hid_t text = H5Tcopy(H5T_C_S1), scalar = H5Screate(H5S_SCALAR);
-    H5Tset_size(text, H5T_VARIABLE);
-    H5Tset_cset(text, H5T_CSET_UTF8);
-    hid_t dataset = H5Dcreate2(file, "run", text, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    bool written =
-        dataset >= 0 && H5Dwrite(dataset, text, H5S_ALL, H5S_ALL, H5P_DEFAULT, &record) >= 0;
-    written = written && H5Dclose(dataset) >= 0;
-    ts_h5_release(scalar);
-    ts_h5_release(text);
-    return written;
-}
-
-ts_status ts_h5_seal(const ts_output_file *output, const char *record) {
+ts_status ts_h5_seal(const ts_output_file *output, const char *record, const ts_history *history) {
     hid_t file = open_for_update(output->path, MPI_COMM_NULL);
-    return close_file(file, output->name, file >= 0 && write_record(file, record));
+    return close_file(file, output->name, file >= 0 && ts_h5_write_run(file, record, history));
 }
 
 typedef struct {

@@ -46,15 +46,16 @@ static ts_status begin_commit(ts_output *output, bool replace) {
     return ts_commit_begin(&output->commit, file->name, replace, output->bytes + text_bytes);
 }
 
-ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const ts_shape *shape,
-                           ts_dtype dtype, ts_output **created) {
+ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape, ts_dtype dtype,
+                           ts_output **created) {
     ts_output *output = ts_calloc(1, sizeof *output);
-    output->file = (ts_output_file){output->commit.temporary, name, *shape, dtype};
-    output->io = io;
+    output->file = (ts_output_file){output->commit.temporary, target->name, *shape, dtype};
+    output->io = target->io;
+    output->format = target->format;
     output->bytes = ts_shape_elements(shape) * ts_dtype_size(dtype);
-    ts_status status = ts_format_for_output(name, &output->format);
+    ts_status status = output->format ? TS_OK : ts_format_for_output(target->name, &output->format);
     if (!status)
-        status = begin_commit(output, replace);
+        status = begin_commit(output, target->replace);
     if (status) {
         free(output);
         return status;
@@ -65,7 +66,7 @@ ts_status ts_output_create(const char *name, bool replace, ts_io_mode io, const 
         status = TS_BAD_INPUT; /* no work is done yet: the output is one that cannot be had */
     status = ts_comm_follow(status);
     if (status)
-        return ts_output_end(output, status, NULL);
+        return ts_output_end(output, status, NULL, NULL);
     ts_comm_broadcast(&output->offset, sizeof output->offset);
     if (ts_comm_rank() == 0) {
         output->reserver = ts_worker_start();
@@ -114,7 +115,8 @@ ts_status ts_output_sync(ts_output *output) {
                                               : TS_OK);
 }
 
-ts_status ts_output_end(ts_output *output, ts_status status, const char *record) {
+ts_status ts_output_end(ts_output *output, ts_status status, const char *record,
+                        const ts_history *history) {
     await_space(output);
     if (output->writer) { /* only after a failure, whose message is the one to keep */
         char *cause = ts_sprintf("%s", ts_failure());
@@ -123,7 +125,7 @@ ts_status ts_output_end(ts_output *output, ts_status status, const char *record)
         free(cause);
     }
     if (!status && ts_comm_rank() == 0 && output->format->seal)
-        status = output->format->seal(&output->file, record);
+        status = output->format->seal(&output->file, record, history);
     status = ts_commit_end(&output->commit, ts_comm_follow(status));
     free(output);
     return status;

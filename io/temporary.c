@@ -8,10 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/status.h"
+#include "core/stop.h"
 #include "core/system.h"
 
 /* The temporary files that exist now. Signal handlers read this. */
@@ -40,6 +42,8 @@ static void on_fatal_signal(int number) {
 
 /* A signal that `asks_to_end` is taken unless it is ignored; any other, only while it is fatal. */
 static void guard_against(int number, bool asks_to_end) {
+    if (ts_stop_catches(number))
+        return;
     struct sigaction cleanup = {.sa_handler = on_fatal_signal, .sa_flags = SA_NODEFER};
     struct sigaction *earlier = &earlier_action[number];
     sigaction(number, NULL, earlier);
@@ -89,6 +93,20 @@ static int folder_length(const char *path) {
 
 char *ts_temporary_folder(const char *path) {
     return ts_sprintf("%.*s.", folder_length(path), path);
+}
+
+static bool both_exist_as_one(const char *a, const char *b) {
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+bool ts_same_file(const char *a, const char *b) {
+    char *folders[] = {ts_temporary_folder(a), ts_temporary_folder(b)};
+    bool same = both_exist_as_one(a, b) || (both_exist_as_one(folders[0], folders[1]) &&
+                                            !strcmp(a + folder_length(a), b + folder_length(b)));
+    free(folders[0]);
+    free(folders[1]);
+    return same;
 }
 
 int64_t ts_temporary_room(const char *path) {

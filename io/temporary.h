@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Creates and tracks an empty file in the folder of `beside`, named after it. Returns its
@@ -14,6 +15,9 @@ void ts_temporary_forget(const char *path);
 
 /* The folder that holds `path`. The caller frees it. */
 char *ts_temporary_folder(const char *path);
+
+/* Whether two paths lead to one file, or would once it is made. */
+bool ts_same_file(const char *a, const char *b);
 
 /* The bytes free on the disk of that folder, or INT64_MAX if it does not say. */
 int64_t ts_temporary_room(const char *path);

@@ -12,7 +12,9 @@ int main(int argc, char **argv) {
         ts_log_set_quiet(request.quiet);
         status = ts_run_request(&request);
     }
-    if (status)
+    if (status == TS_STOPPED)
+        ts_log_warning("%s", ts_failure());
+    else if (status)
         ts_log_error("%s", ts_failure());
     ts_cli_free(&request);
     ts_comm_stop();

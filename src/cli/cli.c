@@ -30,8 +30,7 @@ typedef struct {
     ts_request *request;
     ts_option_table table;
     bool *given; /* for each entry of the table */
-    int operand_count;
-    int word; /* the argument that argp is at */
+    int word;    /* the argument that argp is at */
     ts_status status;
 } parser;
 
@@ -90,9 +89,10 @@ static ts_status take_option(parser *self, int index, const char *word, const ch
 static error_t take_key(int key, char *value, struct argp_state *state) {
     parser *self = state->input;
     if (key == ARGP_KEY_ARG) {
-        if (self->operand_count < TS_MAX_OPERANDS)
-            self->request->operands[self->operand_count] = value;
-        self->operand_count++;
+        ts_request *request = self->request;
+        if (request->operand_count < TS_MAX_OPERANDS)
+            request->operands[request->operand_count] = value;
+        request->operand_count++;
         self->word = state->next;
         return 0;
     }
@@ -108,11 +108,11 @@ static error_t take_key(int key, char *value, struct argp_state *state) {
 
 static ts_status complete(parser *self) {
     const ts_command *command = self->request->command;
-    if (self->operand_count != command->operand_count)
-        return ts_fail(TS_BAD_INPUT, "%s takes %d operand%s, but got %d; for example: %s",
-                       command->name, command->operand_count,
-                       ts_text_plural(command->operand_count), self->operand_count,
-                       command->example);
+    int given = self->request->operand_count, most = command->operand_count;
+    if (given > most || given < most - command->last_is_optional)
+        return ts_fail(TS_BAD_INPUT, "%s takes %s%d operand%s, but got %d; for example: %s",
+                       command->name, command->last_is_optional ? "up to " : "", most,
+                       ts_text_plural(most), given, command->example);
     ts_status status = TS_OK;
     for (int index = 0; !status && index < self->table.count; index++)
         if (!self->given[index])

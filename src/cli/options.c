@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/parse.h"
@@ -80,6 +81,23 @@ static const ts_option common_options[] = {
     {0},
 };
 
+static const ts_option checkpoint_options[] = {
+    {.name = "checkpoint",
+     .kind = TS_OPTION_TEXT,
+     .offset = FIELD(checkpoint),
+     .argument = "FILE",
+     .help = "Resume from FILE if it exists. Save the state there now and then, at the end, and on "
+             "SIGUSR1 or SIGTERM, which stop the run with exit code 75"},
+    {.name = "checkpoint-every",
+     .kind = TS_OPTION_REAL,
+     .offset = FIELD(checkpoint_every),
+     .argument = "SECONDS",
+     .initial = "1800",
+     .reals = TS_REALS_NOT_NEGATIVE,
+     .help = "The time from one checkpoint to the next"},
+    {0},
+};
+
 static int length_of(const ts_option *options) {
     int length = 0;
     while (options && options[length].name)
@@ -99,19 +117,21 @@ static char *help_of(const ts_option *option) {
 ts_option_table ts_option_table_make(const ts_command *command) {
     enum { FIRST_LONG_KEY = 256, HEADINGS_AND_END = 3 };
     int own = length_of(command->options);
-    ts_option_table table = {.count = own + length_of(common_options)};
+    int listed = own + (command->checkpoints ? length_of(checkpoint_options) : 0);
+    ts_option_table table = {.count = listed + length_of(common_options)};
     table.entries = ts_calloc(table.count, sizeof *table.entries);
     table.argp = ts_calloc(table.count + HEADINGS_AND_END, sizeof *table.argp);
     struct argp_option *row = table.argp;
     for (int index = 0; index < table.count; index++) {
         bool is_common = index >= own;
-        const ts_option *option =
-            is_common ? &common_options[index - own] : &command->options[index];
+        const ts_option *option = index >= listed ? &common_options[index - listed]
+                                  : is_common     ? &checkpoint_options[index - own]
+                                                  : &command->options[index];
         int key = option->letter ? option->letter : FIRST_LONG_KEY + index;
         table.entries[index] = (ts_option_entry){option, is_common, key};
-        if (index == 0 || index == own)
+        if (index == 0 || index == listed)
             (row++)->doc =
-                ts_sprintf("Options of %s:", is_common ? "every command" : command->name);
+                ts_sprintf("Options of %s:", index == listed ? "every command" : command->name);
         *row++ = (struct argp_option){
             .name = option->name, .key = key, .arg = option->argument, .doc = help_of(option)};
     }
@@ -129,6 +149,22 @@ static void *field_of(const ts_option_entry *entry, ts_request *request) {
     return (char *)(entry->is_common ? request : request->options) + entry->option->offset;
 }
 
+static ts_status set_real(const ts_option *option, const char *subject, const char *text,
+                          double *value) {
+    static const char *const demands[] = {[TS_REALS_FINITE] = "",
+                                          [TS_REALS_NOT_NEGATIVE] = " of 0 or more",
+                                          [TS_REALS_POSITIVE] = " above 0"};
+    ts_status status = ts_parse_real(subject, text, value);
+    if (status || option->reals == TS_REALS_ANY)
+        return status;
+    bool is_too_low = (option->reals == TS_REALS_NOT_NEGATIVE && *value < 0) ||
+                      (option->reals == TS_REALS_POSITIVE && *value <= 0);
+    if (is_too_low || !isfinite(*value))
+        return ts_fail(TS_BAD_INPUT, "%s: '%s' is not a finite number%s", subject, text,
+                       demands[option->reals]);
+    return TS_OK;
+}
+
 ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const char *subject,
                         const char *text) {
     const ts_option *option = entry->option;
@@ -138,7 +174,8 @@ ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const
     case TS_OPTION_TEXT: *(const char **)field = text; return TS_OK;
     case TS_OPTION_COUNT:
         return ts_parse_integer(subject, text, option->least, option->most, field);
-    case TS_OPTION_REAL: return ts_parse_real(subject, text, field);
+    case TS_OPTION_REAL: return set_real(option, subject, text, field);
+    case TS_OPTION_SHAPE: return ts_parse_shape(subject, text, field);
     case TS_OPTION_CHOICE: return ts_parse_choice(subject, text, option->argument, field);
     case TS_OPTION_SIZE: break;
     }
@@ -161,6 +198,8 @@ ts_status ts_option_set_default(const ts_option_entry *entry, ts_request *reques
                        option->argument);
     if (option->kind == TS_OPTION_COUNT)
         *(int64_t *)field_of(entry, request) = TS_OPTION_UNSET;
+    if (option->kind == TS_OPTION_REAL)
+        *(double *)field_of(entry, request) = NAN;
     if (option->kind == TS_OPTION_CHOICE)
         *(int *)field_of(entry, request) = -1;
     return TS_OK;

@@ -32,6 +32,7 @@ struct ts_channel {
     ts_transport *transport;
     ts_direction direction;
     int peer, tag;
+    int64_t piece_bytes;
     ts_queue *queue;
     message *waiting, **tail;
     piece pieces[PIECES_IN_FLIGHT];
@@ -77,27 +78,24 @@ void ts_transport_reset_count(ts_transport *transport) {
     transport->received = 0;
 }
 
-static int64_t piece_bytes(const ts_transport *transport) {
-    return transport->staged ? transport->device->budget.slab / PIECES_IN_FLIGHT
-                             : DIRECT_PIECE_BYTES;
-}
-
 ts_channel *ts_channel_open(ts_transport *transport, ts_direction direction, int peer, int tag,
-                            ts_status *status) {
+                            int64_t staging, ts_status *status) {
     ts_channel *channel = ts_calloc(1, sizeof *channel);
     *channel = (ts_channel){.next = transport->channels,
                             .transport = transport,
                             .direction = direction,
                             .peer = peer,
                             .tag = tag,
+                            .piece_bytes = DIRECT_PIECE_BYTES,
                             .tail = &channel->waiting};
     transport->channels = channel;
     if (transport->staged) {
+        channel->piece_bytes = ts_ceil_div(staging, PIECES_IN_FLIGHT);
         channel->queue = ts_device_queue(transport->device);
         for (int p = 0; p < PIECES_IN_FLIGHT; p++) {
             channel->pieces[p].copied = ts_device_event(transport->device);
-            channel->pieces[p].staging = ts_device_alloc(transport->device, TS_MEMORY_STAGING,
-                                                         piece_bytes(transport), status);
+            channel->pieces[p].staging =
+                ts_device_alloc(transport->device, TS_MEMORY_STAGING, channel->piece_bytes, status);
         }
     }
     return channel;
@@ -135,7 +133,7 @@ static bool leg_is_done(ts_channel *channel, piece *part, bool is_copy) {
 static void cut_piece(ts_channel *channel, piece *part) {
     message *oldest = channel->waiting;
     part->on_device = oldest->rest;
-    part->bytes = ts_min(oldest->bytes_left, piece_bytes(channel->transport));
+    part->bytes = ts_min(oldest->bytes_left, channel->piece_bytes);
     oldest->rest += part->bytes;
     oldest->bytes_left -= part->bytes;
     if (oldest->bytes_left == 0) {

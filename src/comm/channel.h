@@ -38,10 +38,10 @@ void ts_transport_finish(ts_transport *transport);
 
 typedef enum { TS_CHANNEL_SEND, TS_CHANNEL_RECEIVE } ts_direction;
 
-/* The peer opens the other direction with the same tag. A staged channel takes one slab of the
- * budget. *status works as in ts_device_alloc. */
+/* The peer opens the other direction with the same tag and `staging`: the bytes that a staged
+ * channel takes of the budget's TS_CHANNEL_SLABS. *status works as in ts_device_alloc. */
 ts_channel *ts_channel_open(ts_transport *transport, ts_direction direction, int peer, int tag,
-                            ts_status *status);
+                            int64_t staging, ts_status *status);
 
 /* Gives an idle channel another peer. */
 void ts_channel_redirect(ts_channel *channel, int peer);

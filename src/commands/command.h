@@ -15,10 +15,13 @@ typedef enum {
     TS_OPTION_FLAG,   /* bool */
     TS_OPTION_TEXT,   /* const char * */
     TS_OPTION_COUNT,  /* int64_t, from `least` to `most`; else TS_OPTION_UNSET */
-    TS_OPTION_REAL,   /* double */
+    TS_OPTION_REAL,   /* double, within `reals`; else NaN */
+    TS_OPTION_SHAPE,  /* ts_shape; else of no axes */
     TS_OPTION_SIZE,   /* int64_t bytes, at least `least` */
     TS_OPTION_CHOICE, /* int, the position in `argument`; -1 if not given and without a default */
 } ts_option_kind;
+
+typedef enum { TS_REALS_ANY, TS_REALS_FINITE, TS_REALS_NOT_NEGATIVE, TS_REALS_POSITIVE } ts_reals;
 
 /* All there is to know of an option. Lists end with an empty one. */
 typedef struct {
@@ -31,6 +34,7 @@ typedef struct {
     const char *initial;  /* the default, as a user would write it */
     const char *variable; /* of the environment; overrules `initial` */
     int64_t least, most;
+    ts_reals reals;
     const char *help;
 } ts_option;
 
@@ -40,6 +44,8 @@ typedef struct {
     const char *name;
     const char *operands; /* "A B" */
     int operand_count;
+    bool last_is_optional;
+    bool checkpoints; /* it takes --checkpoint and --checkpoint-every */
     const char *summary, *example;
     const ts_option *options; /* may be NULL */
     size_t options_size;      /* of the struct that they fill */
@@ -58,6 +64,7 @@ typedef struct {
     int argc;
     char **argv;
     const char *operands[TS_MAX_OPERANDS];
+    int operand_count;
     void *options; /* the command's own */
 
     const char *output;
@@ -67,4 +74,6 @@ typedef struct {
     int io;        /* ts_io_mode */
     int transport; /* 1 forces staging */
     int64_t memory, repeat;
+    const char *checkpoint;
+    double checkpoint_every;
 } ts_request;

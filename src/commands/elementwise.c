@@ -76,7 +76,7 @@ static ts_status prepare_check(checker *self) {
 
 ts_status ts_elementwise_run(ts_run *run, const ts_elementwise *operation) {
     ts_stream stream = {.sources = run->sources,
-                        .source_count = run->request->command->operand_count,
+                        .source_count = run->source_count,
                         .shape = run->sources[0].shape,
                         .dtype = operation->dtype,
                         .kernel = operation->kernel,

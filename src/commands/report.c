@@ -51,7 +51,7 @@ static json_t *shape_to_json(const ts_shape *shape) {
 
 static json_t *inputs_to_json(const ts_run *run) {
     json_t *inputs = json_array();
-    for (int s = 0; s < run->request->command->operand_count; s++) {
+    for (int s = 0; s < run->source_count; s++) {
         const ts_source *source = &run->sources[s];
         char *path = source->path ? realpath(source->path, NULL) : NULL;
         json_array_append_new(inputs, json_pack("{s:o, s:o, s:o, s:s}", "operand",
@@ -149,6 +149,8 @@ static void print_summary(const json_t *json, const ts_run *run) {
                 ts_text_shape(&run->shape).text, ts_dtype_name(record->dtype), ranks,
                 ts_text_plural(ranks), where.text, record->streamed ? "streamed" : "in memory",
                 rate < 1000 ? 3 : 9, rate < 1000 ? rate : rint(rate), record->unit);
+    if (record->outcome && !record->missed)
+        (record->is_doubtful ? ts_log_warning : ts_log_note)("%s", record->outcome);
     ts_log_note("%.2f s in all (read %.2f, compute %.2f, exchange %.2f, write %.2f), %s of buffers "
                 "a rank",
                 seconds_of(json, "total"), seconds_of(json, "read"), seconds_of(json, "compute"),
@@ -187,6 +189,8 @@ ts_status ts_report_print(const ts_report *report, const ts_run *run) {
             ts_log_note("wrote %s", run->request->output);
         if (!status)
             status = judge_check(&run->record);
+        if (!status && run->record.missed)
+            status = ts_fail(TS_CHECK_FAILED, "%s", run->record.outcome);
     }
     return ts_comm_follow(status);
 }

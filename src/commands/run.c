@@ -5,22 +5,43 @@
 #include "comm/comm.h"
 #include "commands/report.h"
 #include "core/log.h"
+#include "core/stop.h"
 #include "core/text.h"
 #include "operand/preview.h"
 
-static ts_status open_operands(ts_run *run) {
+ts_status ts_run_open(ts_run *run, const char *operand, ts_source **source) {
     const ts_request *request = run->request;
+    *source = &run->sources[run->source_count++];
+    return ts_source_open(*source, operand, request->io, request->output, request->force);
+}
+
+static ts_status open_operands(ts_run *run) {
     ts_status status = TS_OK;
-    for (int s = 0; !status && s < request->command->operand_count; s++)
-        status = ts_source_open(&run->sources[s], request->operands[s], request->io,
-                                request->output, request->force);
+    ts_source *source;
+    for (int s = 0; !status && s < run->request->operand_count; s++)
+        status = ts_run_open(run, run->request->operands[s], &source);
     return status;
+}
+
+ts_status ts_run_open_checkpoint(ts_run *run) {
+    const ts_request *request = run->request;
+    if (!request->checkpoint)
+        return TS_OK;
+    if (request->repeat > 0)
+        return ts_fail(TS_BAD_INPUT, "--repeat times whole solves, and --checkpoint resumes one; "
+                                     "give one of them");
+    run->checkpoint = (ts_checkpoint){.path = request->checkpoint,
+                                      .every = request->checkpoint_every,
+                                      .io = request->io,
+                                      .command = request->command->name,
+                                      .history = &run->record.history};
+    return ts_checkpoint_open(&run->checkpoint, request->output);
 }
 
 ts_status ts_run_real_dtype(const ts_run *run, ts_dtype *dtype) {
     const ts_request *request = run->request;
-    bool all_single = request->command->operand_count > 0;
-    for (int s = 0; s < request->command->operand_count; s++)
+    bool all_single = run->source_count > 0;
+    for (int s = 0; s < run->source_count; s++)
         all_single &= run->sources[s].dtype == TS_F32;
     *dtype = request->dtype >= 0 ? (ts_dtype)request->dtype : all_single ? TS_F32 : TS_F64;
     if (!ts_dtype_is_float(*dtype))
@@ -29,25 +50,27 @@ ts_status ts_run_real_dtype(const ts_run *run, ts_dtype *dtype) {
     return TS_OK;
 }
 
-static ts_status open_device(ts_run *run) {
+ts_status ts_run_place(ts_run *run, const ts_shape *shape) {
     const ts_request *request = run->request;
-    int64_t elements = ts_shape_elements(&run->shape);
-    int64_t result_bytes = elements * ts_dtype_size(run->record.dtype), capacity;
-    for (int s = 0; s < request->command->operand_count; s++)
+    int64_t elements = ts_shape_elements(shape);
+    for (int s = 0; s < run->source_count; s++)
         elements = ts_max(elements, ts_shape_elements(&run->sources[s].shape));
     ts_memory_needs needs = {.cap = request->memory,
                              .largest_array = elements * ts_dtype_size(TS_F64),
                              .check = request->check};
     ts_status status = ts_place_device(&run->engine.device, request->device, run->threads);
-    if (!status)
-        status = ts_place_memory(&run->engine.device, needs, &capacity);
-    if (!status && !request->output && result_bytes > capacity)
-        status = ts_fail(TS_BAD_INPUT,
-                         "the result, %s %s, needs %s, and the ranks have %s of memory in all; "
-                         "give -o FILE on a disk that holds it",
-                         ts_text_shape(&run->shape).text, ts_dtype_name(run->record.dtype),
-                         ts_text_bytes(result_bytes).text, ts_text_bytes(capacity).text);
-    return status;
+    return status ? status : ts_place_memory(&run->engine.device, needs, &run->capacity);
+}
+
+static ts_status require_place_for_result(const ts_run *run) {
+    int64_t bytes = ts_shape_elements(&run->shape) * ts_dtype_size(run->record.dtype);
+    if (!run->request->output && bytes > run->capacity)
+        return ts_fail(TS_BAD_INPUT,
+                       "the result, %s %s, needs %s, and the ranks have %s of memory in all; "
+                       "give -o FILE on a disk that holds it",
+                       ts_text_shape(&run->shape).text, ts_dtype_name(run->record.dtype),
+                       ts_text_bytes(bytes).text, ts_text_bytes(run->capacity).text);
+    return TS_OK;
 }
 
 static ts_status connect_engine(ts_run *run, ts_writer *writer) {
@@ -57,8 +80,11 @@ static ts_status connect_engine(ts_run *run, ts_writer *writer) {
     engine->trials = (ts_trials){.repeat = (int)ts_max(request->repeat, 0),
                                  .record = &run->record,
                                  .transport = engine->transport};
-    ts_status status = ts_loader_init(&engine->loader, &engine->device, engine->transport,
-                                      run->sources, request->command->operand_count);
+    bool reads_files = run->checkpoint.saved.reader;
+    for (int s = 0; s < run->source_count; s++)
+        reads_files |= run->sources[s].reader != NULL;
+    ts_status status =
+        ts_loader_init(&engine->loader, &engine->device, engine->transport, reads_files);
     if (!status)
         status = ts_drain_init(&engine->drain, &engine->device, engine->transport, writer,
                                run->record.dtype);
@@ -70,12 +96,14 @@ ts_status ts_run_begin(ts_run *run, const ts_shape *shape, ts_dtype dtype) {
     run->shape = *shape;
     run->record.dtype = dtype;
     ts_status status = ts_shape_validate(shape, "the result");
+    ts_output_target target = {request->output, .replace = request->force, .io = request->io};
     /* The output comes first: it is refused sooner, and its space is reserved while CUDA starts. */
     if (!status && request->output)
-        status = ts_output_create(request->output, request->force, request->io, shape, dtype,
-                                  &run->output);
+        status = ts_output_create(&target, shape, dtype, &run->output);
+    if (!status && !run->engine.device.backend)
+        status = ts_run_place(run, shape);
     if (!status)
-        status = open_device(run);
+        status = require_place_for_result(run);
     if (status)
         return status;
     ts_writer *writer;
@@ -97,7 +125,7 @@ static void merge_checks(ts_record *record) {
 /* Without --dtype the user asked for no loss, and only a u64 past i64 can suffer one. */
 static ts_status judge_clipping(const ts_run *run) {
     int dtype = run->request->dtype;
-    for (int s = 0; s < run->request->command->operand_count; s++) {
+    for (int s = 0; s < run->source_count; s++) {
         const char *operand = run->sources[s].text;
         if (!ts_comm_any(run->sources[s].clipped))
             continue;
@@ -127,7 +155,7 @@ static ts_status conclude(ts_run *run, ts_status status) {
         report = ts_report_gather(run);
     }
     if (run->output)
-        status = ts_output_end(run->output, status, report.text);
+        status = ts_output_end(run->output, status, report.text, &run->record.history);
     if (!status && run->preview && !run->request->json && !run->prints_itself)
         ts_preview_print(run->preview, stdout);
     if (!status)
@@ -144,11 +172,16 @@ static void release(ts_run *run) {
         run->preview->close(run->preview);
     for (int s = 0; s < TS_MAX_OPERANDS; s++)
         ts_source_close(&run->sources[s]);
+    ts_checkpoint_close(&run->checkpoint);
+    ts_history_free(&run->record.history);
+    free(run->record.outcome);
     free(run->record.samples);
     json_decref(run->record.result);
 }
 
 ts_status ts_run_request(const ts_request *request) {
+    if (request->checkpoint)
+        ts_stop_catch_signals();
     ts_run run = {.request = request,
                   .threads = ts_place_threads(),
                   .record = {.checked = request->check, .result = json_object()}};

@@ -2,14 +2,18 @@
 #pragma once
 
 #include "commands/command.h"
+#include "dist/checkpoint.h"
 #include "dist/engine.h"
 #include "io/output.h"
 
 struct ts_run {
     const ts_request *request;
     ts_source sources[TS_MAX_OPERANDS];
+    int source_count;
+    ts_checkpoint checkpoint; /* zeroed without --checkpoint */
     int threads;
     ts_engine engine;
+    int64_t capacity; /* the memory of all ranks together */
     ts_record record;
     ts_shape shape; /* of the result */
     ts_output *output;
@@ -19,6 +23,15 @@ struct ts_run {
 
 /* Collective; returns the agreed status. Runs the request's command from start to end. */
 ts_status ts_run_request(const ts_request *request);
+
+/* Collective; each returns the agreed status, and comes before ts_run_begin. The first opens an
+ * operand that an option names. The second needs the columns of the record's history. */
+ts_status ts_run_open(ts_run *run, const char *operand, ts_source **source);
+ts_status ts_run_open_checkpoint(ts_run *run);
+
+/* Collective; returns the agreed status. Opens the device and sets its budget ahead of
+ * ts_run_begin, for a command that must first know whether its problem fits. */
+ts_status ts_run_place(ts_run *run, const ts_shape *shape);
 
 /* Collective; returns the agreed status. For the command to call once it knows its result: creates
  * the output and opens the engine. */

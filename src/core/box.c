@@ -60,6 +60,28 @@ int64_t ts_box_elements_from(const ts_box *box, int axis) {
     return elements;
 }
 
+ts_box ts_box_intersect(const ts_box *a, const ts_box *b) {
+    ts_box shared = {.axes = a->axes};
+    for (int axis = 0; axis < a->axes; axis++) {
+        ts_range x = a->range[axis], y = b->range[axis];
+        shared.range[axis] =
+            ts_range_between(ts_max(x.start, y.start), ts_min(ts_range_end(x), ts_range_end(y)));
+    }
+    return shared;
+}
+
+ts_box ts_box_hull(const ts_box *a, const ts_box *b) {
+    if (ts_box_elements(a) == 0 || ts_box_elements(b) == 0)
+        return ts_box_elements(a) ? *a : *b;
+    ts_box hull = {.axes = a->axes};
+    for (int axis = 0; axis < a->axes; axis++) {
+        ts_range x = a->range[axis], y = b->range[axis];
+        hull.range[axis] =
+            ts_range_between(ts_min(x.start, y.start), ts_max(ts_range_end(x), ts_range_end(y)));
+    }
+    return hull;
+}
+
 ts_box ts_box_without_axis(const ts_box *box, int axis) {
     ts_box rest = {.axes = box->axes - 1};
     for (int other = 0; other < rest.axes; other++)

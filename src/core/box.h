@@ -54,6 +54,22 @@ TS_SHARED int64_t ts_range_end(ts_range range) {
     return range.start + range.count;
 }
 
+TS_SHARED bool ts_range_has(ts_range range, int64_t index) {
+    return index >= range.start && index < ts_range_end(range);
+}
+
+/* Indices [start, end), or none at `start`. */
+TS_SHARED ts_range ts_range_between(int64_t start, int64_t end) {
+    ts_range range = {start, ts_max(end - start, 0)};
+    return range;
+}
+
+/* With `margin` more at either end, within [0, size). */
+TS_SHARED ts_range ts_range_grow(ts_range range, int64_t margin, int64_t size) {
+    return ts_range_between(ts_max(range.start - margin, 0),
+                            ts_min(ts_range_end(range) + margin, size));
+}
+
 /* Piece `index` of `whole` when cut every `stride` indices; empty past the end. */
 ts_range ts_range_piece(ts_range whole, int64_t stride, int64_t index);
 
@@ -72,6 +88,12 @@ int64_t ts_box_elements(const ts_box *box);
 
 /* The product of the counts from that axis on. */
 int64_t ts_box_elements_from(const ts_box *box, int axis);
+
+/* What two boxes share; possibly empty. */
+ts_box ts_box_intersect(const ts_box *a, const ts_box *b);
+
+/* The least box that holds both. An empty box adds nothing. */
+ts_box ts_box_hull(const ts_box *a, const ts_box *b);
 
 ts_box ts_box_without_axis(const ts_box *box, int axis);
 ts_box ts_box_with_axis(const ts_box *box, int axis, ts_range range);

@@ -30,8 +30,7 @@ bool ts_check_passed(const ts_check *check) {
 }
 
 json_t *ts_json_real(double value) {
-    return isfinite(value) ? json_real(value)
-                           : json_string(ts_text_element(&value, TS_F64, 0).text);
+    return isfinite(value) ? json_real(value) : json_string(ts_text_real(value).text);
 }
 
 json_t *ts_json_text(const char *text) {

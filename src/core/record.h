@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "core/dtype.h"
+#include "core/history.h"
 
 #define TS_VERSION "0.1.0"
 
@@ -33,6 +34,10 @@ typedef struct {
     bool checked;
     ts_check check; /* each rank's own, until the run merges them */
     json_t *result;
+    ts_history history;
+    char *outcome;    /* a line for the summary, or NULL */
+    bool is_doubtful; /* the outcome is a warning */
+    bool missed;      /* a tolerance that the user gave; the outcome is then the error */
 } ts_record;
 
 /* What one rank measured. Plain data, so that it can be gathered as bytes. */

@@ -52,11 +52,18 @@ void ts_require(ts_status status) {
         ts_abort(status, "%s", failure);
 }
 
-void *ts_calloc(size_t count, size_t size) {
-    void *memory = calloc(count ? count : 1, size ? size : 1);
+static void *require_memory(void *memory) {
     if (!memory)
         ts_abort(TS_FAILED, "out of host memory");
     return memory;
+}
+
+void *ts_calloc(size_t count, size_t size) {
+    return require_memory(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *ts_realloc(void *old, size_t count, size_t size) {
+    return require_memory(reallocarray(old, count ? count : 1, size ? size : 1));
 }
 
 char *ts_sprintf(const char *format, ...) {

@@ -11,7 +11,13 @@
 #define TS_LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* The values are the program's exit codes. */
-typedef enum { TS_OK = 0, TS_FAILED = 1, TS_BAD_INPUT = 2, TS_CHECK_FAILED = 3 } ts_status;
+typedef enum {
+    TS_OK = 0,
+    TS_FAILED = 1,
+    TS_BAD_INPUT = 2,
+    TS_CHECK_FAILED = 3, /* or a tolerance was missed; the output is written */
+    TS_STOPPED = 75      /* on a signal, with a checkpoint */
+} ts_status;
 
 enum { TS_MESSAGE_SIZE = 4096 };
 
@@ -32,4 +38,5 @@ void ts_require(ts_status status);
 /* Small bookkeeping allocations, which abort on failure. Release them with free(). Buffers that
  * grow with the problem come from ts_device_alloc instead. */
 void *ts_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *ts_realloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *ts_sprintf(const char *format, ...) TS_PRINTF(1) __attribute__((returns_nonnull));

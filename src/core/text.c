@@ -47,6 +47,10 @@ ts_text ts_text_element(const void *array, ts_dtype dtype, int64_t index) {
     return out;
 }
 
+ts_text ts_text_real(double value) {
+    return ts_text_element(&value, TS_F64, 0);
+}
+
 const char *ts_text_plural(int64_t count) {
     return count == 1 ? "" : "s";
 }

@@ -17,6 +17,9 @@ ts_text ts_text_shape(const ts_shape *shape);
 /* Element `index` of a host array, in digits that read back to the same bits. */
 ts_text ts_text_element(const void *array, ts_dtype dtype, int64_t index);
 
+/* The same for one f64. */
+ts_text ts_text_real(double value);
+
 /* "" for one and "s" for any other count. */
 const char *ts_text_plural(int64_t count);
 

@@ -104,6 +104,18 @@ static void queue_copy(ts_queue *queue, const ts_copy *copy) {
     ts_cpu_submit(queue, run_copy, copy, sizeof *copy);
 }
 
+static void run_clear(const void *arguments) {
+    const ts_copy *target = arguments;
+    const int64_t piece = 2 << 20;
+#pragma omp parallel for if (target->width > 2 * piece)
+    for (int64_t done = 0; done < target->width; done += piece)
+        memset((char *)target->to + done, 0, ts_min(piece, target->width - done));
+}
+
+static void queue_clear(ts_queue *queue, void *buffer, int64_t bytes) {
+    ts_cpu_submit(queue, run_clear, &(ts_copy){.to = buffer, .width = bytes}, sizeof(ts_copy));
+}
+
 const ts_backend ts_cpu_backend = {
     .name = "cpu",
     .is_host = true,
@@ -120,8 +132,12 @@ const ts_backend ts_cpu_backend = {
     .event_wait = event_wait,
     .queue_wait = queue_wait,
     .copy = queue_copy,
+    .clear = queue_clear,
     .generator = &ts_cpu_generator,
     .elementwise = &ts_cpu_elementwise,
     .fold = &ts_cpu_fold,
     .product = &ts_cpu_product,
+    .survey = &ts_cpu_survey,
+    .jacobi = &ts_cpu_jacobi,
+    .multigrid = &ts_cpu_multigrid,
 };

@@ -4,7 +4,10 @@
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
+#include "kernels/jacobi.h"
+#include "kernels/multigrid.h"
 #include "kernels/product.h"
+#include "kernels/survey.h"
 
 /* Loops over fewer elements than this are not worth waking a team of threads. */
 enum { TS_CPU_PARALLEL_ELEMENTS = 1 << 15 };
@@ -16,3 +19,6 @@ extern const ts_generator_kernels ts_cpu_generator;
 extern const ts_elementwise_kernels ts_cpu_elementwise;
 extern const ts_fold_kernels ts_cpu_fold;
 extern const ts_product_kernels ts_cpu_product;
+extern const ts_survey_kernels ts_cpu_survey;
+extern const ts_jacobi_kernels ts_cpu_jacobi;
+extern const ts_multigrid_kernels ts_cpu_multigrid;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dist/trials.h"
+#include "kernels/survey.h"
 #include "operand/drain.h"
 #include "operand/loader.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     ts_loader loader;
     ts_drain drain;
     ts_trials trials;
+    void *figures, *staged_figures;
 } ts_engine;
 
 /* Waits for a queue, and counts the time under `phase`. */
@@ -18,3 +20,16 @@ void ts_engine_await(ts_engine *engine, ts_queue *queue, ts_phase phase);
 
 /* Holds the later work of `queue` until all that is now in `first` is done. `event` is spent. */
 void ts_engine_order(ts_engine *engine, ts_queue *first, ts_queue *queue, ts_event *event);
+
+/* Device memory for a kernel's few figures, which the compute queue clears now. */
+enum { TS_FIGURE_BYTES = 64 };
+void *ts_engine_clear_figures(ts_engine *engine);
+
+/* Waits for the compute queue, and copies them out. */
+void ts_engine_read_figures(ts_engine *engine, void *to, int bytes);
+
+/* Collective. Of a whole matrix, from each rank's part as the compute queue leaves it. */
+ts_survey ts_engine_survey(ts_engine *engine, const ts_surveyed *part);
+
+/* Collective. Merges the ranks' surveys. */
+void ts_survey_share(ts_survey *survey);

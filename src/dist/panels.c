@@ -56,11 +56,12 @@ static void open_lane(summa *self, int side, ts_status *status) {
                                             buffers.panel_elements * element_size(self), status);
     if (own->ring_size > 1) {
         ts_transport *transport = self->engine->transport;
-        own->from_previous =
-            ts_channel_open(transport, TS_CHANNEL_RECEIVE,
-                            ts_panels_ring_neighbour(plan, rank, side, -1), side, status);
+        own->from_previous = ts_channel_open(transport, TS_CHANNEL_RECEIVE,
+                                             ts_panels_ring_neighbour(plan, rank, side, -1), side,
+                                             device->budget.slab, status);
         own->to_next = ts_channel_open(transport, TS_CHANNEL_SEND,
-                                       ts_panels_ring_neighbour(plan, rank, side, 1), side, status);
+                                       ts_panels_ring_neighbour(plan, rank, side, 1), side,
+                                       device->budget.slab, status);
     }
 }
 

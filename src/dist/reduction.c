@@ -69,9 +69,10 @@ static ts_status allocate(folder *self) {
     if (self->plan.splits_axis) {
         ts_transport *transport = self->engine->transport;
         int rank = ts_comm_rank(); /* a rank sends once, to itself without its lowest bit */
-        self->from_later = ts_channel_open(transport, TS_CHANNEL_RECEIVE, rank, 0, &status);
-        self->to_earlier =
-            ts_channel_open(transport, TS_CHANNEL_SEND, rank & (rank - 1), 0, &status);
+        self->from_later =
+            ts_channel_open(transport, TS_CHANNEL_RECEIVE, rank, 0, device->budget.slab, &status);
+        self->to_earlier = ts_channel_open(transport, TS_CHANNEL_SEND, rank & (rank - 1), 0,
+                                           device->budget.slab, &status);
     }
     return ts_comm_agree(status);
 }

@@ -7,6 +7,11 @@ static double solving_clock(void) {
     return ts_clock_elapsed() - ts_clock_spent(TS_PHASE_CHECK);
 }
 
+static void start_clock(ts_trials *trials) {
+    ts_transport_reset_count(trials->transport);
+    trials->began = solving_clock();
+}
+
 bool ts_trials_next(ts_trials *trials) {
     ts_record *record = trials->record;
     double seconds = solving_clock() - trials->began;
@@ -20,9 +25,15 @@ bool ts_trials_next(ts_trials *trials) {
     if (ts_trials_is_last(trials))
         return false;
     trials->started++;
-    ts_transport_reset_count(trials->transport);
-    trials->began = solving_clock();
+    start_clock(trials);
     return true;
+}
+
+void ts_trials_restart(ts_trials *trials) {
+    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
+    ts_comm_barrier();
+    ts_clock_enter(before);
+    start_clock(trials);
 }
 
 bool ts_trials_is_last(const ts_trials *trials) {

@@ -20,6 +20,9 @@ typedef struct {
  * spent on --check, and starts the next on all ranks together, if there is one. */
 bool ts_trials_next(ts_trials *trials);
 
+/* Collective. Starts the running trial's clock again, after its initial state has been set up. */
+void ts_trials_restart(ts_trials *trials);
+
 bool ts_trials_is_last(const ts_trials *trials);
 
 /* Shows progress, given the fraction of the running trial that is done. */

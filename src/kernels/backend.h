@@ -64,10 +64,16 @@ typedef struct {
 
     void (*copy)(ts_queue *queue, const ts_copy *copy);
 
+    /* Fills device memory with zeros. */
+    void (*clear)(ts_queue *queue, void *buffer, int64_t bytes);
+
     const struct ts_generator_kernels *generator;
     const struct ts_elementwise_kernels *elementwise;
     const struct ts_fold_kernels *fold;
     const struct ts_product_kernels *product;
+    const struct ts_survey_kernels *survey;
+    const struct ts_jacobi_kernels *jacobi;
+    const struct ts_multigrid_kernels *multigrid;
 } ts_backend;
 
 /* The CPU's kernels also take a NULL queue, and then run at once in the calling thread. */

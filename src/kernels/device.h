@@ -5,7 +5,7 @@
 
 /* The host's budget sets this many slabs aside for staging: 4 for the loader, 3 for the drain, 4
  * for channels, and one for each operand's reader. */
-enum { TS_STAGING_SLABS = 13 };
+enum { TS_STAGING_SLABS = 13, TS_CHANNEL_SLABS = 4 };
 
 /* In bytes, and the same on every rank, so that all ranks make the same plan. */
 typedef struct {

@@ -3,9 +3,8 @@
 #pragma once
 
 #include <math.h>
-#include <string.h>
 
-#include "core/dtype.h"
+#include "core/bits.h"
 
 /* Spares every file that includes this one the SSE and AES parts of Random123. */
 #define R123_USE_SSE 0
@@ -17,18 +16,6 @@ extern "C++" {
 #ifdef __cplusplus
 }
 #endif
-
-TS_SHARED double ts_real_from_bits(uint64_t bits) {
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-TS_SHARED uint64_t ts_real_to_bits(double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
 
 /* Two independent values in [0, 1), each of 52 bits. */
 typedef struct {

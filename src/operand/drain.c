@@ -6,8 +6,7 @@
 ts_status ts_drain_init(ts_drain *drain, ts_device *device, ts_transport *transport,
                         ts_writer *writer, ts_dtype dtype) {
     *drain = (ts_drain){.device = device, .transport = transport, .writer = writer, .dtype = dtype};
-    if (writer->any_thread)
-        drain->writing_thread = ts_worker_start();
+    drain->writing_thread = ts_worker_start();
     ts_status status = TS_OK;
     for (int slot = 0; slot < TS_DRAIN_SLOTS; slot++) {
         drain->slots[slot].downloaded = ts_device_event(device);
@@ -40,7 +39,7 @@ static void deliver(ts_drain *drain) {
     drain->downloading = NULL;
     ts_transport_await(drain->transport, slot->downloaded);
     slab_write task = {drain->writer, slot};
-    if (drain->writing_thread)
+    if (drain->writer->any_thread)
         slot->written = ts_worker_submit(drain->writing_thread, write_slab, &task, sizeof task);
     else
         write_slab(&task);
@@ -52,8 +51,7 @@ static void deliver(ts_drain *drain) {
 }
 
 static void await_write(ts_drain *drain, const ts_drain_slot *slot) {
-    if (drain->writing_thread)
-        ts_transport_await_worker(drain->transport, drain->writing_thread, slot->written);
+    ts_transport_await_worker(drain->transport, drain->writing_thread, slot->written);
 }
 
 void ts_drain_put(ts_drain *drain, const ts_box *box, const void *from) {

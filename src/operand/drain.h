@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     ts_device *device;
     ts_transport *transport;
-    ts_writer *writer;
+    ts_writer *writer; /* these three may change while the drain is flushed */
     ts_dtype dtype;
     ts_observer observer;
     ts_worker *writing_thread;

@@ -4,11 +4,8 @@
 #include "core/tiling.h"
 
 ts_status ts_loader_init(ts_loader *loader, ts_device *device, ts_transport *transport,
-                         const ts_source *sources, int source_count) {
+                         bool reads_files) {
     *loader = (ts_loader){.device = device, .transport = transport};
-    bool reads_files = false;
-    for (int s = 0; s < source_count; s++)
-        reads_files |= sources[s].reader != NULL;
     if (!reads_files)
         return TS_OK;
     ts_status status = TS_OK;

@@ -18,9 +18,9 @@ typedef struct {
     void *undecoded;
 } ts_loader;
 
-/* Takes staging memory only if one of the sources is a file. */
+/* Takes staging memory only if it `reads_files`. */
 ts_status ts_loader_init(ts_loader *loader, ts_device *device, ts_transport *transport,
-                         const ts_source *sources, int source_count);
+                         bool reads_files);
 
 /* The most elements that ts_loader_read takes at once. */
 int64_t ts_loader_slab_elements(const ts_loader *loader, const ts_source *source, ts_dtype dtype);

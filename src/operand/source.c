@@ -31,13 +31,9 @@ static ts_status locate_file(ts_source *source, const char **selector) {
     return TS_OK;
 }
 
-static ts_status open_file(ts_source *source, ts_input_file input) {
-    ts_status status = locate_file(source, &input.selector);
-    input.path = source->path;
-    status = ts_comm_agree(status ? status : ts_input_spare(&input, input.path));
-    if (status)
-        return status;
-    status = ts_comm_agree(ts_format_for_input(input.path)->open(&input, &source->reader));
+static ts_status open_reader(ts_source *source, const ts_input_file *input,
+                             const ts_format *format) {
+    ts_status status = ts_comm_agree(format->open(input, &source->reader));
     if (status)
         return status;
     source->shape = source->given_shape = source->reader->shape;
@@ -51,6 +47,19 @@ static ts_status open_file(ts_source *source, ts_input_file input) {
         !ts_shape_equal(&first.block, &source->block))
         status = ts_fail(TS_BAD_INPUT, "%s is not the file that rank 0 sees", source->path);
     return ts_comm_agree(status);
+}
+
+static ts_status open_file(ts_source *source, ts_input_file input) {
+    ts_status status = locate_file(source, &input.selector);
+    input.path = source->path;
+    status = ts_comm_agree(status ? status : ts_input_spare(&input, input.path));
+    return status ? status : open_reader(source, &input, ts_format_for_input(input.path));
+}
+
+ts_status ts_source_open_as(ts_source *source, const char *path, const ts_format *format,
+                            ts_io_mode io) {
+    *source = (ts_source){.text = path, .path = ts_sprintf("%s", path)};
+    return open_reader(source, &(ts_input_file){.path = source->path, .io = io}, format);
 }
 
 ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output,

@@ -21,6 +21,10 @@ typedef struct {
 ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output,
                          bool replace);
 
+/* Likewise for a file that exists and has that format, whatever its name. */
+ts_status ts_source_open_as(ts_source *source, const char *path, const ts_format *format,
+                            ts_io_mode io);
+
 /* From now on the source has one axis, with its elements in row-major order. */
 void ts_source_flatten(ts_source *source);
 

@@ -33,11 +33,19 @@ int main(void) {
         CU_TestInfo *tests;
         bool (*prepare)(void);
     } suites[] = {
-        {"boxes", box_tests, NULL},         {"text", text_tests, NULL},
-        {"numbers", number_tests, NULL},    {"memory", memory_tests, NULL},
-        {"plans", plan_tests, NULL},        {"cpu", device_tests, use_cpu},
-        {"cuda", device_tests, use_cuda},   {"reduction plans", reduction_plan_tests, NULL},
-        {"cpu folds", fold_tests, use_cpu}, {"cuda folds", fold_tests, use_cuda},
+        {"boxes", box_tests, NULL},
+        {"text", text_tests, NULL},
+        {"numbers", number_tests, NULL},
+        {"memory", memory_tests, NULL},
+        {"plans", plan_tests, NULL},
+        {"cpu", device_tests, use_cpu},
+        {"cuda", device_tests, use_cuda},
+        {"reduction plans", reduction_plan_tests, NULL},
+        {"cpu folds", fold_tests, use_cpu},
+        {"cuda folds", fold_tests, use_cuda},
+        {"halo plans", halo_plan_tests, NULL},
+        {"cpu stencils", stencil_tests, use_cpu},
+        {"cuda stencils", stencil_tests, use_cuda},
     };
     if (CU_initialize_registry() != CUE_SUCCESS)
         return 1;

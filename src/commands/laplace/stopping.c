@@ -1,0 +1,115 @@
+#include "commands/laplace/stopping.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/text.h"
+
+enum { ITERATION, RESIDUAL };
+const ts_history_column ts_laplace_columns[] = {
+    {"iteration", TS_I64, 1}, {"residual", TS_F64, 1}, {0}};
+
+static const double JACOBI_ATOL = 1e-6, MULTIGRID_ACCURACY = 1e-6;
+
+/* The floor lies at about one rounding error. A cycle that fails to halve a residual this near to
+ * it has met it. */
+static const double NEAR_FLOOR = 32 * DBL_EPSILON;
+
+static double residual_before(const ts_laplace_progress *progress, int64_t tests) {
+    return ts_history_row(progress->history, progress->history->rows - 1 - tests)[RESIDUAL];
+}
+
+static double first_residual(const ts_laplace_progress *progress) {
+    return ts_history_row(progress->history, 0)[RESIDUAL];
+}
+
+double ts_laplace_residual(const ts_laplace_progress *progress) {
+    return residual_before(progress, 0);
+}
+
+int64_t ts_laplace_tested(const ts_laplace_progress *progress) {
+    return (int64_t)ts_history_row(progress->history, progress->history->rows - 1)[ITERATION];
+}
+
+/* By the discrete maximum principle, no cell's error exceeds the residual times this. */
+static double amplification(const ts_stopping *rule) {
+    double intervals = (double)ts_min(rule->shape.size[0], rule->shape.size[1]) - 1;
+    return intervals * intervals / 2;
+}
+
+int64_t ts_stopping_limit(const ts_stopping *rule) {
+    enum { MOST_CYCLES = 1000 };
+    if (rule->max_iter >= 0)
+        return rule->max_iter;
+    if (rule->is_multigrid)
+        return MOST_CYCLES;
+    /* 4 N^2 / pi^2 sweeps divide the slowest error by e at least; this allows 200 times that. */
+    int64_t sweeps = (int64_t)fmin(160 * amplification(rule), 0x1p52);
+    return ts_ceil_div(sweeps, rule->test_every) * rule->test_every + 1;
+}
+
+/* The residual at which the run ends; negative for none. */
+static double target(const ts_stopping *rule, const ts_laplace_progress *progress) {
+    if (isnan(rule->tol) && isnan(rule->atol))
+        return rule->is_multigrid ? MULTIGRID_ACCURACY * progress->scale / amplification(rule)
+                                  : JACOBI_ATOL;
+    return fmax(rule->tol > 0 ? rule->tol * first_residual(progress) : -1, rule->atol);
+}
+
+static bool is_at_floor(const ts_laplace_progress *progress) {
+    double residual = ts_laplace_residual(progress);
+    return residual == 0 ||
+           (progress->history->rows > 1 && residual > residual_before(progress, 1) / 2 &&
+            residual <= NEAR_FLOOR * fmax(progress->scale, DBL_MIN));
+}
+
+ts_verdict ts_stopping_judge(const ts_stopping *rule, const ts_laplace_progress *progress) {
+    if (progress->history->rows == 0)
+        return TS_GOES_ON;
+    if (ts_laplace_residual(progress) <= target(rule, progress))
+        return TS_AT_TOLERANCE;
+    if (rule->is_multigrid && is_at_floor(progress))
+        return TS_AT_FLOOR;
+    return progress->iterations >= ts_stopping_limit(rule) ? TS_AT_LIMIT : TS_GOES_ON;
+}
+
+double ts_stopping_fraction(const ts_stopping *rule, const ts_laplace_progress *progress) {
+    double first = first_residual(progress);
+    double by_residual =
+        log(first / ts_laplace_residual(progress)) / log(first / target(rule, progress));
+    return fmin(fmax((double)progress->iterations / (double)ts_stopping_limit(rule), by_residual),
+                1);
+}
+
+bool ts_stopping_report(const ts_stopping *rule, const ts_laplace_progress *progress,
+                        ts_record *record) {
+    static const char *const names[] = {
+        [TS_AT_TOLERANCE] = "tolerance", [TS_AT_FLOOR] = "floor", [TS_AT_LIMIT] = "max-iter"};
+    ts_verdict verdict = ts_stopping_judge(rule, progress);
+    double residual = ts_laplace_residual(progress), bound = residual * amplification(rule);
+    record->missed = verdict != TS_AT_TOLERANCE && (rule->tol > 0 || rule->atol > 0);
+    bool converged = !record->missed && (verdict != TS_AT_LIMIT || residual == 0);
+    json_object_update_new(record->result,
+                           json_pack("{s:I, s:o, s:b, s:o, s:s}", "iterations",
+                                     (json_int_t)progress->iterations, "residual",
+                                     ts_json_real(residual), "converged", converged, "error_bound",
+                                     ts_json_real(bound), "stopped_by", names[verdict]));
+
+    const char *advice = "";
+    if (!converged && verdict == TS_AT_FLOOR)
+        advice = "; f64 can do no better, so give a larger tolerance";
+    else if (!converged && rule->max_iter < 0)
+        advice = "; rounding allows no better, so give a larger tolerance";
+    else if (!converged)
+        advice = rule->is_multigrid ? "; raise --max-iter"
+                                    : "; raise --max-iter, or use --method multigrid";
+    record->outcome = ts_sprintf("%s%s after %" PRId64 " %s%s: residual %.3g, error at most %.3g%s",
+                                 converged        ? "converged"
+                                 : record->missed ? "the tolerance was missed"
+                                                  : "not converged",
+                                 verdict == TS_AT_FLOOR ? " at the rounding floor" : "",
+                                 progress->iterations, rule->is_multigrid ? "cycle" : "sweep",
+                                 ts_text_plural(progress->iterations), residual, bound, advice);
+    return converged;
+}

@@ -1,0 +1,242 @@
+#include "dist/checkpoint.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "comm/comm.h"
+#include "core/log.h"
+#include "core/stop.h"
+#include "io/commit.h"
+#include "io/h5.h"
+#include "io/output.h"
+#include "io/temporary.h"
+
+static const char REMEDY[] = "to start afresh, remove it or give --checkpoint another name";
+
+json_t *ts_checkpoint_digest(uint64_t digest) {
+    return json_sprintf("%016" PRIx64, digest);
+}
+
+static ts_status refuse_saved(const ts_checkpoint *checkpoint) {
+    return ts_fail(TS_BAD_INPUT, "cannot resume from %s: %s; %s", checkpoint->path, ts_failure(),
+                   REMEDY);
+}
+
+static ts_status read_saved(ts_checkpoint *checkpoint) {
+    char *text;
+    ts_status status = ts_h5_read_record(checkpoint->path, &text);
+    if (status)
+        return status;
+    checkpoint->saved_record = json_loads(text, 0, NULL);
+    free(text);
+    const char *command;
+    json_int_t step;
+    if (json_unpack(checkpoint->saved_record, "{s:s, s:{s:I}}", "command", &command, "checkpoint",
+                    "step", &step) != 0)
+        return ts_fail(TS_BAD_INPUT, "it is not a checkpoint");
+    if (strcmp(command, checkpoint->command) != 0)
+        return ts_fail(TS_BAD_INPUT, "it is a checkpoint of %s", command);
+    checkpoint->step = step;
+    return ts_h5_read_history(checkpoint->path, checkpoint->history);
+}
+
+/* Only a file that is surely absent lets a run start afresh, since it will write there. */
+static ts_status look_for_file(const ts_checkpoint *checkpoint, const char *output, bool *exists) {
+    const char *path = checkpoint->path;
+    struct stat file;
+    *exists = stat(path, &file) == 0;
+    if (!*exists && errno != ENOENT)
+        return ts_fail(TS_BAD_INPUT, "--checkpoint %s: %s", path, strerror(errno));
+    if (!*path || (*exists && !S_ISREG(file.st_mode)))
+        return ts_fail(TS_BAD_INPUT, "--checkpoint '%s' is not a regular file; give another name",
+                       path);
+    if (output && ts_same_file(path, output))
+        return ts_fail(TS_BAD_INPUT, "%s is both the checkpoint and the output; give each its own",
+                       path);
+    return TS_OK;
+}
+
+ts_status ts_checkpoint_open(ts_checkpoint *checkpoint, const char *output) {
+    bool exists = false;
+    ts_status status =
+        ts_comm_follow(ts_comm_rank() == 0 ? look_for_file(checkpoint, output, &exists) : TS_OK);
+    if (status || !ts_comm_any(exists))
+        return status;
+    status = ts_comm_agree(read_saved(checkpoint));
+    if (!status)
+        status =
+            ts_source_open_as(&checkpoint->saved, checkpoint->path, &ts_h5_format, checkpoint->io);
+    return status ? refuse_saved(checkpoint) : TS_OK;
+}
+
+static json_t *saved_field(const ts_checkpoint *checkpoint, const char *key) {
+    return json_object_get(json_object_get(checkpoint->saved_record, "checkpoint"), key);
+}
+
+static ts_status compare_identity(const ts_checkpoint *checkpoint) {
+    const char *key;
+    json_t *own;
+    json_object_foreach(checkpoint->identity, key, own) {
+        json_t *saved = json_object_get(saved_field(checkpoint, "identity"), key);
+        if (json_equal(own, saved))
+            continue;
+        const size_t style = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
+        char *then = json_dumps(saved ? saved : json_null(), style), *now = json_dumps(own, style);
+        ts_set_failure("it is of another run, whose %s is %s and not %s", key, then, now);
+        free(then);
+        free(now);
+        return TS_BAD_INPUT;
+    }
+    return TS_OK;
+}
+
+static json_t *seal_of(const ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
+                       const ts_surveyed *state) {
+    return ts_checkpoint_digest(ts_engine_survey(engine, state).digest +
+                                ts_history_digest(checkpoint->history) +
+                                ts_digest_term(-1, (double)step));
+}
+
+static ts_status restore(ts_checkpoint *checkpoint, ts_engine *engine, const ts_surveyed *state) {
+    ts_status status = compare_identity(checkpoint);
+    if (status)
+        return status;
+    if (!ts_shape_equal(&checkpoint->saved.shape, &state->shape))
+        return ts_fail(TS_BAD_INPUT, "its /data is damaged");
+    ts_engine_await(engine, engine->device.compute, TS_PHASE_READ);
+    ts_loader_fill(&engine->loader, &checkpoint->saved, &state->box, state->dtype,
+                   (void *)state->elements);
+    ts_engine_await(engine, engine->device.upload, TS_PHASE_READ);
+    json_t *seal = seal_of(checkpoint, engine, checkpoint->step, state);
+    if (!json_equal(seal, saved_field(checkpoint, "digest")))
+        status = ts_fail(TS_BAD_INPUT, "its numbers have changed since it was written");
+    json_decref(seal);
+    return status;
+}
+
+static ts_status require_room(const ts_checkpoint *checkpoint, const ts_surveyed *state) {
+    ts_commit trial;
+    ts_status status =
+        ts_commit_begin(&trial, checkpoint->path, true,
+                        ts_shape_elements(&state->shape) * ts_dtype_size(state->dtype));
+    if (!status)
+        ts_commit_end(&trial, TS_FAILED);
+    return status;
+}
+
+ts_status ts_checkpoint_resume(ts_checkpoint *checkpoint, ts_engine *engine, json_t *identity,
+                               const ts_surveyed *state) {
+    json_decref(checkpoint->identity);
+    checkpoint->identity = identity;
+    if (!checkpoint->path)
+        return TS_OK;
+    bool resumes = checkpoint->saved.reader;
+    if (resumes && ts_comm_agree(restore(checkpoint, engine, state)))
+        return refuse_saved(checkpoint);
+    /* A file that stays open keeps its disk space after it is replaced. */
+    ts_source_close(&checkpoint->saved);
+    checkpoint->written_at = ts_clock_elapsed();
+    ts_status status = require_room(checkpoint, state);
+    if (!status && resumes)
+        ts_log_note("resuming from step %" PRId64 " of %s", checkpoint->step, checkpoint->path);
+    return status;
+}
+
+bool ts_checkpoint_is_due(ts_checkpoint *checkpoint) {
+    if (!checkpoint->path)
+        return false;
+    double most[] = {ts_stop_signal(), ts_clock_elapsed() - checkpoint->written_at};
+    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
+    ts_group_combine(ts_comm_world(), TS_COMBINE_MAX, most, TS_LENGTH(most));
+    ts_clock_enter(before);
+    checkpoint->stop_signal = (int)most[0];
+    return checkpoint->stop_signal || most[1] >= checkpoint->every;
+}
+
+/* A drain ends the job when a write fails. This keeps the failure for later instead. */
+typedef struct {
+    ts_writer writer;
+    ts_writer *file;
+    char *failure;
+} patient_writer;
+
+static ts_status write_patiently(ts_writer *writer, const ts_box *box, const void *from) {
+    patient_writer *self = (patient_writer *)writer;
+    if (!self->failure && self->file->write(self->file, box, from))
+        self->failure = ts_sprintf("%s", ts_failure());
+    return TS_OK;
+}
+
+static ts_status write_state(ts_drain *drain, ts_writer *file, const ts_surveyed *state) {
+    patient_writer patient = {{file->any_thread, write_patiently, NULL}, file, NULL};
+    ts_drain own = *drain;
+    drain->writer = &patient.writer;
+    drain->dtype = state->dtype;
+    drain->observer = (ts_observer){0};
+    ts_drain_put(drain, &state->box, state->elements);
+    ts_drain_flush(drain);
+    drain->writer = own.writer;
+    drain->dtype = own.dtype;
+    drain->observer = own.observer;
+    ts_status status = patient.failure ? ts_fail(TS_FAILED, "%s", patient.failure) : TS_OK;
+    free(patient.failure);
+    return ts_comm_agree(status);
+}
+
+static ts_status write_file(const ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
+                            const ts_surveyed *state) {
+    ts_output_target target = {checkpoint->path, &ts_h5_format, true, checkpoint->io};
+    ts_output *output;
+    ts_status status = ts_output_create(&target, &state->shape, state->dtype, &output);
+    if (status)
+        return status;
+    json_t *record =
+        json_pack("{s:s, s:s, s:{s:I, s:O, s:o}}", "command", checkpoint->command, "version",
+                  TS_VERSION, "checkpoint", "step", (json_int_t)step, "identity",
+                  checkpoint->identity, "digest", seal_of(checkpoint, engine, step, state));
+    char *text = json_dumps(record, 0);
+    ts_writer *writer;
+    status = ts_output_attach(output, &writer);
+    if (!status)
+        status = write_state(&engine->drain, writer, state);
+    if (!status)
+        status = ts_output_sync(output);
+    status = ts_output_end(output, status, text, checkpoint->history);
+    free(text);
+    json_decref(record);
+    return status;
+}
+
+ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
+                             const ts_surveyed *state) {
+    ts_status status = TS_OK;
+    if (checkpoint->path && step > checkpoint->step) {
+        ts_phase before = ts_clock_enter(TS_PHASE_WRITE);
+        status = write_file(checkpoint, engine, step, state);
+        ts_clock_enter(before);
+        checkpoint->step = status ? checkpoint->step : step;
+    }
+    checkpoint->written_at = ts_clock_elapsed();
+    if (status)
+        ts_set_failure("no checkpoint of step %" PRId64 ": %s%s", step, ts_failure(),
+                       checkpoint->step ? "; the one before is whole" : "");
+    if (status && checkpoint->stop_signal)
+        return TS_FAILED;
+    if (status)
+        ts_log_warning("%s", ts_failure());
+    if (!checkpoint->stop_signal)
+        return TS_OK;
+    return ts_fail(
+        TS_STOPPED, "stopped by %s at step %" PRId64 ", which %s holds; the same command resumes",
+        checkpoint->stop_signal == SIGTERM ? "SIGTERM" : "SIGUSR1", step, checkpoint->path);
+}
+
+void ts_checkpoint_close(ts_checkpoint *checkpoint) {
+    ts_source_close(&checkpoint->saved);
+    json_decref(checkpoint->saved_record);
+    json_decref(checkpoint->identity);
+}

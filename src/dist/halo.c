@@ -1,0 +1,109 @@
+#include "dist/halo.h"
+
+#include <stdlib.h>
+
+#include "comm/comm.h"
+
+static int64_t bytes_of(const ts_halo *halo, const ts_message *message) {
+    return ts_box_elements(&message->box) * ts_dtype_size(halo->dtype);
+}
+
+/* `largest` has the largest message for each direction and peer. */
+static void open_channels(ts_halo *halo, const int64_t *largest, ts_status *status) {
+    int ranks = ts_comm_size();
+    int64_t count = 1;
+    for (int i = 0; i < 2 * ranks; i++)
+        count += largest[i] > 0;
+    int64_t share = ts_comm_least(TS_CHANNEL_SLABS * halo->engine->device.budget.slab / count);
+    for (int direction = 0; direction < 2; direction++) {
+        halo->channels[direction] = ts_calloc(ranks, sizeof(ts_channel *));
+        for (int peer = 0; peer < ranks; peer++) {
+            int64_t bytes = largest[direction * ranks + peer];
+            if (bytes > 0)
+                halo->channels[direction][peer] =
+                    ts_channel_open(halo->engine->transport, direction, peer, 0,
+                                    ts_min(2 * bytes, ts_max(share, 1)), status);
+        }
+    }
+}
+
+void ts_halo_open(ts_halo *halo, ts_engine *engine, ts_dtype dtype, ts_route *routes, int count,
+                  ts_status *status) {
+    *halo = (ts_halo){engine, dtype, .packed = ts_device_event(&engine->device)};
+    int ranks = ts_comm_size();
+    int64_t elements = 0, *largest = ts_calloc(2 * ranks, sizeof *largest);
+    for (int r = 0; r < count; r++)
+        elements += ts_route_elements(&routes[r]);
+    char *next =
+        ts_device_alloc(&engine->device, TS_MEMORY_DEVICE, elements * ts_dtype_size(dtype), status);
+    for (ts_route *route = routes; next && route < routes + count; route++) {
+        for (int direction = 0; direction < 2; direction++) {
+            for (int m = 0; m < route->count[direction]; m++) {
+                ts_message *message = &route->messages[direction][m];
+                int64_t *most = &largest[direction * ranks + message->peer];
+                *most = ts_max(*most, bytes_of(halo, message));
+                message->buffer = next;
+                next += bytes_of(halo, message);
+            }
+        }
+    }
+    open_channels(halo, largest, status);
+    free(largest);
+}
+
+void ts_halo_close(ts_halo *halo) {
+    free(halo->channels[TS_CHANNEL_SEND]);
+    free(halo->channels[TS_CHANNEL_RECEIVE]);
+}
+
+typedef enum { COUNT, COPY, POST, AWAIT } action;
+
+/* Acts on each of a step's messages in one direction, and says how many there are. */
+static int act(const ts_halo *halo, const ts_halo_step *step, ts_direction direction, action what) {
+    const ts_device *device = &halo->engine->device;
+    int count = 0;
+    for (int t = 0; t < TS_LENGTH(step->transfers); t++) {
+        const ts_route *route = step->transfers[t].route;
+        const ts_patch *patch = &step->transfers[t].patch;
+        for (int m = 0; route && m < route->count[direction]; m++, count++) {
+            ts_message *message = &route->messages[direction][m];
+            ts_channel *channel = halo->channels[direction][message->peer];
+            if (what == POST)
+                message->ticket =
+                    ts_channel_post(channel, message->buffer, bytes_of(halo, message));
+            else if (what == AWAIT)
+                ts_channel_wait(channel, message->ticket);
+            else if (what == COPY && direction == TS_CHANNEL_SEND)
+                ts_device_gather(device, device->compute, message->buffer, &message->box,
+                                 patch->cells, &patch->box, halo->dtype);
+            else if (what == COPY)
+                ts_device_scatter(device, device->compute, patch->cells, &patch->box,
+                                  message->buffer, &message->box, halo->dtype);
+        }
+    }
+    return count;
+}
+
+void ts_halo_take(ts_halo *halo, const ts_halo_step *step) {
+    const ts_device *device = &halo->engine->device;
+    int sends = act(halo, step, TS_CHANNEL_SEND, COPY);
+    int receives = act(halo, step, TS_CHANNEL_RECEIVE, COUNT);
+    if (sends + receives > 0)
+        device->backend->event_record(halo->packed, device->compute);
+    const ts_box *first = receives ? &step->inner : &step->box;
+    if (ts_box_elements(first) > 0)
+        step->kernel(step->context, device, first);
+    if (sends + receives == 0)
+        return;
+
+    /* By then the receive buffers' earlier contents have been unpacked too. */
+    ts_transport_await(halo->engine->transport, halo->packed);
+    act(halo, step, TS_CHANNEL_RECEIVE, POST);
+    act(halo, step, TS_CHANNEL_SEND, POST);
+    act(halo, step, TS_CHANNEL_RECEIVE, AWAIT);
+    act(halo, step, TS_CHANNEL_RECEIVE, COPY);
+    ts_box rim[4];
+    for (int r = 0, count = ts_halo_rim(&step->box, first, rim); r < count; r++)
+        step->kernel(step->context, device, &rim[r]);
+    act(halo, step, TS_CHANNEL_SEND, AWAIT);
+}

@@ -1,0 +1,110 @@
+#include "dist/halo_plan.h"
+
+#include <stdlib.h>
+
+#include "dist/partition.h"
+
+/* A block's cells, and each edge's as often as a halo is deep. */
+static double cost_of(const ts_shape *shape, int rows, int columns) {
+    const double margins = 20;
+    return ((double)ts_ceil_div(shape->size[0], rows) + (rows > 1 ? margins : 0)) *
+           ((double)ts_ceil_div(shape->size[1], columns) + (columns > 1 ? margins : 0));
+}
+
+ts_blocks ts_blocks_make(const ts_shape *shape, int ranks) {
+    int best = ranks;
+    for (int few = 1; few <= ranks / few; few++) {
+        int choices[] = {ranks / few, few};
+        for (int c = 0; ranks % few == 0 && c < TS_LENGTH(choices); c++)
+            if (cost_of(shape, choices[c], choices[!c]) < cost_of(shape, best, ranks / best))
+                best = choices[c];
+    }
+    return (ts_blocks){*shape, {best, ranks / best}};
+}
+
+int ts_blocks_coordinate(const ts_blocks *blocks, int rank, int axis) {
+    return axis ? rank % blocks->parts[1] : rank / blocks->parts[1];
+}
+
+ts_range ts_blocks_range(const ts_blocks *blocks, int axis, int coordinate) {
+    return ts_partition((ts_range){0, blocks->shape.size[axis]}, 1, blocks->parts[axis],
+                        coordinate);
+}
+
+ts_box ts_halo_around(const ts_box *box, const ts_shape *shape, int depth) {
+    if (ts_box_elements(box) == 0)
+        return *box;
+    return ts_box_matrix(ts_range_grow(box->range[0], depth, shape->size[0]),
+                         ts_range_grow(box->range[1], depth, shape->size[1]));
+}
+
+ts_box ts_halo_inner(const ts_box *box, const ts_shape *shape, int depth) {
+    ts_box inner = *box;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t start = box->range[axis].start, end = ts_range_end(box->range[axis]);
+        inner.range[axis] = ts_range_between(start > 0 ? start + depth : start,
+                                             end < shape->size[axis] ? end - depth : end);
+    }
+    return inner;
+}
+
+int ts_halo_rim(const ts_box *box, const ts_box *inner, ts_box rim[4]) {
+    if (ts_box_elements(inner) == 0) {
+        rim[0] = *box;
+        return ts_box_elements(box) > 0;
+    }
+    int count = 0;
+    ts_box rest = *box;
+    for (int axis = 0; axis < 2; axis++) {
+        ts_range whole = box->range[axis], middle = inner->range[axis];
+        ts_range sides[] = {ts_range_between(whole.start, middle.start),
+                            ts_range_between(ts_range_end(middle), ts_range_end(whole))};
+        for (int side = 0; side < TS_LENGTH(sides); side++) {
+            rest.range[axis] = sides[side];
+            if (sides[side].count > 0)
+                rim[count++] = rest;
+        }
+        rest.range[axis] = middle;
+    }
+    return count;
+}
+
+ts_box ts_halo_storage(const ts_box *box) {
+    ts_range columns = box->range[1];
+    int64_t unit = columns.count < TS_PATCH_WIDE ? TS_PATCH_ALIGNMENT : TS_PATCH_WIDE_ALIGNMENT;
+    return ts_box_matrix(box->range[0],
+                         ts_range_between(columns.start / unit * unit,
+                                          ts_ceil_div(ts_range_end(columns), unit) * unit));
+}
+
+static void add_message(ts_route *route, ts_direction direction, int peer, ts_box box) {
+    if (ts_box_elements(&box) == 0)
+        return;
+    int count = ++route->count[direction];
+    route->messages[direction] = ts_realloc(route->messages[direction], count, sizeof(ts_message));
+    route->messages[direction][count - 1] = (ts_message){.peer = peer, .box = box};
+}
+
+ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int rank) {
+    ts_route route = {0};
+    for (int peer = 0; peer < ranks; peer++) {
+        if (peer == rank)
+            continue;
+        add_message(&route, TS_CHANNEL_SEND, peer, ts_box_intersect(&has[rank], &wants[peer]));
+        add_message(&route, TS_CHANNEL_RECEIVE, peer, ts_box_intersect(&has[peer], &wants[rank]));
+    }
+    return route;
+}
+
+int64_t ts_route_elements(const ts_route *route) {
+    int64_t elements = 0;
+    for (int direction = 0; direction < 2; direction++)
+        for (int m = 0; m < route->count[direction]; m++)
+            elements += ts_box_elements(&route->messages[direction][m].box);
+    return elements;
+}
+
+void ts_route_free(ts_route *route) {
+    free(route->messages[TS_CHANNEL_SEND]);
+    free(route->messages[TS_CHANNEL_RECEIVE]);
+}

@@ -1,0 +1,22 @@
+/* Several Jacobi sweeps in one pass over memory, with the bits of plain sweeps. */
+#pragma once
+
+#include "core/bits.h"
+#include "kernels/backend.h"
+#include "kernels/patch.h"
+
+typedef struct {
+    ts_dtype dtype; /* f32 or f64 */
+    ts_shape shape; /* of the grid, whose outer ring is fixed */
+    ts_box box;     /* the cells to write */
+    int sweeps;     /* `from` and `source` must be right that far around the box */
+    ts_patch from, to;
+    ts_patch source;        /* h^2 f; without cells where there is none */
+    ts_magnitude *residual; /* if not NULL, rises to the largest change of the last sweep */
+} ts_jacobi_pass;
+
+typedef struct ts_jacobi_kernels {
+    /* The most sweeps in a pass, and the fastest. */
+    int (*depth)(ts_dtype dtype, bool has_source);
+    void (*pass)(ts_queue *queue, const ts_jacobi_pass *pass);
+} ts_jacobi_kernels;
