@@ -3,23 +3,21 @@
  * goes out, so memory is read and written once for all those sweeps. */
 #include "cuda/strips.cuh"
 
-template <typename Real_, int VECTORS_, int LEVELS_, bool HAS_SOURCE_, int AHEAD_ = 4,
-          int LONG_CHUNK_ = 512>
-struct blocking {
+enum { AHEAD = 4 };
+
+/* Wider lanes and more levels were slower on an H100: they leave too few warps. */
+template <typename Real_, bool HAS_SOURCE_, int LEVELS_, int LONG_CHUNK_> struct blocking {
     using Real = Real_;
-    static constexpr int VECTORS = VECTORS_, LEVELS = LEVELS_, AHEAD = AHEAD_;
-    static constexpr int LONG_CHUNK = LONG_CHUNK_;
     static constexpr bool HAS_SOURCE = HAS_SOURCE_;
-    static constexpr int WIDTH = ts_vector<Real>::WIDTH, COLUMNS = VECTORS * WIDTH;
+    static constexpr int LEVELS = LEVELS_, LONG_CHUNK = LONG_CHUNK_;
+    static constexpr int COLUMNS = ts_vector<Real>::WIDTH;
 
     /* Each level spoils one more column at either side of the strip. */
-    static constexpr int MARGIN = (LEVELS + WIDTH - 1) / WIDTH * WIDTH;
+    static constexpr int MARGIN = (LEVELS + COLUMNS - 1) / COLUMNS * COLUMNS;
 
-    static constexpr int slots(int least) {
-        return least > 1 ? 2 * slots((least + 1) / 2) : 1;
-    }
-    using grid_feed = ts_row_feed<Real, VECTORS, slots(AHEAD + 2)>;
-    using source_feed = ts_row_feed<Real, VECTORS, HAS_SOURCE ? slots(AHEAD + 2 + LEVELS) : 1>;
+    using grid_feed = ts_row_feed<Real, 8>;
+    using source_feed = ts_row_feed<Real, !HAS_SOURCE ? 1 : AHEAD + LEVELS < 8 ? 8 : 16>;
+    static_assert(AHEAD + LEVELS < 16, "the last level reads the source that many steps late");
 };
 
 /* The last also keeps the ring, and writes parts of vectors. */
@@ -50,7 +48,7 @@ static __device__ unsigned level_at(int step, int arrival) {
 
 template <class B> struct jacobi_walk {
     using Real = typename B::Real;
-    static constexpr int COLUMNS = B::COLUMNS, LEVELS = B::LEVELS, WIDTH = B::WIDTH;
+    static constexpr int COLUMNS = B::COLUMNS, LEVELS = B::LEVELS;
 
     typename B::grid_feed grid;
     typename B::source_feed source;
@@ -66,9 +64,9 @@ template <class B> struct jacobi_walk {
     decltype(magnitude(Real())) residual;
 
     __device__ void request(int step) {
-        grid.request(step, steps);
+        grid.request(step);
         if constexpr (B::HAS_SOURCE)
-            source.request(step, steps);
+            source.request(step);
     }
 
     /* Takes the row below the level's latest, and gives that one a sweep later. */
@@ -94,25 +92,22 @@ template <class B> struct jacobi_walk {
     }
 
     template <bool AT_EDGE> __device__ void store(const Real *row, unsigned written) {
+        bool is_whole = written == (1 << COLUMNS) - 1;
+        ts_vector<Real> cells;
 #pragma unroll
-        for (int first = 0; first < COLUMNS; first += WIDTH) {
-            bool is_whole = (~written >> first & ((1 << WIDTH) - 1)) == 0;
-            ts_vector<Real> part;
-#pragma unroll
-            for (int c = 0; c < WIDTH; c++) {
-                part.at[c] = row[first + c];
-                if (AT_EDGE && !is_whole && written >> (first + c) & 1)
-                    out[first + c] = part.at[c];
-            }
-            if (is_whole)
-                *(ts_vector<Real> *)(out + first) = part;
+        for (int c = 0; c < COLUMNS; c++) {
+            cells.at[c] = row[c];
+            if (AT_EDGE && !is_whole && written >> c & 1)
+                out[c] = row[c];
         }
+        if (is_whole)
+            *(ts_vector<Real> *)out = cells;
     }
 
     /* A branch in here would make the compiler put off the sums, and spill their terms. */
     template <step_kind KIND> __device__ void advance(int step) {
-        request(step + B::AHEAD);
-        ts_row_feeds_await<B::AHEAD>();
+        request(step + AHEAD);
+        ts_row_feeds_await<AHEAD>();
         Real row[COLUMNS], before[COLUMNS];
         grid.read(step, row);
         unsigned resting = idle | level_at(step, top) | level_at(step, bottom);
@@ -145,12 +140,13 @@ static __global__ void __launch_bounds__(TS_CUDA_WARP)
     ts_strip strip = ts_strip_of(strips, pass.box);
     int64_t row = strip.rows.start - B::LEVELS, column = strip.aligned_column - B::MARGIN;
     int64_t own = column + threadIdx.x * B::COLUMNS;
+    int steps = (int)strip.rows.count + 2 * B::LEVELS;
 
-    jacobi_walk<B> walk = {{grid_rows, pass.from, row, column},
-                           {source_rows, pass.source, row, column}};
+    jacobi_walk<B> walk = {{grid_rows, pass.from, row, own, steps},
+                           {source_rows, pass.source, row, own, steps}};
     walk.out = (typename B::Real *)pass.to.cells + ts_patch_offset(&pass.to, row - B::LEVELS, own);
     walk.pitch = pass.to.box.range[1].count;
-    walk.steps = (int)strip.rows.count + 2 * B::LEVELS;
+    walk.steps = steps;
     walk.top = ts_strip_step(0, row);
     walk.bottom = ts_strip_step(pass.shape.size[0] - 1, row);
     walk.idle = (1U << (B::LEVELS - pass.sweeps)) - 1;
@@ -159,9 +155,9 @@ static __global__ void __launch_bounds__(TS_CUDA_WARP)
         walk.kept |= ts_range_has(strip.columns, own + c) << c;
     }
     bool is_edge_strip = walk.idle || __any_sync(TS_CUDA_ALL_LANES, walk.fixed) ||
-                         (strip.columns.start | strip.columns.count) % B::WIDTH;
+                         (strip.columns.start | strip.columns.count) % B::COLUMNS;
 
-    for (int step = 0; step < B::AHEAD; step++) {
+    for (int step = 0; step < AHEAD; step++) {
         walk.request(step);
         __pipeline_commit();
     }
@@ -179,37 +175,27 @@ static __global__ void __launch_bounds__(TS_CUDA_WARP)
 
 template <class B> static void launch(ts_queue *queue, const ts_jacobi_pass *pass) {
     ts_strips strips = ts_strips_make<sweep_strips<B>>(
-        &pass->box, TS_CUDA_WARP * B::COLUMNS - 2 * B::MARGIN, B::WIDTH, B::LONG_CHUNK);
-    sweep_strips<B><<<strips.blocks, TS_CUDA_WARP, 0, ts_cuda_stream(queue)>>>(*pass, strips);
+        &pass->box, TS_CUDA_WARP * B::COLUMNS - 2 * B::MARGIN, B::COLUMNS, B::LONG_CHUNK);
+    sweep_strips<B>
+        <<<strips.across * strips.down, TS_CUDA_WARP, 0, ts_cuda_stream(queue)>>>(*pass, strips);
     ts_cuda_require(cudaGetLastError(), "sweeping a grid");
 }
 
-/* The fastest of each kind on an H100. */
-using plain_f64 = blocking<double, 2, 10, false>;
-using plain_f32 = blocking<float, 1, 20, false>;
-using sourced_f64 = blocking<double, 2, 10, true>;
-using sourced_f32 = blocking<float, 1, 10, true>;
-
 /* Idle levels cost as much as others, so the shortest passes have a kernel of their own. */
-template <class B> static void launch_deep_or_short(ts_queue *queue, const ts_jacobi_pass *pass) {
-    using shallow = blocking<typename B::Real, 1, 2, B::HAS_SOURCE, 4, 128>;
-    (pass->sweeps <= shallow::LEVELS ? launch<shallow> : launch<B>)(queue, pass);
+template <typename Real, bool HAS_SOURCE>
+static void launch_deep_or_short(ts_queue *queue, const ts_jacobi_pass *pass) {
+    using deep = blocking<Real, HAS_SOURCE, TS_JACOBI_DEPTH, 512>;
+    using shallow = blocking<Real, HAS_SOURCE, 2, 128>;
+    (pass->sweeps <= shallow::LEVELS ? launch<shallow> : launch<deep>)(queue, pass);
 }
 
-static int depth(ts_dtype dtype, bool has_source) {
-    if (dtype == TS_F32)
-        return has_source ? sourced_f32::LEVELS : plain_f32::LEVELS;
-    return has_source ? sourced_f64::LEVELS : plain_f64::LEVELS;
+template <typename Real> static void launch_typed(ts_queue *queue, const ts_jacobi_pass *pass) {
+    (pass->source.cells ? launch_deep_or_short<Real, true>
+                        : launch_deep_or_short<Real, false>)(queue, pass);
 }
 
 static void queue_pass(ts_queue *queue, const ts_jacobi_pass *pass) {
-    bool has_source = pass->source.cells;
-    if (pass->dtype == TS_F32)
-        (has_source ? launch_deep_or_short<sourced_f32> : launch_deep_or_short<plain_f32>)(queue,
-                                                                                           pass);
-    else
-        (has_source ? launch_deep_or_short<sourced_f64> : launch_deep_or_short<plain_f64>)(queue,
-                                                                                           pass);
+    (pass->dtype == TS_F32 ? launch_typed<float> : launch_typed<double>)(queue, pass);
 }
 
-const ts_jacobi_kernels ts_cuda_jacobi = {.depth = depth, .pass = queue_pass};
+const ts_jacobi_kernels ts_cuda_jacobi = {.pass = queue_pass};

@@ -5,7 +5,7 @@
 enum { AHEAD = 4, SLOTS = 8, LONG_CHUNK = 192, STAGES = TS_MULTIGRID_STAGES };
 enum { MARGIN = TS_MULTIGRID_DEPTH, FINISHED = STAGES + 1 };
 
-using row_feed = ts_row_feed<double, 1, SLOTS>;
+using row_feed = ts_row_feed<double, SLOTS>;
 
 template <bool ASCENDS> struct leg_walk {
     const ts_multigrid_leg &leg;
@@ -14,16 +14,16 @@ template <bool ASCENDS> struct leg_walk {
     double odd_defect[2], even_defect[2];                  /* when descending: the latest rows' */
     double corrections[3]; /* when ascending: of the coarse row at this pair, and the next two */
     double *out, *coarse;
-    int steps, first_kept, end_kept, top, last; /* `top` is in the ring, `last` just inside it */
-    int coarse_first, coarse_end;               /* the pairs of steps with a row in that patch */
+    int first_kept, end_kept, top, last; /* `top` is in the ring, `last` just inside it */
+    int coarse_first, coarse_end;        /* the pairs of steps with a row in that patch */
     bool is_fixed[2], is_last[2], is_kept[2], has_coarse;
     ts_multigrid_measure measure;
 
     __device__ void request(int step) {
         if (leg.from.cells)
-            grid.request(step, steps);
+            grid.request(step);
         if (leg.source.cells)
-            source.request(step, steps);
+            source.request(step);
     }
 
     template <bool AT_EDGE> __device__ bool stays(int step, int column) const {
@@ -152,13 +152,13 @@ static __global__ void __launch_bounds__(TS_CUDA_WARP)
     ts_strip strip = ts_strip_of(strips, leg.box);
     int64_t row = strip.rows.start / 2 * 2 - MARGIN, column = strip.aligned_column - MARGIN;
     int64_t own = column + 2 * threadIdx.x, last_column = leg.level.shape.size[1] - 2;
+    int steps = ts_strip_step(ts_range_end(strip.rows), row) + MARGIN;
 
     leg_walk<ASCENDS> walk = {
-        leg, {grid_rows, leg.from, row, column}, {source_rows, leg.source, row, column}};
+        leg, {grid_rows, leg.from, row, own, steps}, {source_rows, leg.source, row, own, steps}};
     walk.out = (double *)leg.to.cells + ts_patch_offset(&leg.to, row - FINISHED, own);
     walk.first_kept = ts_strip_step(strip.rows.start, row);
     walk.end_kept = walk.first_kept + (int)strip.rows.count;
-    walk.steps = walk.end_kept + MARGIN;
     walk.top = ts_strip_step(0, row);
     walk.last = ts_strip_step(leg.level.shape.size[0] - 2, row);
     for (int c = 0; c < 2; c++) {
@@ -180,7 +180,7 @@ static __global__ void __launch_bounds__(TS_CUDA_WARP)
     }
     for (int pair = 0; ASCENDS && pair < 2; pair++)
         walk.fetch_correction(pair);
-    for (int step = 0; step < walk.steps; step += 2) {
+    for (int step = 0; step < steps; step += 2) {
         if (ASCENDS)
             walk.fetch_correction(step / 2 + 2);
         if (is_edge_strip || step <= walk.top + MARGIN || step + 1 >= walk.last) {
@@ -200,7 +200,8 @@ static __global__ void __launch_bounds__(TS_CUDA_WARP)
 template <bool ASCENDS> static void queue_leg(ts_queue *queue, const ts_multigrid_leg *leg) {
     ts_strips strips =
         ts_strips_make<walk_leg<ASCENDS>>(&leg->box, 2 * (TS_CUDA_WARP - MARGIN), 2, LONG_CHUNK);
-    walk_leg<ASCENDS><<<strips.blocks, TS_CUDA_WARP, 0, ts_cuda_stream(queue)>>>(*leg, strips);
+    walk_leg<ASCENDS>
+        <<<strips.across * strips.down, TS_CUDA_WARP, 0, ts_cuda_stream(queue)>>>(*leg, strips);
     ts_cuda_require(cudaGetLastError(), "relaxing a grid");
 }
 

@@ -15,7 +15,7 @@ template <typename Real> struct alignas(16) ts_vector {
 /* A box, cut into strips of columns and those into chunks of rows: one for each warp. */
 struct ts_strips {
     int64_t first_column, width, chunk;
-    unsigned across, blocks;
+    unsigned across, down;
 };
 
 /* Strips start on whole vectors. A chunk must first fill its pipeline, so chunks are long, but
@@ -34,7 +34,7 @@ static ts_strips ts_strips_make(const ts_box *box, int width, int vector_width, 
     int64_t across = ts_ceil_div(ts_range_end(box->range[1]) - first, width);
     int64_t waves = ts_ceil_div(across * ts_ceil_div(rows, long_chunk), resident);
     int64_t chunk = ts_max(ts_ceil_div(rows, waves * resident / across), SHORTEST_CHUNK);
-    return {first, width, chunk, (unsigned)across, (unsigned)(across * ts_ceil_div(rows, chunk))};
+    return {first, width, chunk, (unsigned)across, (unsigned)ts_ceil_div(rows, chunk)};
 }
 
 /* The cells that this warp writes. */
@@ -43,9 +43,16 @@ struct ts_strip {
     int64_t aligned_column; /* at or just before the first */
 };
 
+/* Blocks go along rows, so that neighbours find each other's margins in the cache. But the outer
+ * two strips take longer, and so come first. */
 static __device__ inline ts_strip ts_strip_of(const ts_strips &strips, const ts_box &box) {
-    int64_t row = box.range[0].start + blockIdx.x / strips.across * strips.chunk;
-    int64_t column = strips.first_column + blockIdx.x % strips.across * strips.width;
+    unsigned outer = min(strips.across, 2U), index = blockIdx.x;
+    bool is_outer = index < outer * strips.down;
+    unsigned count = is_outer ? outer : strips.across - outer;
+    index -= is_outer ? 0 : outer * strips.down;
+    unsigned strip = is_outer ? index % count * (strips.across - 1) : index % count + 1;
+    int64_t row = box.range[0].start + index / count * strips.chunk;
+    int64_t column = strips.first_column + strip * strips.width;
     return {ts_range_between(row, ts_min(row + strips.chunk, ts_range_end(box.range[0]))),
             ts_range_between(ts_max(column, box.range[1].start),
                              ts_min(column + strips.width, ts_range_end(box.range[1]))),
@@ -57,63 +64,49 @@ static __device__ inline int ts_strip_step(int64_t row, int64_t origin) {
     return (int)ts_max(ts_min(row - origin, 1 << 30), -(1 << 30));
 }
 
-/* Brings a patch's rows into a ring in shared memory, some steps before they are needed, without
- * holding registers for them. A lane then reads VECTORS neighbouring vectors of each. What lies
- * outside the patch is left undefined. */
-template <typename Real, int VECTORS, int SLOTS> struct ts_row_feed {
+/* Brings a patch's rows into a ring in shared memory, a vector for each lane, some steps before
+ * they are needed and without holding registers for them. What lies outside the patch is left
+ * undefined. */
+template <typename Real, int SLOTS> struct ts_row_feed {
     using vector = ts_vector<Real>;
+    using ring = vector[SLOTS][TS_CUDA_WARP];
     static_assert((SLOTS & (SLOTS - 1)) == 0, "a mask finds the slot");
-
-    /* The padding keeps the copies, which interleave lanes, off each other's banks. */
-    using ring = vector[SLOTS][VECTORS][TS_CUDA_WARP + (VECTORS > 1 ? 8 / VECTORS : 0)];
 
     ring &slots;
     const Real *next;
     int64_t pitch;
     int first_step, end_step;
-    bool is_inside[VECTORS];
 
-    __device__ ts_row_feed(ring &memory, const ts_patch &patch, int64_t row, int64_t column)
-        : slots(memory), pitch(patch.box.range[1].count) {
-        column += threadIdx.x * vector::WIDTH;
-        next = (const Real *)patch.cells + ts_patch_offset(&patch, row, column);
-        first_step = ts_strip_step(patch.box.range[0].start, row);
-        end_step = ts_strip_step(ts_range_end(patch.box.range[0]), row);
-        for (int v = 0; v < VECTORS; v++)
-            is_inside[v] =
-                ts_range_has(patch.box.range[1], column + v * TS_CUDA_WARP * vector::WIDTH);
+    /* `column` is the lane's, and rows from `steps` on are not wanted. */
+    __device__ ts_row_feed(ring &memory, const ts_patch &patch, int64_t row, int64_t column,
+                           int steps)
+        : slots(memory), next((const Real *)patch.cells + ts_patch_offset(&patch, row, column)),
+          pitch(patch.box.range[1].count), first_step(ts_strip_step(patch.box.range[0].start, row)),
+          end_step(ts_range_has(patch.box.range[1], column)
+                       ? min(steps, ts_strip_step(ts_range_end(patch.box.range[0]), row))
+                       : 0) {
     }
 
-    /* For each step in turn. Rows from `steps` on are not wanted. */
-    __device__ void request(int step, int steps) {
-#pragma unroll
-        for (int v = 0; v < VECTORS; v++) {
-            unsigned index = v * TS_CUDA_WARP + threadIdx.x;
-            if (is_inside[v] && step >= first_step && step < min(end_step, steps))
-                __pipeline_memcpy_async(
-                    &slots[step & (SLOTS - 1)][index % VECTORS][index / VECTORS],
-                    next + v * TS_CUDA_WARP * vector::WIDTH, sizeof(vector));
-        }
+    /* For each step in turn. */
+    __device__ void request(int step) {
+        if (step >= first_step && step < end_step)
+            __pipeline_memcpy_async(&slots[step & (SLOTS - 1)][threadIdx.x], next, sizeof(vector));
         next += pitch;
     }
 
     __device__ void read(int step, Real *cells) const {
+        vector part = slots[step & (SLOTS - 1)][threadIdx.x];
 #pragma unroll
-        for (int v = 0; v < VECTORS; v++) {
-            vector part = slots[step & (SLOTS - 1)][v][threadIdx.x];
-#pragma unroll
-            for (int c = 0; c < vector::WIDTH; c++)
-                cells[v * vector::WIDTH + c] = part.at[c];
-        }
+        for (int c = 0; c < vector::WIDTH; c++)
+            cells[c] = part.at[c];
     }
 };
 
-/* Ends a step's requests, and waits for those of AHEAD steps before. A ring needs AHEAD + 2 slots,
+/* Ends a step's requests, and waits for those of AHEAD steps before. A ring needs AHEAD + 1 slots,
  * and one more for each step that its reads lag. */
 template <int AHEAD> static __device__ inline void ts_row_feeds_await(void) {
     __pipeline_commit();
     __pipeline_wait_prior(AHEAD);
-    __syncwarp();
 }
 
 template <typename Real> static __device__ inline Real ts_lane_before(Real value) {

@@ -4,7 +4,7 @@
 #include "cpu/tiles.h"
 #include "kernels/vectorised.h"
 
-enum { DEPTH = 10, KEPT_ROWS = 3, TILE_BYTES = 4096, LINE_BYTES = TILE_BYTES + 256 };
+enum { KEPT_ROWS = 3, TILE_BYTES = 4096, LINE_BYTES = TILE_BYTES + 256 };
 
 /* Each row has the cells for the same columns, from index 0. `term` may be NULL. */
 typedef struct {
@@ -104,18 +104,12 @@ static void walk_tile(const void *task, ts_range rows, ts_range columns, void *s
 static void run_pass(const void *arguments) {
     const ts_jacobi_pass *pass = arguments;
     ts_cpu_stencil stencil = {TILE_BYTES / ts_dtype_size(pass->dtype),
-                              (DEPTH - 1) * KEPT_ROWS * LINE_BYTES, walk_tile};
+                              (TS_JACOBI_DEPTH - 1) * KEPT_ROWS * LINE_BYTES, walk_tile};
     ts_cpu_walk_tiles(&stencil, pass, &pass->box);
-}
-
-static int depth(ts_dtype dtype, bool has_source) {
-    (void)dtype;
-    (void)has_source;
-    return DEPTH;
 }
 
 static void queue_pass(ts_queue *queue, const ts_jacobi_pass *pass) {
     ts_cpu_submit(queue, run_pass, pass, sizeof *pass);
 }
 
-const ts_jacobi_kernels ts_cpu_jacobi = {.depth = depth, .pass = queue_pass};
+const ts_jacobi_kernels ts_cpu_jacobi = {.pass = queue_pass};

@@ -5,6 +5,9 @@
 #include "kernels/backend.h"
 #include "kernels/patch.h"
 
+/* The most sweeps in a pass. It divides the default interval between tests. */
+enum { TS_JACOBI_DEPTH = 10 };
+
 typedef struct {
     ts_dtype dtype; /* f32 or f64 */
     ts_shape shape; /* of the grid, whose outer ring is fixed */
@@ -16,7 +19,5 @@ typedef struct {
 } ts_jacobi_pass;
 
 typedef struct ts_jacobi_kernels {
-    /* The most sweeps in a pass, and the fastest. */
-    int (*depth)(ts_dtype dtype, bool has_source);
     void (*pass)(ts_queue *queue, const ts_jacobi_pass *pass);
 } ts_jacobi_kernels;

@@ -5,10 +5,15 @@
  *   poison       new device buffers hold NaN
  *   offset=X     X is added to the last element of the first tile of a product
  *   copy         what the first download carries loses its last two bytes
- *   signal=N     the rank gets signal N at its first product
+ *   blind        stencils report no residual
  *   slow=S       each panel's product takes S seconds longer (CPU only)
- *   full-disk    writes past 16 KiB fail, from the first product on
- *   rival=PATH   another program makes PATH during the first product */
+ *   death=N      the rank gets SIGKILL at its download number N, from 0
+ *
+ * These strike at a product, a Jacobi pass or a descent: the first, or number $FAULT_AT, from 0.
+ *
+ *   signal=N     the rank gets signal N
+ *   full-disk    writes past 16 KiB fail from then on
+ *   rival=PATH   another program makes PATH */
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
@@ -27,6 +32,8 @@
 static const ts_backend *real;
 static ts_backend faulty;
 static ts_product_kernels faulty_product;
+static ts_jacobi_kernels faulty_jacobi;
+static ts_multigrid_kernels faulty_multigrid;
 static ts_device *opened;
 
 /* The fault's argument ("" if it has none), or NULL if it is not the one selected. */
@@ -72,6 +79,10 @@ static void *allocate(ts_memory kind, int64_t bytes) {
 
 static void copy(ts_queue *queue, const ts_copy *request) {
     static bool spoiled;
+    static long downloads;
+    const char *fatal = fault("death");
+    if (queue == opened->download && fatal && downloads++ == strtol(fatal, NULL, 10))
+        raise(SIGKILL);
     real->copy(queue, request);
     if (queue == opened->download && fault("copy") && !spoiled) {
         spoiled = true;
@@ -84,18 +95,38 @@ static void sleep_for(const void *seconds) {
     usleep((useconds_t)(*(const double *)seconds * 1e6));
 }
 
-static void accumulate(ts_queue *queue, ts_accumulator *sum, ts_factor a, ts_factor b,
-                       int64_t depth) {
-    const char *argument;
+static void count_kernel(void) {
+    static long count;
+    const char *argument = getenv("FAULT_AT");
+    if (count++ != (argument ? strtol(argument, NULL, 10) : 0))
+        return;
     if ((argument = fault("signal")))
         kill(getpid(), (int)strtol(argument, NULL, 10));
-    if ((argument = fault("slow")))
-        ts_cpu_submit(queue, sleep_for, &(double){strtod(argument, NULL)}, sizeof(double));
     if (fault("full-disk"))
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){16384, 16384});
     if ((argument = fault("rival")))
         close(open(argument, O_CREAT | O_WRONLY, 0644));
+}
+
+static void accumulate(ts_queue *queue, ts_accumulator *sum, ts_factor a, ts_factor b,
+                       int64_t depth) {
+    const char *seconds = fault("slow");
+    count_kernel();
+    if (seconds)
+        ts_cpu_submit(queue, sleep_for, &(double){strtod(seconds, NULL)}, sizeof(double));
     real->product->accumulate(queue, sum, a, b, depth);
+}
+
+static void sweep(ts_queue *queue, const ts_jacobi_pass *pass) {
+    ts_jacobi_pass altered = *pass;
+    altered.residual = fault("blind") ? NULL : pass->residual;
+    count_kernel();
+    real->jacobi->pass(queue, &altered);
+}
+
+static void descend(ts_queue *queue, const ts_multigrid_leg *leg) {
+    count_kernel();
+    real->multigrid->descend(queue, leg);
 }
 
 static void finish(ts_queue *queue, ts_accumulator *sum) {
@@ -131,7 +162,13 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty_product = *real->product;
     faulty_product.accumulate = accumulate;
     faulty_product.finish = finish;
+    faulty_jacobi = *real->jacobi;
+    faulty_jacobi.pass = sweep;
+    faulty_multigrid = *real->multigrid;
+    faulty_multigrid.descend = descend;
     faulty = *real;
+    faulty.jacobi = &faulty_jacobi;
+    faulty.multigrid = &faulty_multigrid;
     faulty.allocate = allocate;
     faulty.copy = copy;
     faulty.product = &faulty_product;

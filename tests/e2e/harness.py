@@ -103,6 +103,10 @@ class Tessera:
             assert file.attrs["tessera_format"] == 1
             return file["data"][()], json.loads(file["run"][()])
 
+    def history(self, name="result.h5"):
+        with h5py.File(self.folder / name) as file:
+            return {key: column[()] for key, column in file["history"].items()}
+
 
 def normal(shape, dtype="f8", seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)

@@ -108,7 +108,7 @@ static void a_jacobi_pass_equals_plain_sweeps(void) {
             open_device();
         ts_dtype dtype = trial % 2 ? TS_F32 : TS_F64;
         bool has_source = trial / 2 % 2;
-        int depth = backend->jacobi->depth(dtype, has_source);
+        int depth = TS_JACOBI_DEPTH;
         ts_jacobi_pass pass = {dtype, draw_shape(),
                                .sweeps = draw(2) ? depth : 1 + (int)draw(depth)};
         pass.box = draw_box(&pass.shape);

@@ -140,9 +140,12 @@ static ts_status open_checkpoint(ts_laplace *self) {
 }
 
 static ts_laplace_plan make_plan(const ts_laplace *self, ts_dtype dtype) {
-    const ts_backend *backend = self->run->engine.device.backend;
+    const ts_device *device = &self->run->engine.device;
     const ts_stopping *rule = &self->stopping;
-    int fused = (int)ts_min(backend->jacobi->depth(dtype, self->source), rule->test_every);
+    int fused = (int)ts_min(TS_JACOBI_DEPTH, rule->test_every);
+    /* A gathered level, with those below it, takes up to 200 bytes for each cell of that block. */
+    int64_t least_block = ts_min(device->backend->is_host ? LEAST_CPU_BLOCK : LEAST_GPU_BLOCK,
+                                 device->budget.device / 2000);
     return ts_laplace_plan_make(
         &(ts_laplace_problem){.shape = rule->shape,
                               .dtype = dtype,
@@ -150,7 +153,7 @@ static ts_laplace_plan make_plan(const ts_laplace *self, ts_dtype dtype) {
                               .depth = rule->is_multigrid ? TS_MULTIGRID_DEPTH : fused,
                               .has_source = self->source,
                               .has_coarser_levels = rule->is_multigrid,
-                              .least_block = backend->is_host ? LEAST_CPU_BLOCK : LEAST_GPU_BLOCK});
+                              .least_block = least_block});
 }
 
 static ts_status prepare(ts_laplace *self, const laplace_options *given) {

@@ -104,9 +104,12 @@ ts_route ts_laplace_route(const ts_laplace_plan *plan, int level, int rank, int 
 static double spread(const ts_laplace_plan *plan, int level, int stride, int axis) {
     int64_t length = longest_block(plan, level, stride, axis), depth = plan->problem.depth;
     int64_t blocks = ts_ceil_div(plan->blocks.parts[axis], stride);
-    if (length >= 2 * depth)
+    int64_t shortest = (ts_blocks_range(&plan->blocks, axis, 0).count - 1) * stride >> level;
+    int64_t wanted = ts_min(length + 2 * depth, plan->levels[level].shape.size[axis]);
+    if (shortest >= depth)
         return (double)(length + ts_min(blocks - 1, 2) * depth);
-    return (double)(length * ts_min(blocks, 2 * depth + 1) + (blocks > 1 ? 2 * depth : 0));
+    int64_t takers = ts_min(blocks, 1 + 2 * ts_ceil_div(depth, ts_max(shortest, 1)));
+    return (double)ts_max(length * takers, wanted);
 }
 
 static double level_elements(const ts_laplace_plan *plan, int level) {

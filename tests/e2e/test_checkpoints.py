@@ -1,0 +1,107 @@
+import signal
+
+import h5py
+import pytest
+
+from harness import Tessera, assert_same_bits
+
+GRID, SOURCE = "gen:normal,shape=150x210", "gen:uniform,shape=150x210,seed=1"
+MULTIGRID = "laplace", GRID, "--source", SOURCE, "--tol", 1e-12, "--dtype", "f32"
+JACOBI = "laplace", GRID, "--source", SOURCE, "--method", "jacobi", "--tol", 0, "--max-iter"
+SAVING = "--checkpoint", "state.ckpt"
+
+
+def assert_ends_as_unbroken(tessera, problem, ranks=1):
+    """Returns the step at which the run resumed."""
+    u, record = tessera.result(*problem, *SAVING, "--check", ranks=ranks)
+    history = tessera.history()
+    expected, unbroken = Tessera(tessera.folder, "cpu").result(*problem)
+    assert_same_bits(u, expected)
+    for key, column in tessera.history().items():
+        assert_same_bits(history[key], column)
+    step = record["result"].pop("resumed_from")
+    assert record["result"] == unbroken["result"]
+    return step
+
+
+@pytest.mark.parametrize(
+    "problem, number, at, io",
+    [((*JACOBI, 950), signal.SIGUSR1, 40, "posix"), (MULTIGRID, signal.SIGTERM, 3, "mpiio")],
+)
+def test_a_signal_to_one_of_three_ranks_stops_a_run_that_two_resume(
+    tessera, problem, number, at, io
+):
+    options = {"fault": f"signal={int(number)}", "env": {"FAULT_RANK": 2, "FAULT_AT": at}}
+    done = tessera.run(*problem, *SAVING, "-o", "u.h5", "--io", io, ranks=3, code=75, **options)
+    assert done.stderr.count(f"stopped by {number.name}") == 1
+    assert list(tessera.contents()) == ["state.ckpt"]
+    step = assert_ends_as_unbroken(tessera, problem, ranks=2)
+    assert 0 < step < tessera.load("result.h5")[1]["result"]["iterations"]
+
+
+def test_a_finished_run_can_be_extended_or_written_again(tessera):
+    tessera.run(*JACOBI, 155, *SAVING)
+    assert assert_ends_as_unbroken(tessera, (*JACOBI, 155)) == 155
+    assert assert_ends_as_unbroken(tessera, (*JACOBI, 420)) == 155
+    assert "at step 420, past --max-iter" in tessera.refusal(*JACOBI, 300, *SAVING)
+
+
+def test_a_kill_in_mid_write_leaves_the_checkpoint_before(tessera):
+    options = "--checkpoint-every", 0, "--memory", "1M"  # 16 slabs make a checkpoint
+    tessera.run(*JACOBI, 950, *SAVING, *options, fault="death=40", code=-signal.SIGKILL)
+    assert assert_ends_as_unbroken(tessera, (*JACOBI, 950)) == 101
+
+
+def test_a_full_disk_costs_neither_the_run_nor_the_checkpoint_before(cpu):
+    options = {"fault": "full-disk", "env": {"FAULT_AT": 70, "FAULT_RANK": 1}, "ranks": 2}
+    done = cpu.run(*JACOBI, 450, *SAVING, "--checkpoint-every", 0, **options)
+    assert "warning: no checkpoint of step 450: " in done.stderr
+    assert "not converged after 450 sweeps" in done.stderr
+    assert list(cpu.contents()) == ["state.ckpt"]
+    assert assert_ends_as_unbroken(cpu, (*JACOBI, 450)) == 301
+
+
+def test_a_checkpoint_of_another_run_is_refused(cpu):
+    cpu.run("laplace", GRID, "--source", SOURCE, "--max-iter", 1, *SAVING)
+    for arguments, cause in [
+        ([GRID + ",seed=1", "--source", SOURCE], "grid's digest"),
+        ([GRID], "source's digest"),
+        ([GRID, "--source", SOURCE, "--spacing", 0.5], "--spacing is 1.0 and not 0.5"),
+        ([GRID, "--source", SOURCE, "--method", "jacobi"], "--method"),
+        (["--shape", "9x9"], "shape"),
+    ]:
+        message = cpu.refusal("laplace", *arguments, *SAVING, "-o", "u.h5", "--force")
+        assert f"it is of another run, whose {cause}" in message
+
+
+def test_inputs_are_known_by_their_values(cpu):
+    cpu.run("laplace", GRID, "--max-iter", 1, *SAVING)
+    cpu.run("convert", GRID, "-o", "moved.npy")
+    assert assert_ends_as_unbroken(cpu, ("laplace", "moved.npy")) == 1
+
+
+@pytest.mark.parametrize("dataset", ["data", "history/residual"])
+def test_a_damaged_checkpoint_is_refused(cpu, dataset):
+    cpu.run(*JACOBI, 5, *SAVING)
+    with h5py.File(cpu.folder / "state.ckpt", "r+") as file:
+        file[dataset][0] = 0.5
+    assert "its numbers have changed" in cpu.refusal(*JACOBI, 9, *SAVING)
+
+
+def test_no_other_file_is_taken_for_a_checkpoint(cpu):
+    cpu.run("laplace", GRID, "-o", "result.h5")
+    cpu.save("mine.h5", [1])
+    (cpu.folder / "notes.txt").write_text("a week's work")
+    (cpu.folder / "short.ckpt").write_bytes(cpu.contents()["result.h5"][:9000])
+    for name, message in [
+        ("result.h5", "it is not a checkpoint"),
+        ("mine.h5", "Tessera did not write it"),
+        ("notes.txt", "cannot resume from notes.txt"),
+        ("short.ckpt", "truncated"),
+        ("./u.h5", "both the checkpoint and the output"),
+        (".", "not a regular file"),
+        ("no/state.ckpt", "its folder does not exist"),
+    ]:
+        options = "--checkpoint", name, "-o", "u.h5", "--force"
+        assert message in cpu.refusal("laplace", GRID, *options)
+    assert "give one of them" in cpu.refusal("laplace", GRID, *SAVING, "--repeat", 2)
