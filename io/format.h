@@ -47,6 +47,7 @@ typedef struct {
     const char *name; /* the user's, for messages */
     ts_shape shape;
     ts_dtype dtype;
+    const void *content; /* for a format whose `seal` writes the whole file */
 } ts_output_file;
 
 /* A format with neither `lay_out` nor `encode` is only read. */

@@ -49,10 +49,12 @@ static ts_status begin_commit(ts_output *output, bool replace) {
 ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape, ts_dtype dtype,
                            ts_output **created) {
     ts_output *output = ts_calloc(1, sizeof *output);
-    output->file = (ts_output_file){output->commit.temporary, target->name, *shape, dtype};
+    output->file =
+        (ts_output_file){output->commit.temporary, target->name, *shape, dtype, target->content};
     output->io = target->io;
     output->format = target->format;
-    output->bytes = ts_shape_elements(shape) * ts_dtype_size(dtype);
+    output->bytes =
+        target->content ? target->content_bytes : ts_shape_elements(shape) * ts_dtype_size(dtype);
     ts_status status = output->format ? TS_OK : ts_format_for_output(target->name, &output->format);
     if (!status)
         status = begin_commit(output, target->replace);

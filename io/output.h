@@ -10,6 +10,8 @@ typedef struct {
     const ts_format *format; /* NULL for the one that the name asks for */
     bool replace;
     ts_io_mode io;
+    const void *content;   /* see ts_output_file */
+    int64_t content_bytes; /* the room that it needs, in place of the array's */
 } ts_output_target;
 
 /* Collective. Refuses what cannot be written, lays the file out under a temporary name and starts

@@ -189,7 +189,7 @@ static ts_status write_state(ts_drain *drain, ts_writer *file, const ts_surveyed
 
 static ts_status write_file(const ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
                             const ts_surveyed *state) {
-    ts_output_target target = {checkpoint->path, &ts_h5_format, true, checkpoint->io};
+    ts_output_target target = {checkpoint->path, &ts_h5_format, true, .io = checkpoint->io};
     ts_output *output;
     ts_status status = ts_output_create(&target, &state->shape, state->dtype, &output);
     if (status)
