@@ -9,6 +9,14 @@ endif
 ifeq ($(SCALAPACK_PACKAGE),)
 PEERS := $(filter-out $(BUILD)/peer-scalapack,$(PEERS))
 endif
+# hypre has no pkg-config file, so it counts as installed where its header is.
+HYPRE_CFLAGS ?= -I/usr/include/hypre
+HYPRE_LIBS ?= -lHYPRE
+HYPRE_INCLUDES := $(patsubst -I%,-isystem %,$(HYPRE_CFLAGS))
+ifeq ($(wildcard $(patsubst -I%,%/HYPRE_struct_ls.h,$(filter -I%,$(HYPRE_CFLAGS)))),)
+PEERS := $(filter-out $(BUILD)/peer-hypre,$(PEERS))
+UNBUILDABLE := tests/bench/hypre.c
+endif
 PYTEST = TESSERA_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
 
 $(UNIT_OBJECTS): private CPPFLAGS += $(CUNIT_CFLAGS)
@@ -20,6 +28,8 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(OBJECTS)
 $(BUILD)/tessera-faulty: $(BUILD)/obj/src/main.c.o $(BUILD)/obj/tests/e2e/faults.c.o $(OBJECTS)
 	$(LINK) -Wl,--wrap=ts_device_open -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
 
+$(BUILD)/obj/tests/bench/hypre.c.o: private INCLUDES += $(HYPRE_INCLUDES)
+$(BUILD)/peer-hypre: private LDLIBS += $(HYPRE_LIBS)
 $(BUILD)/peer-scalapack: private LDLIBS += $(SCALAPACK_LIBS)
 $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.c.o
 	$(LINK) -o $@ $^ $(LDLIBS) $(MPI_LIBS) $(BLAS_LIBS) -lm
@@ -42,10 +52,12 @@ slurm-suite: $(BUILD)/tessera
 bench: $(BUILD)/tessera $(PEERS)
 	$(PYTHON) tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)
 
-bundle: $(TEST_PROGRAMS) $(PEERS)
+# hypre and the solvers that it links would add 8 MB to a bundle.
+bundle: $(TEST_PROGRAMS) $(filter-out $(BUILD)/peer-hypre,$(PEERS))
 	tests/tools/bundle.sh $(BUILD)/bundle $^
 
 ALL_C := $(shell find src io cuda tests -name '*.c')
+LINTED_C := $(filter-out $(UNBUILDABLE),$(ALL_C))
 ALL_CUDA := $(shell find cuda tests -name '*.cu')
 FORMATTED := $(ALL_C) $(ALL_CUDA) $(shell find src io cuda tests -name '*.h' -o -name '*.cuh')
 TOOL = $(firstword $(wildcard $(VENV)/bin/$1) $1)
@@ -60,9 +72,9 @@ lint:
 	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/tools
 	$(MAKE) --no-print-directory -s -j$(shell nproc) BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
-		$(patsubst %,$(BUILD)/lint/obj/%.o,$(ALL_C) $(ALL_CUDA))
-	printf '%s\n' $(ALL_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
-		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) -fno-caret-diagnostics
+		$(patsubst %,$(BUILD)/lint/obj/%.o,$(LINTED_C) $(ALL_CUDA))
+	printf '%s\n' $(LINTED_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
+		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) -fno-caret-diagnostics
 
 format:
 	$(call TOOL,clang-format) -i $(FORMATTED)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import arrays
 import files
+import laplace
 import matmul
 from measure import Programs
 
@@ -16,8 +17,10 @@ SUITES = {
     "files-gpu": files.on_gpu,
     "arrays-gpu": arrays.on_gpu,
     "growth-gpu": files.growth,
+    "laplace-gpu": laplace.on_gpu,
     "matmul-cpu": matmul.on_cpu,
     "arrays-cpu": arrays.on_cpu,
+    "laplace-cpu": laplace.on_cpu,
 }
 
 

@@ -13,6 +13,7 @@ for goal; do
     test | bundle) packages+=(libcunit1-dev) ;;&
     test-slurm) packages+=(munge slurmctld slurmd slurm-client) ;;&
     bench | bundle) packages+=(libscalapack-openmpi-dev) ;;&
+    bench | lint) packages+=(libhypre-dev) ;;&
     test | test-slurm | bench) requirements+=(-r tests/requirements.txt) ;;
     lint | format)
         packages+=(libcunit1-dev clang-tidy libomp-dev shellcheck)
