@@ -34,13 +34,15 @@ daemon_id() {
 configure() {
     local node number=0
     mkdir -p "$folder/state"
+    # A requeued job waits for its credential to expire and then for the scheduler's next round,
+    # which by default take up to three minutes.
     cat >"$SLURM_CONF" <<END
 ClusterName=tessera
 SlurmctldHost=$(hostname -s)(127.0.0.1)
 SlurmctldPort=$port
 SlurmUser=$(id -un)
 SlurmdUser=$(id -un)
-AuthInfo=socket=$folder/munge.socket
+AuthInfo=socket=$folder/munge.socket,cred_expire=5
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 StateSaveLocation=$folder/state
 SlurmctldPidFile=$folder/slurmctld.pid
@@ -54,7 +56,7 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
-SchedulerParameters=batch_sched_delay=0
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 GresTypes=gpu
 MailProg=/bin/true
 ReturnToService=2
