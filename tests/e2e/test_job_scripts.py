@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
-from harness import BUILD, ROOT, execute
+from harness import BUILD, ROOT, assert_same_bits, execute
+
+
+def run(tessera, command, program=BUILD / "tessera"):
+    settings = {"TESSERA": program, "TESSERA_DEVICE": tessera.device, "TESSERA_RANKS": 2}
+    return execute(command, tessera.folder, settings)
 
 
 def bash(tessera, script, *arguments):
-    settings = {"TESSERA": BUILD / "tessera", "TESSERA_DEVICE": tessera.device, "TESSERA_RANKS": 2}
-    return execute(["bash", ROOT / "jobs" / script, *arguments], tessera.folder, settings)
+    return run(tessera, ["bash", ROOT / "jobs" / script, *arguments])
 
 
 @pytest.mark.parametrize("script", sorted(path.name for path in ROOT.glob("jobs/*.slurm")))
@@ -28,3 +32,35 @@ def test_arguments_replace_the_example_and_stay_whole(cpu):
     np.testing.assert_array_equal(cpu.load("my result.h5")[0], 4 * np.eye(3))
     assert not (cpu.folder / "results").exists()
     assert bash(cpu, "matmul.slurm", name).returncode == 2
+
+
+# A terminal sends Ctrl-C to the whole process group.
+@pytest.mark.parametrize("kill", ["-USR1 $SCRIPT", "-TERM $SCRIPT", "-INT -$SCRIPT"])
+def test_a_signal_stops_a_run_and_the_printed_command_resumes_it(cpu, kill):
+    # Sent before the program starts, when a signal that reached it would still be fatal.
+    wrapper = cpu.folder / "wrapper"
+    wrapper.write_text(
+        f'#!/bin/sh\n[ "$OMPI_COMM_WORLD_RANK" = 1 ] || kill {kill}\nexec "{BUILD}/tessera" "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    problem = "--method", "jacobi", "--shape", "512x512", "--left", 1, "--tol", 0, "--max-iter"
+    output = """my $(a) "b's" *.h5"""
+    leader = "env", "--default-signal=INT", "setsid", "sh", "-c", 'SCRIPT=$$ exec "$@"', "sh"
+    script = "bash", ROOT / "jobs/laplace.slurm"
+    done = run(cpu, [*leader, *script, *problem, 10**12, "-o", output], wrapper)
+    assert done.returncode == 75, done.stderr
+    assert not (cpu.folder / output).exists()
+
+    command = done.stderr.split("tessera: to resume: ")[1].strip()
+    done = run(cpu, ["bash", "-c", f"{command} --atol 1"])  # ends at the next test of the residual
+    assert done.returncode == 0, done.stderr
+    grid, record = cpu.load(output)
+    assert record["result"]["resumed_from"] > 0
+    assert_same_bits(grid, cpu.result("laplace", *problem, record["result"]["iterations"])[0])
+
+
+def test_timed_repeats_get_no_checkpoint(cpu):
+    done = bash(cpu, "laplace.slurm", "--shape", "64x64", "--left", 1, "--repeat=2")
+    assert done.returncode == 0, done.stderr
+    (result,) = cpu.folder.glob("results/*")
+    assert len(cpu.load(result)[1]["samples"]) == 2

@@ -1,14 +1,19 @@
 """Submits the real job scripts to a private two-node Slurm, on the CPU back end."""
 
 import random
+import re
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from harness import BUILD, ROOT, Tessera, execute, normal
+from harness import BUILD, ROOT, Tessera, assert_same_bits, execute, normal
+
+COMMANDS = sorted(path.stem for path in ROOT.glob("jobs/*.slurm"))
+ENDLESS = "--method", "jacobi", "--shape", "512x512", "--left", 1, "--tol", 0, "--max-iter", 10**12
 
 
 @pytest.fixture(scope="module")
@@ -37,29 +42,95 @@ def is_running(process):
         return False
 
 
-@pytest.fixture
-def checkout(tmp_path):
+def make_checkout(parent):
     """What the job scripts need of a built checkout, under an awkward name."""
-    root = tmp_path / "my tessera"
+    root = parent / "my tessera"
     shutil.copytree(ROOT / "jobs", root / "jobs")
     (root / "build").symlink_to(BUILD)
     return Tessera(root, "cpu")
 
 
+@pytest.fixture
+def checkout(tmp_path):
+    return make_checkout(tmp_path)
+
+
+def slurm(cluster, *command, folder=ROOT):
+    """The output of a Slurm command."""
+    script = 'source "$0" && exec "$@"'
+    # A job keeps sbatch's TMPDIR, so that must outlive sbatch.
+    done = execute(
+        ["bash", "-c", script, cluster / "env.sh", *command], folder, {"TMPDIR": cluster}
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def submit(cluster, folder, *arguments):
+    return slurm(cluster, "sbatch", "--parsable", *arguments, folder=folder)
+
+
+def describe(cluster, job):
+    """Each value as far as its first space."""
+    return dict(re.findall(r"(\S+?)=(\S*)", slurm(cluster, "scontrol", "show", "job", job)))
+
+
+def wait_for_queue(cluster):
+    """`sbatch --wait` looks too seldom, and does not follow a run to its next job."""
+    wait_until(lambda: not slurm(cluster, "squeue", "--noheader"))
+
+
+def final_log(cluster, folder, job):
+    wait_for_queue(cluster)
+    (log,) = folder.glob(f"tessera-*-{job}.out")
+    return log.read_text()
+
+
 def sbatch(cluster, folder, *arguments):
     """The job's exit code, id and log."""
-    script = 'source "$0" && exec sbatch --wait --parsable "$@"'
-    done = execute(["bash", "-c", script, cluster / "env.sh", *arguments], folder)
-    assert done.stdout, done.stderr
-    job = done.stdout.strip()
-    (log,) = folder.glob(f"tessera-*-{job}.out")
-    return done.returncode, job, log.read_text()
+    job = submit(cluster, folder, *arguments)
+    log = final_log(cluster, folder, job)
+    code, signal = map(int, describe(cluster, job)["ExitCode"].split(":"))
+    return 128 + signal if signal else code, job, log
 
 
-@pytest.mark.parametrize("command", sorted(path.stem for path in ROOT.glob("jobs/*.slurm")))
-def test_a_script_works_as_typed(cluster, checkout, command):
-    code, job, log = sbatch(cluster, checkout.folder, f"jobs/{command}.slurm")
-    assert code == 0, log
+@pytest.fixture(autouse=True)
+def empty_queue(cluster):
+    """An endless job of a failed test would hold up the others."""
+    yield
+    slurm(cluster, "scancel", "--partition=local")
+
+
+def wrap_program(checkout, body):
+    """Has the job scripts run these lines of sh in place of each rank."""
+    site = checkout.folder / "jobs/site.sh"
+    site.write_text(site.read_text() + "TESSERA=$here/wrapper\n")
+    wrapper = checkout.folder / "jobs/wrapper"
+    wrapper.write_text(f'#!/bin/sh\n{body}\nexec "{BUILD}/tessera" "$@"\n')
+    wrapper.chmod(0o755)
+
+
+@pytest.fixture(scope="module")
+def examples(cluster, tmp_path_factory):
+    """A checkout and the job of each script. They run side by side, which hides Slurm's delays."""
+    checkout = make_checkout(tmp_path_factory.mktemp("examples"))
+    jobs = {name: submit(cluster, checkout.folder, f"jobs/{name}.slurm") for name in COMMANDS}
+    wait_for_queue(cluster)
+    return checkout, jobs
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_script_works_as_typed(cluster, examples, command):
+    checkout, job = examples[0], examples[1][command]
+    log = final_log(cluster, checkout.folder, job)
+    assert describe(cluster, job)["JobState"] == "COMPLETED", log
     record = checkout.load(f"results/{command}-{job}.h5")[1]
     assert record["check"]["passed"] and "check passed" in log
     assert record["slurm"]["job_id"] == job
@@ -88,12 +159,81 @@ def test_bad_input_fails_the_job_with_one_message(cluster, checkout):
 
 def test_granted_gpus_are_not_silently_left_idle(cluster, checkout):
     options = "--export=ALL,TESSERA_DEVICE=auto", "--gpus-per-node=2"
-    hidden = checkout.folder / "jobs/site.sh"
-    hidden.write_text(hidden.read_text() + "TESSERA=$here/no-gpu\n")
-    wrapper = checkout.folder / "jobs/no-gpu"
-    wrapper.write_text(f'#!/bin/sh\nCUDA_VISIBLE_DEVICES= exec "{BUILD}/tessera" "$@"\n')
-    wrapper.chmod(0o755)
+    wrap_program(checkout, "export CUDA_VISIBLE_DEVICES=")
     code, _, log = sbatch(cluster, checkout.folder, *options, "jobs/matmul.slurm")
     assert code != 0
     assert "Slurm granted this job GPUs" in log
     assert "--ntasks-per-node=2 to use all" in log
+
+
+def run_in_two_legs(cluster, checkout, options, arguments=()):
+    """Signals an endless run, which once resumed ends at its next test of the residual. So neither
+    leg depends on the machine's speed. Gives the first job's id and log."""
+    wrap_program(
+        checkout,
+        'if [ -e "started-$SLURM_PROCID" ]; then set -- "$@" --atol 1; fi\n'
+        'touch "started-$SLURM_PROCID"',
+    )
+    job = submit(cluster, checkout.folder, *options, "jobs/laplace.slurm", *ENDLESS, *arguments)
+    wait_until((checkout.folder / "started-0").exists)
+    slurm(cluster, "scancel", "--batch", "--signal=USR1", job)
+    return job, final_log(cluster, checkout.folder, job)
+
+
+def assert_unbroken(checkout, output):
+    """Gives the resumed run's record."""
+    grid, record = checkout.load(output)
+    sweeps = record["result"]["iterations"]
+    assert 0 < record["result"]["resumed_from"] <= sweeps
+    assert_same_bits(grid, checkout.result("laplace", *ENDLESS[:-1], sweeps)[0])
+    return record
+
+
+def test_a_signalled_job_requeues_and_ends_as_if_unbroken(cluster, checkout):
+    job, log = run_in_two_legs(cluster, checkout, ["--nodes=2", "--cpus-per-task=1"])
+    ended = describe(cluster, job)
+    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1"), log
+    assert f"requeueing job {job}" in log  # so the second leg has kept the first one's log
+    assert (checkout.folder / f"results/laplace-{job}.checkpoint").exists()
+    assert assert_unbroken(checkout, f"results/laplace-{job}.h5")["ranks"] == 2
+
+
+def test_a_job_that_cannot_requeue_submits_its_like(cluster, checkout):
+    options = ["--no-requeue", "--ntasks-per-node=2", "--gpus-per-node=2", "--cpus-per-task=1"]
+    options += ["--time=1-02:03:00", "--mem=3G", "--account=physics", "--nodelist=node2"]
+    name = """my $(a) "b's" *.state"""
+    job, log = run_in_two_legs(cluster, checkout, options, ["--checkpoint", name])
+    successors = re.findall(r"goes on as job (\d+)", log)
+    assert len(successors) == 1, log
+    first, second = describe(cluster, job), describe(cluster, successors[0])
+    assert (first["ExitCode"], second["JobState"]) == ("75:0", "COMPLETED"), log
+    asked = "NumNodes NumTasks CPUs/Task TresPerNode TimeLimit MinMemoryNode Account ReqNodeList"
+    for key in [*asked.split(), "Partition", "Requeue", "JobName"]:
+        assert first[key] == second[key], key
+    assert len(list(checkout.folder.glob("*.out"))) == 1
+    record = assert_unbroken(checkout, f"results/laplace-{job}.h5")
+    assert record["slurm"]["job_id"] == successors[0]
+    assert name in record["argv"] and (checkout.folder / name).exists()
+
+
+def test_scancel_ends_a_job_after_a_checkpoint(cluster, checkout):
+    arguments = "jobs/laplace.slurm", *ENDLESS, "--checkpoint-every", 1
+    job = submit(cluster, checkout.folder, "--nodes=2", "--cpus-per-task=1", *arguments)
+    # The first periodic checkpoint shows that the ranks have started.
+    checkpoint = checkout.folder / f"results/laplace-{job}.checkpoint"
+    wait_until(checkpoint.exists)
+    periodic = checkpoint.read_bytes()
+    slurm(cluster, "scancel", job)
+    log = final_log(cluster, checkout.folder, job)
+    ended = describe(cluster, job)
+    assert (ended["JobState"], ended["Restarts"]) == ("CANCELLED", "0"), log
+    assert "to resume: sbatch" in log
+    assert list(checkpoint.parent.iterdir()) == [checkpoint]
+    assert checkpoint.read_bytes() != periodic
+
+
+def test_a_run_that_fails_after_the_signal_is_not_started_again(cluster, checkout):
+    wrap_program(checkout, 'scancel --batch --signal=USR1 "$SLURM_JOB_ID"')
+    code, job, log = sbatch(cluster, checkout.folder, "jobs/laplace.slurm", "x.h5")
+    assert (code, describe(cluster, job)["Restarts"]) == (2, "0"), log
+    assert log.count("x.h5: No such file") == 1
