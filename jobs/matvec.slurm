@@ -5,6 +5,6 @@ example=("gen:normal,shape=8192x8192,seed=1" "gen:normal,shape=8192,seed=2" --ch
 
 # sbatch runs a copy of this file, so ask Slurm where the original is.
 here=$(dirname "$0")
-[[ -f $here/launch.sh ]] || here=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's|^ *Command=\(.*\)/[^/]*\.slurm.*|\1|p')
+[[ -f $here/launch.sh ]] || here=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's|^ *Command=\(.*\)/[^/]*\.slurm.*|\1|p' | head -n 1)
 (($#)) || set -- "${example[@]}"
 exec "$here/launch.sh" matvec "$@"

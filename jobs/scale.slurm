@@ -5,6 +5,6 @@ example=("gen:normal,shape=4096x4096" --by 2.5 --check)
 
 # sbatch runs a copy of this file, so ask Slurm where the original is.
 here=$(dirname "$0")
-[[ -f $here/launch.sh ]] || here=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's|^ *Command=\(.*\)/[^/]*\.slurm.*|\1|p')
+[[ -f $here/launch.sh ]] || here=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's|^ *Command=\(.*\)/[^/]*\.slurm.*|\1|p' | head -n 1)
 (($#)) || set -- "${example[@]}"
 exec "$here/launch.sh" scale "$@"

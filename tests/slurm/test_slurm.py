@@ -148,6 +148,12 @@ def test_two_nodes_from_another_folder_with_own_arguments(cluster, checkout, tmp
     assert (record["ranks"], record["nodes"]) == (4, 2)
 
 
+def test_every_task_of_an_array_finds_the_launcher(cluster, checkout):
+    submit(cluster, checkout.folder, "--array=1-2", "jobs/pi.slurm", "--intervals", 10)
+    wait_for_queue(cluster)
+    assert len(list(checkout.folder.glob("results/pi-*.h5"))) == 2
+
+
 def test_bad_input_fails_the_job_with_one_message(cluster, checkout):
     code, _, log = sbatch(
         cluster, checkout.folder, "--nodes=2", "jobs/matmul.slurm", "x.h5", "y.h5"
