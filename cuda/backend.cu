@@ -183,4 +183,6 @@ extern "C" const ts_backend ts_cuda_backend = {
     .survey = &ts_cuda_survey,
     .jacobi = &ts_cuda_jacobi,
     .multigrid = &ts_cuda_multigrid,
+    .gravity = &ts_cuda_gravity,
+    .hermite = &ts_cuda_hermite,
 };

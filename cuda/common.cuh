@@ -9,6 +9,8 @@ extern "C" {
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
+#include "kernels/gravity.h"
+#include "kernels/hermite.h"
 #include "kernels/jacobi.h"
 #include "kernels/multigrid.h"
 #include "kernels/product.h"
@@ -21,6 +23,8 @@ extern const ts_product_kernels ts_cuda_product;
 extern const ts_survey_kernels ts_cuda_survey;
 extern const ts_jacobi_kernels ts_cuda_jacobi;
 extern const ts_multigrid_kernels ts_cuda_multigrid;
+extern const ts_gravity_kernels ts_cuda_gravity;
+extern const ts_hermite_kernels ts_cuda_hermite;
 }
 
 /* Aborts the job if a CUDA call failed. After a launch, pass cudaGetLastError(). */
@@ -43,6 +47,16 @@ int ts_cuda_multiprocessors(void);
 /* Blocks for a grid-stride loop over `items`. */
 static inline unsigned ts_cuda_blocks(int64_t items) {
     return (unsigned)ts_min(ts_ceil_div(items, TS_CUDA_BLOCK), 1 << 30);
+}
+
+/* Launches a thread for each of `items`, up to 2^38, if there are any. */
+template <typename... Parameters, typename... Arguments>
+static void ts_cuda_launch_each(void (*kernel)(Parameters...), int64_t items, ts_queue *queue,
+                                const char *doing, const Arguments &...arguments) {
+    if (items == 0)
+        return;
+    kernel<<<ts_cuda_blocks(items), TS_CUDA_BLOCK, 0, ts_cuda_stream(queue)>>>(arguments...);
+    ts_cuda_require(cudaGetLastError(), doing);
 }
 
 static inline __device__ int64_t ts_cuda_thread(void) {

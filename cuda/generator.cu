@@ -18,11 +18,8 @@ static __global__ void generate_box(const __grid_constant__ ts_generation genera
 
 static void generate(ts_queue *queue, const ts_generation *generation) {
     int64_t elements = ts_box_elements(&generation->box);
-    if (elements == 0)
-        return;
-    generate_box<<<ts_cuda_blocks(elements), TS_CUDA_BLOCK, 0, ts_cuda_stream(queue)>>>(*generation,
-                                                                                        elements);
-    ts_cuda_require(cudaGetLastError(), "generating an operand");
+    ts_cuda_launch_each(generate_box, elements, queue, "generating an operand", *generation,
+                        elements);
 }
 
 const ts_generator_kernels ts_cuda_generator = {.generate = generate};

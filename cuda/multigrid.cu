@@ -211,11 +211,7 @@ static __global__ void round_cells(const double *from, float *to, int64_t count)
 }
 
 static void queue_round(ts_queue *queue, const double *from, float *to, int64_t count) {
-    if (count == 0)
-        return;
-    round_cells<<<ts_cuda_blocks(count), TS_CUDA_BLOCK, 0, ts_cuda_stream(queue)>>>(from, to,
-                                                                                    count);
-    ts_cuda_require(cudaGetLastError(), "rounding a grid");
+    ts_cuda_launch_each(round_cells, count, queue, "rounding a grid", from, to, count);
 }
 
 const ts_multigrid_kernels ts_cuda_multigrid = {

@@ -40,6 +40,7 @@ typedef struct {
     ts_io_mode io;
     const char *output; /* of the run, or NULL */
     bool replace;       /* the output, if it exists */
+    bool may_be_snapshot;
 } ts_input_file;
 
 typedef struct {

@@ -9,7 +9,8 @@ static const char OPERANDS[] =
     "                          .csv, .tsv, .txt, .dat, MATLAB v7.3 or NetCDF-4\n"
     "  FILE:/path              That dataset\n"
     "  gen:KIND,shape=RxC,...  Made on the device: uniform, normal, constant,\n"
-    "                          identity, indexsum or sparse\n";
+    "                          identity, indexsum or sparse\n"
+    "  gen:KIND,n=N,...        A table of bodies: plummer or cube\n";
 
 void ts_help_overview(void) {
     puts("Usage: [mpirun -np N | srun] tessera COMMAND [OPERAND...] [-o OUTPUT] [OPTION...]\n"

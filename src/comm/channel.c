@@ -74,6 +74,10 @@ int64_t ts_transport_received(const ts_transport *transport) {
     return transport->received;
 }
 
+void ts_transport_count(ts_transport *transport, int64_t bytes) {
+    transport->received += bytes;
+}
+
 void ts_transport_reset_count(ts_transport *transport) {
     transport->received = 0;
 }

@@ -24,6 +24,9 @@ bool ts_transport_is_staged(const ts_transport *transport);
 int64_t ts_transport_received(const ts_transport *transport);
 void ts_transport_reset_count(ts_transport *transport);
 
+/* Adds bytes of a result that came by a collective operation. */
+void ts_transport_count(ts_transport *transport, int64_t bytes);
+
 /* Waits for device work. */
 void ts_transport_await(ts_transport *transport, ts_event *event);
 

@@ -214,6 +214,22 @@ void ts_group_combine(const ts_group *group, ts_combine how, double *values, int
                          how == TS_COMBINE_SUM ? MPI_SUM : MPI_MAX);
 }
 
+void ts_comm_add(int64_t *integers, int64_t count) {
+    reduce_in_pieces(&world, (char *)integers, count, sizeof *integers, MPI_INT64_T, MPI_SUM);
+}
+
+void ts_comm_share(void *items, int size, ts_range own) {
+    int *starts = ts_group_gather(&world, &(int){(int)own.start}, sizeof(int));
+    int *counts = ts_group_gather(&world, &(int){(int)own.count}, sizeof(int));
+    MPI_Datatype item;
+    MPI_Type_contiguous(size, MPI_BYTE, &item);
+    MPI_Type_commit(&item);
+    MPI_Allgatherv(MPI_IN_PLACE, 0, item, items, counts, starts, item, world.comm);
+    MPI_Type_free(&item);
+    free(starts);
+    free(counts);
+}
+
 int64_t ts_comm_least(int64_t value) {
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MIN, world.comm);
     return value;

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/status.h"
+#include "core/box.h"
 
 /* Collective. */
 void ts_comm_start(int *argc, char ***argv);
@@ -57,6 +57,13 @@ void ts_group_combine(const ts_group *group, ts_combine how, double *values, int
 /* Likewise for items of `size` bytes, by a function that takes them in any order. */
 void ts_group_merge(const ts_group *group, void *items, int64_t count, int size,
                     void (*merge)(void *into, const void *other));
+
+/* Adds up the ranks' integers, which is exact and so may serve a result. */
+void ts_comm_add(int64_t *integers, int64_t count);
+
+/* Completes an array of items of `size` bytes, of which each rank has set its range. There are
+ * fewer than 2^31. */
+void ts_comm_share(void *items, int size, ts_range own);
 
 int64_t ts_comm_least(int64_t value);
 int64_t ts_comm_total(int64_t value);

@@ -12,7 +12,11 @@
 ts_status ts_run_open(ts_run *run, const char *operand, ts_source **source) {
     const ts_request *request = run->request;
     *source = &run->sources[run->source_count++];
-    return ts_source_open(*source, operand, request->io, request->output, request->force);
+    return ts_source_open(*source, operand,
+                          (ts_input_file){.io = request->io,
+                                          .output = request->output,
+                                          .replace = request->force,
+                                          .may_be_snapshot = request->command->reads_bodies});
 }
 
 static ts_status open_operands(ts_run *run) {
@@ -96,10 +100,9 @@ ts_status ts_run_begin(ts_run *run, const ts_shape *shape, ts_dtype dtype) {
     run->shape = *shape;
     run->record.dtype = dtype;
     ts_status status = ts_shape_validate(shape, "the result");
-    ts_output_target target = {request->output, .replace = request->force, .io = request->io};
     /* The output comes first: it is refused sooner, and its space is reserved while CUDA starts. */
     if (!status && request->output)
-        status = ts_output_create(&target, shape, dtype, &run->output);
+        status = ts_output_create(&run->target, shape, dtype, &run->output);
     if (!status && !run->engine.device.backend)
         status = ts_run_place(run, shape);
     if (!status)
@@ -172,6 +175,8 @@ static void release(ts_run *run) {
         run->preview->close(run->preview);
     for (int s = 0; s < TS_MAX_OPERANDS; s++)
         ts_source_close(&run->sources[s]);
+    if (run->free_kept)
+        run->free_kept(run->kept);
     ts_checkpoint_close(&run->checkpoint);
     ts_history_free(&run->record.history);
     free(run->record.outcome);
@@ -183,6 +188,7 @@ ts_status ts_run_request(const ts_request *request) {
     if (request->checkpoint)
         ts_stop_catch_signals();
     ts_run run = {.request = request,
+                  .target = {request->output, .replace = request->force, .io = request->io},
                   .threads = ts_place_threads(),
                   .record = {.checked = request->check, .result = json_object()}};
     ts_status status = open_operands(&run);

@@ -15,7 +15,10 @@ struct ts_run {
     ts_engine engine;
     int64_t capacity; /* the memory of all ranks together */
     ts_record record;
-    ts_shape shape; /* of the result */
+    ts_shape shape;          /* of the result */
+    ts_output_target target; /* the command may change it before ts_run_begin */
+    void *kept;              /* what the target's content needs until the output is whole */
+    void (*free_kept)(void *kept);
     ts_output *output;
     ts_writer *preview; /* in place of the output, without -o */
     bool prints_itself; /* the command has its own standard output, in place of the preview's */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/bits.h"
 #include "core/text.h"
 
 static double severity(double error, double bound) {
@@ -31,6 +32,15 @@ bool ts_check_passed(const ts_check *check) {
 
 json_t *ts_json_real(double value) {
     return isfinite(value) ? json_real(value) : json_string(ts_text_real(value).text);
+}
+
+uint64_t ts_json_digest(const json_t *json) {
+    char *text = json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT | JSON_SORT_KEYS);
+    uint64_t digest = 0;
+    for (int64_t i = 0; text[i]; i++)
+        digest += ts_digest_term(i, (unsigned char)text[i]);
+    free(text);
+    return digest;
 }
 
 json_t *ts_json_text(const char *text) {

@@ -58,5 +58,8 @@ void ts_record_to_json(const ts_record *record, const ts_rank_record *ranks, int
 /* JSON has no NaN or infinity; they become the strings "nan", "inf" and "-inf". */
 json_t *ts_json_real(double value);
 
+/* Of its text; see ts_digest_term. */
+uint64_t ts_json_digest(const json_t *json);
+
 /* JSON takes only UTF-8; in any other text (a file name may be) bytes above 127 become \xNN. */
 json_t *ts_json_text(const char *text);

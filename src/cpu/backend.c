@@ -140,4 +140,6 @@ const ts_backend ts_cpu_backend = {
     .survey = &ts_cpu_survey,
     .jacobi = &ts_cpu_jacobi,
     .multigrid = &ts_cpu_multigrid,
+    .gravity = &ts_cpu_gravity,
+    .hermite = &ts_cpu_hermite,
 };

@@ -4,6 +4,8 @@
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
+#include "kernels/gravity.h"
+#include "kernels/hermite.h"
 #include "kernels/jacobi.h"
 #include "kernels/multigrid.h"
 #include "kernels/product.h"
@@ -11,6 +13,9 @@
 
 /* Loops over fewer elements than this are not worth waking a team of threads. */
 enum { TS_CPU_PARALLEL_ELEMENTS = 1 << 15 };
+
+/* In the type of its argument. */
+#define TS_CPU_ROOT(value) _Generic((value), float: sqrtf, double: sqrt)(value)
 
 /* Runs task(copy of arguments) in the queue's order, or at once if the queue is NULL. */
 void ts_cpu_submit(ts_queue *queue, void (*task)(const void *), const void *arguments, size_t size);
@@ -22,3 +27,5 @@ extern const ts_product_kernels ts_cpu_product;
 extern const ts_survey_kernels ts_cpu_survey;
 extern const ts_jacobi_kernels ts_cpu_jacobi;
 extern const ts_multigrid_kernels ts_cpu_multigrid;
+extern const ts_gravity_kernels ts_cpu_gravity;
+extern const ts_hermite_kernels ts_cpu_hermite;

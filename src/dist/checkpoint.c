@@ -35,12 +35,13 @@ static ts_status read_saved(ts_checkpoint *checkpoint) {
     free(text);
     const char *command;
     json_int_t step;
-    if (json_unpack(checkpoint->saved_record, "{s:s, s:{s:I}}", "command", &command, "checkpoint",
-                    "step", &step) != 0)
+    if (json_unpack(checkpoint->saved_record, "{s:s, s:{s:I, s:O}}", "command", &command,
+                    "checkpoint", "step", &step, "notes", &checkpoint->notes) != 0)
         return ts_fail(TS_BAD_INPUT, "it is not a checkpoint");
     if (strcmp(command, checkpoint->command) != 0)
         return ts_fail(TS_BAD_INPUT, "it is a checkpoint of %s", command);
     checkpoint->step = step;
+    checkpoint->exists = checkpoint->is_resumed = true;
     return ts_h5_read_history(checkpoint->path, checkpoint->history);
 }
 
@@ -95,9 +96,9 @@ static ts_status compare_identity(const ts_checkpoint *checkpoint) {
 }
 
 static json_t *seal_of(const ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
-                       const ts_surveyed *state) {
+                       const json_t *notes, const ts_surveyed *state) {
     return ts_checkpoint_digest(ts_engine_survey(engine, state).digest +
-                                ts_history_digest(checkpoint->history) +
+                                ts_history_digest(checkpoint->history) + ts_json_digest(notes) +
                                 ts_digest_term(-1, (double)step));
 }
 
@@ -111,7 +112,7 @@ static ts_status restore(ts_checkpoint *checkpoint, ts_engine *engine, const ts_
     ts_loader_fill(&engine->loader, &checkpoint->saved, &state->box, state->dtype,
                    (void *)state->elements);
     ts_engine_await(engine, engine->device.upload, TS_PHASE_READ);
-    json_t *seal = seal_of(checkpoint, engine, checkpoint->step, state);
+    json_t *seal = seal_of(checkpoint, engine, checkpoint->step, checkpoint->notes, state);
     if (!json_equal(seal, saved_field(checkpoint, "digest")))
         status = ts_fail(TS_BAD_INPUT, "its numbers have changed since it was written");
     json_decref(seal);
@@ -134,7 +135,7 @@ ts_status ts_checkpoint_resume(ts_checkpoint *checkpoint, ts_engine *engine, jso
     checkpoint->identity = identity;
     if (!checkpoint->path)
         return TS_OK;
-    bool resumes = checkpoint->saved.reader;
+    bool resumes = checkpoint->is_resumed;
     if (resumes && ts_comm_agree(restore(checkpoint, engine, state)))
         return refuse_saved(checkpoint);
     /* A file that stays open keeps its disk space after it is replaced. */
@@ -188,16 +189,16 @@ static ts_status write_state(ts_drain *drain, ts_writer *file, const ts_surveyed
 }
 
 static ts_status write_file(const ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
-                            const ts_surveyed *state) {
+                            json_t *notes, const ts_surveyed *state) {
     ts_output_target target = {checkpoint->path, &ts_h5_format, true, .io = checkpoint->io};
     ts_output *output;
     ts_status status = ts_output_create(&target, &state->shape, state->dtype, &output);
     if (status)
         return status;
     json_t *record =
-        json_pack("{s:s, s:s, s:{s:I, s:O, s:o}}", "command", checkpoint->command, "version",
-                  TS_VERSION, "checkpoint", "step", (json_int_t)step, "identity",
-                  checkpoint->identity, "digest", seal_of(checkpoint, engine, step, state));
+        json_pack("{s:s, s:s, s:{s:I, s:O, s:O, s:o}}", "command", checkpoint->command, "version",
+                  TS_VERSION, "checkpoint", "step", (json_int_t)step, "notes", notes, "identity",
+                  checkpoint->identity, "digest", seal_of(checkpoint, engine, step, notes, state));
     char *text = json_dumps(record, 0);
     ts_writer *writer;
     status = ts_output_attach(output, &writer);
@@ -212,18 +213,24 @@ static ts_status write_file(const ts_checkpoint *checkpoint, ts_engine *engine, 
 }
 
 ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
-                             const ts_surveyed *state) {
+                             json_t *notes, const ts_surveyed *state) {
     ts_status status = TS_OK;
-    if (checkpoint->path && step > checkpoint->step) {
+    if (checkpoint->path && (step != checkpoint->step || !json_equal(notes, checkpoint->notes))) {
         ts_phase before = ts_clock_enter(TS_PHASE_WRITE);
-        status = write_file(checkpoint, engine, step, state);
+        status = write_file(checkpoint, engine, step, notes, state);
         ts_clock_enter(before);
-        checkpoint->step = status ? checkpoint->step : step;
+        if (!status) {
+            json_decref(checkpoint->notes);
+            checkpoint->notes = json_incref(notes);
+            checkpoint->step = step;
+            checkpoint->exists = true;
+        }
     }
+    json_decref(notes);
     checkpoint->written_at = ts_clock_elapsed();
     if (status)
         ts_set_failure("no checkpoint of step %" PRId64 ": %s%s", step, ts_failure(),
-                       checkpoint->step ? "; the one before is whole" : "");
+                       checkpoint->exists ? "; the one before is whole" : "");
     if (status && checkpoint->stop_signal)
         return TS_FAILED;
     if (status)
@@ -238,5 +245,6 @@ ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64
 void ts_checkpoint_close(ts_checkpoint *checkpoint) {
     ts_source_close(&checkpoint->saved);
     json_decref(checkpoint->saved_record);
+    json_decref(checkpoint->notes);
     json_decref(checkpoint->identity);
 }

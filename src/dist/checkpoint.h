@@ -13,13 +13,15 @@ typedef struct {
 
     ts_source saved; /* has a reader if there is a state to resume */
     json_t *saved_record, *identity;
-    int64_t step; /* that the file holds; 0 if there is none */
+    bool exists, is_resumed;
+    int64_t step;  /* that the file holds; 0 if there is none */
+    json_t *notes; /* likewise: an object with the rest of the command's state */
     double written_at;
     int stop_signal; /* once the ranks have agreed on one */
 } ts_checkpoint;
 
-/* Opens the file if it exists, and reads its step and history. Refuses a file that is anything but
- * a checkpoint of this command, or that is the run's `output` (which may be NULL). */
+/* Opens the file if it exists, and reads its step, notes and history. Refuses a file that is
+ * anything but a checkpoint of this command, or that is the run's `output` (which may be NULL). */
 ts_status ts_checkpoint_open(ts_checkpoint *checkpoint, const char *output);
 
 /* `identity` is an object, which this takes over: all that decides the run's course, under the
@@ -31,11 +33,12 @@ ts_status ts_checkpoint_resume(ts_checkpoint *checkpoint, ts_engine *engine, jso
 /* Whether to save now: the interval has passed, or a rank has had a signal to stop. */
 bool ts_checkpoint_is_due(ts_checkpoint *checkpoint);
 
-/* Replaces the file, unless it has that step already; the old one stays whole until the new one is.
- * `state` is as the compute queue leaves it. A failure is only a warning, as the run can go on; but
- * after a signal the status is TS_STOPPED, or that failure. */
+/* Replaces the file, unless it has that step and `notes` (which this takes over) already; the old
+ * one stays whole until the new one is. `state` is as the compute queue leaves it. A failure is
+ * only a warning, as the run can go on; but after a signal the status is TS_STOPPED, or that
+ * failure. */
 ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
-                             const ts_surveyed *state);
+                             json_t *notes, const ts_surveyed *state);
 
 /* The digest of an input, for an identity. */
 json_t *ts_checkpoint_digest(uint64_t digest);

@@ -1,37 +1,13 @@
 #include "dist/halo.h"
 
-#include <stdlib.h>
-
-#include "comm/comm.h"
-
 static int64_t bytes_of(const ts_halo *halo, const ts_message *message) {
     return ts_box_elements(&message->box) * ts_dtype_size(halo->dtype);
 }
 
-/* `largest` has the largest message for each direction and peer. */
-static void open_channels(ts_halo *halo, const int64_t *largest, ts_status *status) {
-    int ranks = ts_comm_size();
-    int64_t count = 1;
-    for (int i = 0; i < 2 * ranks; i++)
-        count += largest[i] > 0;
-    int64_t share = ts_comm_least(TS_CHANNEL_SLABS * halo->engine->device.budget.slab / count);
-    for (int direction = 0; direction < 2; direction++) {
-        halo->channels[direction] = ts_calloc(ranks, sizeof(ts_channel *));
-        for (int peer = 0; peer < ranks; peer++) {
-            int64_t bytes = largest[direction * ranks + peer];
-            if (bytes > 0)
-                halo->channels[direction][peer] =
-                    ts_channel_open(halo->engine->transport, direction, peer, 0,
-                                    ts_min(2 * bytes, ts_max(share, 1)), status);
-        }
-    }
-}
-
 void ts_halo_open(ts_halo *halo, ts_engine *engine, ts_dtype dtype, ts_route *routes, int count,
                   ts_status *status) {
-    *halo = (ts_halo){engine, dtype, .packed = ts_device_event(&engine->device)};
-    int ranks = ts_comm_size();
-    int64_t elements = 0, *largest = ts_calloc(2 * ranks, sizeof *largest);
+    *halo = (ts_halo){engine, dtype, ts_links_make(), .packed = ts_device_event(&engine->device)};
+    int64_t elements = 0;
     for (int r = 0; r < count; r++)
         elements += ts_route_elements(&routes[r]);
     char *next =
@@ -40,20 +16,17 @@ void ts_halo_open(ts_halo *halo, ts_engine *engine, ts_dtype dtype, ts_route *ro
         for (int direction = 0; direction < 2; direction++) {
             for (int m = 0; m < route->count[direction]; m++) {
                 ts_message *message = &route->messages[direction][m];
-                int64_t *most = &largest[direction * ranks + message->peer];
-                *most = ts_max(*most, bytes_of(halo, message));
+                ts_links_expect(&halo->links, direction, message->peer, bytes_of(halo, message));
                 message->buffer = next;
                 next += bytes_of(halo, message);
             }
         }
     }
-    open_channels(halo, largest, status);
-    free(largest);
+    ts_links_open(&halo->links, engine, status);
 }
 
 void ts_halo_close(ts_halo *halo) {
-    free(halo->channels[TS_CHANNEL_SEND]);
-    free(halo->channels[TS_CHANNEL_RECEIVE]);
+    ts_links_free(&halo->links);
 }
 
 typedef enum { COUNT, COPY, POST, AWAIT } action;
@@ -67,7 +40,7 @@ static int act(const ts_halo *halo, const ts_halo_step *step, ts_direction direc
         const ts_patch *patch = &step->transfers[t].patch;
         for (int m = 0; route && m < route->count[direction]; m++, count++) {
             ts_message *message = &route->messages[direction][m];
-            ts_channel *channel = halo->channels[direction][message->peer];
+            ts_channel *channel = halo->links.channels[direction][message->peer];
             if (what == POST)
                 message->ticket =
                     ts_channel_post(channel, message->buffer, bytes_of(halo, message));

@@ -2,13 +2,13 @@
  * that need none of them. */
 #pragma once
 
-#include "dist/engine.h"
 #include "dist/halo_plan.h"
+#include "dist/links.h"
 
 typedef struct {
     ts_engine *engine;
     ts_dtype dtype;
-    ts_channel **channels[2]; /* [direction][peer] */
+    ts_links links;
     ts_event *packed;
 } ts_halo;
 

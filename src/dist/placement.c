@@ -107,7 +107,8 @@ ts_budget ts_budget_divide(int64_t host, int64_t device, bool is_host, ts_memory
     int64_t slab = ts_min(ts_min(host / SLABS_IN_BUDGET, LARGEST_SLAB), needs.largest_array);
     ts_budget budget = {.slab = ts_max(slab / SMALLEST_SLAB, 1) * SMALLEST_SLAB,
                         .check = needs.check ? host / CHECK_SHARE : 0};
-    budget.device = is_host ? host - TS_STAGING_SLABS * budget.slab - budget.check : device;
+    budget.host = host - TS_STAGING_SLABS * budget.slab - budget.check;
+    budget.device = is_host ? budget.host : device;
     return budget;
 }
 

@@ -74,6 +74,8 @@ typedef struct {
     const struct ts_survey_kernels *survey;
     const struct ts_jacobi_kernels *jacobi;
     const struct ts_multigrid_kernels *multigrid;
+    const struct ts_gravity_kernels *gravity;
+    const struct ts_hermite_kernels *hermite;
 } ts_backend;
 
 /* The CPU's kernels also take a NULL queue, and then run at once in the calling thread. */

@@ -10,6 +10,7 @@ enum { TS_STAGING_SLABS = 13, TS_CHANNEL_SLABS = 4 };
 /* In bytes, and the same on every rank, so that all ranks make the same plan. */
 typedef struct {
     int64_t device; /* for a pattern's buffers */
+    int64_t host;   /* for what a command keeps there, unless that is the device */
     int64_t slab;   /* the size of one staging buffer */
     int64_t check;  /* on the host, for --check */
 } ts_budget;

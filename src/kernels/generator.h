@@ -9,7 +9,9 @@ typedef enum {
     TS_GENERATE_CONSTANT,
     TS_GENERATE_IDENTITY,
     TS_GENERATE_INDEXSUM,
-    TS_GENERATE_SPARSE
+    TS_GENERATE_SPARSE,
+    TS_GENERATE_PLUMMER,
+    TS_GENERATE_CUBE
 } ts_generator_kind;
 
 typedef struct {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/generator.h"
+#include "kernels/generator_bodies.h"
 #include "kernels/narrow.h"
 #include "kernels/random.h"
 
@@ -44,6 +45,13 @@ TS_SHARED double ts_generator_value(const ts_generator *generator, ts_generator_
         return column == line.diagonal;
     if (kind == TS_GENERATE_INDEXSUM)
         return (double)(line.index_sum + column);
+    if (kind == TS_GENERATE_PLUMMER || kind == TS_GENERATE_CUBE) {
+        if (column == 0)
+            return 1 / (double)generator->shape.size[0];
+        return kind == TS_GENERATE_CUBE
+                   ? ts_cube_value(generator->seed, line.index_sum, (int)column)
+                   : ts_plummer_value(generator->seed, line.index_sum, (int)column);
+    }
     ts_random_pair pair = ts_random_draw(generator->seed, line.first_index + column);
     if (kind == TS_GENERATE_NORMAL)
         return ts_random_normal(pair);

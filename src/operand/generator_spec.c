@@ -5,10 +5,11 @@
 #include <string.h>
 
 #include "core/parse.h"
+#include "kernels/generator_bodies.h"
 #include "kernels/narrow.h"
 
 /* In the order of ts_generator_kind. */
-static const char KINDS[] = "uniform|normal|constant|identity|indexsum|sparse";
+static const char KINDS[] = "uniform|normal|constant|identity|indexsum|sparse|plummer|cube";
 
 #define COMMON_KEYS "shape|dtype|seed"
 static const struct {
@@ -20,6 +21,8 @@ static const struct {
     [TS_GENERATE_IDENTITY] = {COMMON_KEYS, NULL},
     [TS_GENERATE_INDEXSUM] = {COMMON_KEYS, NULL},
     [TS_GENERATE_SPARSE] = {COMMON_KEYS "|density|low|high", "density"},
+    [TS_GENERATE_PLUMMER] = {"n|seed", "n"},
+    [TS_GENERATE_CUBE] = {"n|seed", "n"},
 };
 
 typedef struct {
@@ -38,6 +41,11 @@ static ts_status parse_value(draft *spec, const char *key, const char *text) {
     ts_generator *generator = spec->generator;
     if (strcmp(key, "shape") == 0)
         return ts_parse_shape(key, text, &generator->shape);
+    if (strcmp(key, "n") == 0) {
+        generator->shape = (ts_shape){2, {0, TS_GENERATED_BODY_COLUMNS}};
+        return ts_parse_integer(key, text, 1, TS_MAX_ELEMENTS / TS_GENERATED_BODY_COLUMNS,
+                                generator->shape.size);
+    }
     if (strcmp(key, "dtype") == 0)
         return ts_parse_choice(key, text, TS_DTYPE_CHOICES, (int *)&generator->dtype);
     if (strcmp(key, "seed") == 0)
@@ -98,7 +106,7 @@ static ts_status set_interval(ts_generator *generator, double high) {
 static ts_status validate(draft *spec) {
     ts_generator *generator = spec->generator;
     const char *required = KIND_KEYS[generator->kind].required;
-    if (!has_key(spec, "shape"))
+    if (generator->kind < TS_GENERATE_PLUMMER && !has_key(spec, "shape"))
         return ts_fail(TS_BAD_INPUT, "it needs a shape, such as shape=300x200");
     if (required && !has_key(spec, required))
         return ts_fail(TS_BAD_INPUT, "it needs %s=NUMBER", required);

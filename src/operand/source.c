@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "comm/comm.h"
+#include "io/snapshot.h"
 #include "operand/generator_spec.h"
 
 /* File names may have colons too, so the file is the longest part before one that exists. */
@@ -36,6 +37,7 @@ static ts_status open_reader(ts_source *source, const ts_input_file *input,
     ts_status status = ts_comm_agree(format->open(input, &source->reader));
     if (status)
         return status;
+    source->format = format;
     source->shape = source->given_shape = source->reader->shape;
     source->block = source->reader->block;
     source->dtype = ts_encoding_dtype(source->reader->encoding);
@@ -53,7 +55,12 @@ static ts_status open_file(ts_source *source, ts_input_file input) {
     ts_status status = locate_file(source, &input.selector);
     input.path = source->path;
     status = ts_comm_agree(status ? status : ts_input_spare(&input, input.path));
-    return status ? status : open_reader(source, &input, ts_format_for_input(input.path));
+    if (status)
+        return status;
+    bool is_snapshot =
+        input.may_be_snapshot && !input.selector && ts_comm_any(ts_snapshot_recognise(input.path));
+    return open_reader(source, &input,
+                       is_snapshot ? &ts_snapshot_format : ts_format_for_input(input.path));
 }
 
 ts_status ts_source_open_as(ts_source *source, const char *path, const ts_format *format,
@@ -62,11 +69,10 @@ ts_status ts_source_open_as(ts_source *source, const char *path, const ts_format
     return open_reader(source, &(ts_input_file){.path = source->path, .io = io}, format);
 }
 
-ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output,
-                         bool replace) {
+ts_status ts_source_open(ts_source *source, const char *text, ts_input_file input) {
     *source = (ts_source){.text = text};
     if (strncmp(text, TS_GENERATOR_PREFIX, strlen(TS_GENERATOR_PREFIX)) != 0)
-        return open_file(source, (ts_input_file){.io = io, .output = output, .replace = replace});
+        return open_file(source, input);
     ts_status status = ts_generator_parse(text, &source->generator);
     source->shape = source->given_shape = source->generator.shape;
     source->block = ts_shape_ones(source->shape.axes);

@@ -12,14 +12,14 @@ typedef struct {
     ts_shape block; /* the grain that slabs should follow */
     ts_dtype dtype; /* its own, before any conversion */
     bool clipped;   /* this rank has read a value that the run's type cannot hold */
+    const ts_format *format;
     ts_reader *reader;
     ts_generator generator;
 } ts_source;
 
 /* Collective; returns the agreed status. Takes FILE, FILE:SELECTOR or gen:KIND,key=value,...
- * Refuses a file that is also the `output` of the run, which may be NULL. */
-ts_status ts_source_open(ts_source *source, const char *text, ts_io_mode io, const char *output,
-                         bool replace);
+ * `input` has all but the path and the selector. Refuses a file that is also the run's output. */
+ts_status ts_source_open(ts_source *source, const char *text, ts_input_file input);
 
 /* Likewise for a file that exists and has that format, whatever its name. */
 ts_status ts_source_open_as(ts_source *source, const char *path, const ts_format *format,

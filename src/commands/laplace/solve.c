@@ -65,7 +65,7 @@ static ts_status refuse_overflow(ts_dtype dtype) {
 static ts_status save(ts_laplace *self) {
     ts_surveyed dense = ts_laplace_pack(self);
     return ts_checkpoint_save(&self->run->checkpoint, &self->run->engine, self->progress.iterations,
-                              &dense);
+                              json_object(), &dense);
 }
 
 static ts_status iterate(ts_laplace *self) {
@@ -138,8 +138,7 @@ static ts_status finish(ts_laplace *self, int64_t resumed_from) {
     self->largest = ts_real_from_bits(ts_engine_survey(&run->engine, &dense).largest);
     if (!isfinite(ts_narrow(self->largest, run->record.dtype)))
         return refuse_overflow(run->record.dtype);
-    ts_status status =
-        ts_checkpoint_save(&run->checkpoint, &run->engine, self->progress.iterations, &dense);
+    ts_status status = self->progress.iterations > 0 ? save(self) : TS_OK;
     if (!status)
         status = write_result(self);
     if (status)

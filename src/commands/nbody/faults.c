@@ -1,0 +1,56 @@
+#include <inttypes.h>
+
+#include "commands/nbody/system.h"
+#include "kernels/hermite.h"
+
+static double distance(const ts_body *a, const ts_body *b) {
+    return hypot(hypot(a->position[0] - b->position[0], a->position[1] - b->position[1]),
+                 a->position[2] - b->position[2]);
+}
+
+/* Bodies that met have both stood still since, so one with the same fault comes first. */
+static int64_t nearest_to(const ts_nbody *self, int64_t first) {
+    const ts_body *bodies = self->host, *body = &bodies[first];
+    int64_t nearest = -1;
+    for (int any = self->integrator->has_block_steps; nearest < 0 && any < 2; any++)
+        for (int64_t i = 0; i < self->count; i++)
+            if (i != first && (any || bodies[i].fault == body->fault) &&
+                (nearest < 0 || distance(body, &bodies[i]) < distance(body, &bodies[nearest])))
+                nearest = i;
+    return nearest;
+}
+
+ts_status ts_nbody_explain(ts_nbody *self, const ts_body *own) {
+    ts_nbody_gather(self, own);
+    const ts_body *bodies = self->host;
+    int64_t first = 0;
+    for (int64_t i = 0; i < self->count; i++)
+        if (bodies[i].fault != 0 &&
+            (bodies[first].fault == 0 || bodies[i].fault < bodies[first].fault))
+            first = i;
+    const ts_body *body = &bodies[first];
+    int64_t step = (int64_t)body->fault - 1, other = nearest_to(self, first);
+    uint64_t id = ts_catalogue_id(self->catalogue, first);
+    bool is_too_fast = body->level > TS_HERMITE_DEEPEST;
+    if (other < 0 ||
+        (ts_vector_is_finite(body->acceleration) && isfinite(body->potential) && !is_too_fast))
+        return ts_fail(TS_BAD_INPUT,
+                       "at step %" PRId64 ", the position or velocity of the body with ID %" PRIu64
+                       " is no longer finite; give a smaller --dt, or other units",
+                       step, id);
+
+    double apart = distance(body, &bodies[other]);
+    ts_set_failure("at step %" PRId64 ", the bodies with IDs %" PRIu64 " and %" PRIu64, step, id,
+                   ts_catalogue_id(self->catalogue, other));
+    const char *remedy = self->softening > 0 ? "a larger --softening" : "--softening";
+    if (apart == 0)
+        return ts_fail(TS_BAD_INPUT, "%s are at one point; give %s", ts_failure(), remedy);
+    if (is_too_fast)
+        return ts_fail(TS_BAD_INPUT,
+                       "%s collide: %.3g apart, they need steps below --dt / 2^%d; give %s",
+                       ts_failure(), apart, TS_HERMITE_DEEPEST, remedy);
+    return ts_fail(TS_BAD_INPUT,
+                   "%s are %.3g apart, and their force is not finite in %s; give %s%s",
+                   ts_failure(), apart, ts_dtype_name(self->dtype), remedy,
+                   self->dtype == TS_F32 ? " or --dtype f64" : "");
+}

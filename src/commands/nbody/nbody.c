@@ -1,0 +1,225 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "comm/comm.h"
+#include "commands/nbody/system.h"
+#include "core/log.h"
+#include "io/h5.h"
+
+static const ts_integrator *const INTEGRATORS[] = {&ts_leapfrog, &ts_euler, &ts_hermite};
+static const double ETA = 0.005;
+
+typedef struct {
+    double dt, until, softening, gravity, eta;
+    int64_t steps, snapshot_every, log_every;
+    int integrator;
+} nbody_options;
+
+#define FIELD(name) offsetof(nbody_options, name)
+
+static const ts_option options[] = {
+    {.name = "dt",
+     .kind = TS_OPTION_REAL,
+     .offset = FIELD(dt),
+     .argument = "D",
+     .reals = TS_REALS_FINITE,
+     .help = "The time step; for hermite, the largest. A negative one goes back in time"},
+    {.name = "steps",
+     .kind = TS_OPTION_COUNT,
+     .offset = FIELD(steps),
+     .argument = "N",
+     .most = (int64_t)1 << 52,
+     .help = "Take N steps; 0 only evaluates the forces"},
+    {.name = "until",
+     .kind = TS_OPTION_REAL,
+     .offset = FIELD(until),
+     .argument = "T",
+     .reals = TS_REALS_FINITE,
+     .help = "In place of --steps: end at the absolute time T, with a shorter last step"},
+    {.name = "integrator",
+     .kind = TS_OPTION_CHOICE,
+     .offset = FIELD(integrator),
+     .argument = "leapfrog|euler|hermite",
+     .initial = "leapfrog",
+     .help = "Hermite is of fourth order, and gives each body its own step"},
+    {.name = "eta",
+     .kind = TS_OPTION_REAL,
+     .offset = FIELD(eta),
+     .argument = "ETA",
+     .reals = TS_REALS_POSITIVE,
+     .help =
+         "Hermite's accuracy: steps go with its root, and 1e30 fixes them at D (default: 0.005)"},
+    {.name = "softening",
+     .kind = TS_OPTION_REAL,
+     .offset = FIELD(softening),
+     .argument = "E",
+     .initial = "0",
+     .reals = TS_REALS_NOT_NEGATIVE,
+     .help = "Plummer's softening length"},
+    {.name = "G",
+     .kind = TS_OPTION_REAL,
+     .offset = FIELD(gravity),
+     .argument = "G",
+     .reals = TS_REALS_POSITIVE,
+     .help = "The gravitational constant (default: from the snapshot's units, else 1)"},
+    {.name = "snapshot-every",
+     .kind = TS_OPTION_COUNT,
+     .offset = FIELD(snapshot_every),
+     .argument = "K",
+     .least = 1,
+     .most = (int64_t)1 << 52,
+     .help = "Also write NAME_000000.h5, NAME_000001.h5, ... beside -o NAME.h5, every K steps"},
+    {.name = "log-every",
+     .kind = TS_OPTION_COUNT,
+     .offset = FIELD(log_every),
+     .argument = "K",
+     .least = 1,
+     .most = (int64_t)1 << 52,
+     .help = "Log energy and momenta every K steps (default: 100, and for hermite 10)"},
+    {0},
+};
+
+static ts_status identify_bodies(ts_nbody *self) {
+    const ts_source *source = self->run->sources;
+    ts_status status = ts_comm_agree(
+        ts_body_columns(source->reader ? source->reader : &(ts_reader){.shape = source->shape},
+                        source->text, self->columns));
+    if (status)
+        return status;
+    self->count = source->shape.size[0];
+    if (self->count < 1 || self->count > TS_MOST_BODIES)
+        return ts_fail(TS_BAD_INPUT, "%s has %" PRId64 " bodies; nbody takes from 1 to 2^26",
+                       source->text, self->count);
+    if (source->format == &ts_snapshot_format)
+        self->catalogue = ts_snapshot_catalogue(source->reader);
+    else
+        self->catalogue = self->plain_catalogue = ts_catalogue_plain(self->count);
+    return TS_OK;
+}
+
+static ts_status choose_course(ts_nbody *self, const nbody_options *given) {
+    if ((given->steps >= 0) == !isnan(given->until))
+        return ts_fail(TS_BAD_INPUT, "nbody needs either --steps N or --until T; for example: %s",
+                       self->run->request->command->example);
+    if (given->steps != 0 && (isnan(given->dt) || given->dt == 0))
+        return ts_fail(TS_BAD_INPUT, "nbody needs a time step that is not 0: --dt D");
+    return ts_course_make(ts_catalogue_time(self->catalogue), isnan(given->dt) ? 0 : given->dt,
+                          given->steps, given->until, &self->course);
+}
+
+static ts_status choose_physics(ts_nbody *self, const nbody_options *given) {
+    const ts_request *request = self->run->request;
+    double stated = ts_catalogue_gravity(self->catalogue);
+    self->gravity = !isnan(given->gravity) ? given->gravity : !isnan(stated) ? stated : 1;
+    self->softening = given->softening;
+    self->eta = isnan(given->eta) ? ETA : given->eta;
+    self->integrator = INTEGRATORS[given->integrator];
+    self->run->record.method = self->integrator->name;
+    if (!isnan(given->eta) && !self->integrator->has_block_steps)
+        ts_log_warning("--eta is for --integrator hermite; %s has fixed steps",
+                       self->integrator->name);
+    self->log_every = given->log_every > 0 ? given->log_every : self->integrator->log_every;
+    self->dtype = TS_F64;
+    return request->dtype >= 0 ? ts_run_real_dtype(self->run, &self->dtype) : TS_OK;
+}
+
+/* HDF5 takes a snapshot, and any other format the table. */
+static ts_status choose_output(ts_nbody *self, const nbody_options *given) {
+    ts_run *run = self->run;
+    const ts_format *format = NULL;
+    ts_status status = run->target.name ? ts_format_for_output(run->target.name, &format) : TS_OK;
+    if (format == &ts_h5_format) {
+        run->target.format = &ts_snapshot_format;
+        run->target.content = &self->content;
+        run->target.content_bytes = ts_nbody_snapshot_bytes(self);
+    }
+    self->snapshot_every = ts_max(given->snapshot_every, 0);
+    if (!status && self->snapshot_every && !run->target.content)
+        return ts_fail(TS_BAD_INPUT, "--snapshot-every names its files after the output; give -o "
+                                     "NAME.h5");
+    if (!status && self->snapshot_every && run->request->repeat > 0)
+        return ts_fail(TS_BAD_INPUT,
+                       "--repeat would write each snapshot again; leave out either it "
+                       "or --snapshot-every");
+    return status;
+}
+
+static ts_status write_table(const ts_nbody *self) {
+    enum { ROWS = 4096 };
+    ts_writer *writer = self->run->engine.drain.writer;
+    double(*table)[TS_BODY_COLUMNS] = ts_calloc(ROWS, sizeof *table);
+    ts_status status = TS_OK;
+    ts_phase before = ts_clock_enter(TS_PHASE_WRITE);
+    for (int64_t piece = 0; !status && piece * ROWS < self->own.count; piece++) {
+        ts_range rows = ts_range_piece(self->own, ROWS, piece);
+        for (int64_t i = 0; i < rows.count; i++)
+            memcpy(table[i], &self->host[rows.start + i], sizeof *table);
+        ts_box box = ts_box_matrix(rows, (ts_range){0, TS_BODY_COLUMNS});
+        status = writer->write(writer, &box, table);
+    }
+    ts_clock_enter(before);
+    free(table);
+    return ts_comm_agree(status);
+}
+
+static void free_system(void *kept) {
+    ts_nbody *self = kept;
+    ts_pairs_close(&self->pairs);
+    if (self->plain_catalogue)
+        ts_catalogue_free(self->plain_catalogue);
+    free(self->blocks);
+    free(self);
+}
+
+static ts_status prepare(ts_nbody *self, const nbody_options *given) {
+    ts_run *run = self->run;
+    ts_status status = identify_bodies(self);
+    ts_shape table = {2, {self->count, TS_BODY_COLUMNS}};
+    if (!status)
+        status = choose_course(self, given);
+    if (!status)
+        status = choose_physics(self, given);
+    if (!status)
+        status = choose_output(self, given);
+    if (!status)
+        status = ts_run_open_checkpoint(run);
+    if (!status) /* the largest arrays are sums, of 36 integers a body */
+        status = ts_run_place(run, &(ts_shape){2, {self->count, 36}});
+    if (!status)
+        status = ts_nbody_require_fit(self);
+    if (!status)
+        status = ts_run_begin(run, &table, TS_F64);
+    run->record.dtype = self->dtype;
+    return status;
+}
+
+static ts_status run_nbody(ts_run *run) {
+    ts_nbody *self = run->kept = ts_calloc(1, sizeof *self);
+    run->free_kept = free_system;
+    self->run = run;
+    run->record.history.columns = ts_nbody_columns;
+    run->record.unit = "Ginteraction/s";
+    ts_status status = prepare(self, run->request->options);
+    if (!status)
+        status = ts_nbody_load(self);
+    if (!status)
+        status = ts_nbody_evolve(self);
+    if (!status && run->request->check)
+        ts_nbody_check(self);
+    return status || run->target.content ? status : write_table(self);
+}
+
+const ts_command ts_nbody_command = {
+    .name = "nbody",
+    .operands = "BODIES",
+    .operand_count = 1,
+    .reads_bodies = true,
+    .checkpoints = true,
+    .summary = "Move bodies under their gravity, summed directly over all pairs",
+    .example =
+        "build/tessera nbody gen:plummer,n=1024 --integrator hermite --dt 0.125 --until 0.25 "
+        "--check -o cluster.h5",
+    .options = options,
+    .options_size = sizeof(nbody_options),
+    .run = run_nbody,
+};

@@ -1,0 +1,74 @@
+/* The inner loops of gravity.c, which includes this once for each `Real`, with NAMED(name).
+ *
+ * A sum runs in LANES parts, whatever the width of the processor's vectors, so all give the same
+ * bits. */
+
+/* Adds to the sums of a tile's bodies the pull of another's, and with `both` the reverse. Without
+ * it the tiles are one. `sums` are for rows and then for columns, each [quantity][body]. */
+TS_SHARED void NAMED(pair_loops)(const tile_pair *pair, int quantities, bool both,
+                                 Real sums[2][3][LARGEST_TILE]) {
+    enum { LANES = 64 / sizeof(Real) };
+    const Real *sources = pair->field->sources, softening = (Real)pair->field->softening_squared;
+    for (int i = 0; i < pair->rows.count; i++) {
+        const Real *own = sources + ts_grouped(pair->rows.start + i, TS_SOURCE_FIELDS);
+        Real x = own[0], y = own[TS_GROUP], z = own[2 * TS_GROUP], mass = own[3 * TS_GROUP];
+        Real lanes[3][LANES] = {{0}};
+        for (int j = 0; j < pair->columns.count; j += LANES) {
+            const Real *other = sources + ts_grouped(pair->columns.start + j, TS_SOURCE_FIELDS);
+#pragma omp simd
+            for (int l = 0; l < LANES; l++) {
+                Real dx = other[l] - x, dy = other[TS_GROUP + l] - y;
+                Real dz = other[2 * TS_GROUP + l] - z;
+                Real square = (dx * dx + dy * dy) + (dz * dz + softening);
+                Real strength =
+                    1 / (quantities == 1 ? TS_CPU_ROOT(square) : square * TS_CPU_ROOT(square));
+                strength = !both && j + l == i ? 0 : strength;
+                Real on_row = other[3 * TS_GROUP + l] * strength, on_column = mass * strength;
+                lanes[0][l] += quantities == 1 ? on_row : on_row * dx;
+                if (quantities == 3) {
+                    lanes[1][l] += on_row * dy;
+                    lanes[2][l] += on_row * dz;
+                }
+                if (both)
+                    sums[1][0][j + l] += quantities == 1 ? on_column : -on_column * dx;
+                if (both && quantities == 3) {
+                    sums[1][1][j + l] -= on_column * dy;
+                    sums[1][2][j + l] -= on_column * dz;
+                }
+            }
+        }
+        for (int q = 0; q < quantities; q++)
+            for (int l = 0; l < LANES; l++)
+                sums[0][q][i] += lanes[q][l];
+    }
+}
+
+TS_VECTORISED static void NAMED(pair_tiles)(const tile_pair *pair) {
+    const ts_field *field = pair->field;
+    bool both = pair->rows.start != pair->columns.start;
+    int quantities = field->sums.quantities;
+    _Alignas(64) Real sums[2][3][LARGEST_TILE];
+    for (int side = 0; side < 2; side++)
+        for (int q = 0; q < quantities; q++)
+            memset(sums[side][q], 0,
+                   ts_ceil_div(pair->rows.count, TS_GROUP) * TS_GROUP * sizeof(Real));
+    if (quantities == 1 && both)
+        NAMED(pair_loops)(pair, 1, true, sums);
+    else if (quantities == 1)
+        NAMED(pair_loops)(pair, 1, false, sums);
+    else if (both)
+        NAMED(pair_loops)(pair, 3, true, sums);
+    else
+        NAMED(pair_loops)(pair, 3, false, sums);
+
+    for (int side = 0; side <= both; side++) {
+        ts_range bodies = side ? pair->columns : pair->rows;
+        pthread_mutex_t *lock = lock_of(bodies);
+        pthread_mutex_lock(lock);
+        for (int q = 0; q < quantities; q++)
+            for (int i = 0; i < bodies.count; i++)
+                ts_wide_add(field->sums, bodies.start + i, q, sums[side][q][i],
+                            sizeof(Real) == 4 ? 2 : 3);
+        pthread_mutex_unlock(lock);
+    }
+}

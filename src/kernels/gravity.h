@@ -1,0 +1,69 @@
+/* Gravity with each pair evaluated once, and the kicks and drifts around it.
+ *
+ * Bodies fall into tiles by their global index. A pair of tiles is summed in a fixed order, and
+ * added to wide sums (kernels/wide.h), so no bit depends on who takes which pair, or when. */
+#pragma once
+
+#include "kernels/backend.h"
+#include "kernels/body.h"
+
+/* A source is x, y, z and mass, in groups (kernels/body.h). */
+enum { TS_SOURCE_FIELDS = 4 };
+
+typedef struct {
+    ts_dtype dtype; /* of the sources and the arithmetic */
+    int64_t count;  /* of all bodies */
+    void *sources;  /* of all bodies, filled up to whole tiles */
+    ts_wide_sums
+        sums; /* of all bodies: 3 quantities for accelerations, or 1, in f64, for -potential */
+    double softening_squared;
+} ts_field;
+
+/* Each is whole tiles. They are the same, or the rows end before the columns start. */
+typedef struct {
+    ts_range rows, columns;
+} ts_pair_block;
+
+/* Up to three things for each body of a range, in this order. */
+typedef struct {
+    ts_field field;
+    ts_units units;
+    ts_range range;  /* may reach into the last tile's filling */
+    ts_body *bodies; /* those of the range */
+    int64_t *faults; /* becomes 1 if a body has a fault */
+
+    bool collects; /* takes its sums, which are of that `step`, and kicks for that long */
+    int64_t step;
+    double closing_kick;
+
+    bool moves; /* kicks and drifts, into the next step */
+    double opening_kick, drift;
+
+    bool stages; /* sets its source */
+    double elapsed;
+} ts_body_update;
+
+/* Sums over one group of bodies, in the order of their indices. */
+typedef struct {
+    double kinetic, potential, momentum[3], angular_momentum[3];
+} ts_totals;
+
+typedef struct ts_gravity_kernels {
+    /* A power of two, at least TS_GROUP. That of f32 is no smaller than that of f64. */
+    int (*tile)(int64_t count, ts_dtype dtype);
+    void (*pairs)(ts_queue *queue, const ts_field *field, ts_pair_block block);
+    void (*merge)(ts_queue *queue, int64_t *into, const int64_t *other, int64_t integers);
+    void (*update)(ts_queue *queue, const ts_body_update *update);
+    void (*total)(ts_queue *queue, const ts_body *bodies, int64_t count, ts_totals *groups);
+} ts_gravity_kernels;
+
+/* Pair number `index` of a block of so many tiles, column by column. */
+TS_SHARED void ts_pair_of_tiles(bool is_triangle, int64_t rows, int64_t index, int64_t *row,
+                                int64_t *column) {
+    *column = is_triangle ? (int64_t)((sqrt(8 * (double)index + 1) - 1) / 2) : index / rows;
+    *row = index - (is_triangle ? *column * (*column + 1) / 2 : *column * rows);
+}
+
+TS_SHARED int64_t ts_pairs_of_tiles(bool is_triangle, int64_t rows, int64_t columns) {
+    return is_triangle ? rows * (rows + 1) / 2 : rows * columns;
+}
