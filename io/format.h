@@ -11,6 +11,13 @@
 typedef enum { TS_IO_AUTO, TS_IO_POSIX, TS_IO_MPI } ts_io_mode;
 #define TS_IO_CHOICES "auto|posix|mpiio"
 
+/* The last lines above a table's numbers, comments included: one of them may name the columns. */
+typedef struct {
+    char separator;     /* of the table, as ts_cells_of takes it */
+    bool skips_column;  /* the file's first, which numbers the rows */
+    char text[1 << 16]; /* each line ends in a newline */
+} ts_heading;
+
 /* An open array. A format's own reader starts with this. Reads are independent, never collective.
  */
 typedef struct ts_reader {
@@ -21,6 +28,8 @@ typedef struct ts_reader {
     /* Fills a buffer that holds the box, in `encoding`. */
     ts_status (*read)(struct ts_reader *reader, const ts_box *box, void *to);
     void (*close)(struct ts_reader *reader);
+
+    const ts_heading *heading; /* NULL unless the file is a table */
 } ts_reader;
 
 /* An array being written. A format's own writer starts with this. */

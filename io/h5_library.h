@@ -45,6 +45,9 @@ ts_status ts_h5_find_dataset(hid_t file, const ts_input_file *input, char **path
 /* Refuses a dataset whose elements lie in a file that is missing, or that is the run's output. */
 ts_status ts_h5_require_sources(hid_t dataset, const char *name, const ts_input_file *input);
 
+/* For reading, by this rank alone. */
+ts_status ts_h5_open_file(const ts_input_file *input, hid_t *file);
+
 ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader);
 ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset);
 ts_status ts_h5_attach_mpi(const ts_output_file *output, ts_writer **writer);
@@ -52,3 +55,7 @@ ts_status ts_h5_seal(const ts_output_file *output, const char *record, const ts_
 
 /* Writes the root attribute, /run and /history of a Tessera file. */
 bool ts_h5_write_run(hid_t file, const char *record, const ts_history *history);
+
+/* Closes a file that was written, if it is open. Fails unless the writes `succeeded` and so does
+ * the closing; `name` is for that message. */
+ts_status ts_h5_close_output(hid_t file, const char *name, bool succeeded);

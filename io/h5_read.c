@@ -75,7 +75,7 @@ static void close_reader(ts_reader *reader) {
     free(self);
 }
 
-static ts_status open_file(const ts_input_file *input, hid_t *file) {
+ts_status ts_h5_open_file(const ts_input_file *input, hid_t *file) {
     hid_t access = ts_h5_access(input->io == TS_IO_MPI ? MPI_COMM_SELF : MPI_COMM_NULL);
     *file = H5Fopen(input->path, H5F_ACC_RDONLY, access);
     ts_h5_release(access);
@@ -209,7 +209,7 @@ ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader) {
     h5_reader *self = ts_calloc(1, sizeof *self);
     *self = (h5_reader){.reader = {.read = read_box, .close = close_reader}, .raw.descriptor = -1};
     char *path = NULL;
-    ts_status status = open_file(input, &self->file);
+    ts_status status = ts_h5_open_file(input, &self->file);
     if (!status)
         status = ts_h5_find_dataset(self->file, input, &path);
     if (!status)

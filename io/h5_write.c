@@ -15,7 +15,7 @@ static hid_t open_for_update(const char *path, MPI_Comm comm) {
     return file;
 }
 
-static ts_status close_file(hid_t file, const char *name, bool succeeded) {
+ts_status ts_h5_close_output(hid_t file, const char *name, bool succeeded) {
     ts_status status = succeeded ? TS_OK : failure(name);
     if (file >= 0 && H5Fclose(file) < 0 && succeeded)
         status = failure(name);
@@ -47,12 +47,13 @@ ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset) {
     H5Pset_alignment(access, page, page);
     hid_t file = H5Fcreate(output->path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     ts_h5_release(access);
-    return close_file(file, output->name, file >= 0 && create_data(file, output, offset));
+    return ts_h5_close_output(file, output->name, file >= 0 && create_data(file, output, offset));
 }
 
 ts_status ts_h5_seal(const ts_output_file *output, const char *record, const ts_history *history) {
     hid_t file = open_for_update(output->path, MPI_COMM_NULL);
-    return close_file(file, output->name, file >= 0 && ts_h5_write_run(file, record, history));
+    return ts_h5_close_output(file, output->name,
+                              file >= 0 && ts_h5_write_run(file, record, history));
 }
 
 typedef struct {
@@ -71,7 +72,7 @@ static ts_status close_writer(ts_writer *writer) {
     parallel_writer *self = (parallel_writer *)writer;
     ts_h5_release(self->dataset);
     ts_status status =
-        close_file(self->file, self->name, H5Fflush(self->file, H5F_SCOPE_LOCAL) >= 0);
+        ts_h5_close_output(self->file, self->name, H5Fflush(self->file, H5F_SCOPE_LOCAL) >= 0);
     free(self);
     return status;
 }

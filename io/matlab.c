@@ -84,8 +84,9 @@ static ts_status adapt_empty(hid_t dataset, const char *name, ts_reader *reader)
                        "%s: it is marked empty, but its sizes are not those of an "
                        "empty array of at most %d axes; save it again",
                        name, TS_MAX_AXES);
-    *reader = (ts_reader){shape, ts_shape_ones(shape.axes), encoding_of_class(dataset),
-                          read_nothing, reader->close};
+    *reader = (ts_reader){
+        shape, ts_shape_ones(shape.axes), encoding_of_class(dataset), read_nothing, reader->close,
+        NULL};
     return TS_OK;
 }
 

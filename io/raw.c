@@ -119,7 +119,8 @@ static void close_reader(ts_reader *reader) {
 ts_reader *ts_raw_reader(const ts_raw_array *array, ts_encoding encoding) {
     raw_reader *self = ts_calloc(1, sizeof *self);
     *self = (raw_reader){
-        {array->shape, ts_shape_ones(array->shape.axes), encoding, read_box, close_reader}, *array};
+        {array->shape, ts_shape_ones(array->shape.axes), encoding, read_box, close_reader, NULL},
+        *array};
     return &self->reader;
 }
 

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "io/decoder.h"
 #include "io/encoder.h"
+#include "io/table_heading.h"
 #include "io/table_layout.h"
 
 /* The use of one decimal mark. */
@@ -33,6 +34,7 @@ typedef struct {
     int64_t first_count;
     bool drops_first_column;
     bool may_be_grouped; /* each row could be one number with marks between thousands */
+    ts_heading *heading;
 } table;
 
 static ts_status note_mark(table *self, const ts_lines *lines, ts_cell cell, ts_spelling spelling) {
@@ -152,7 +154,8 @@ static ts_status survey(void *state, ts_lines *lines, ts_contents *contents) {
                                self->layout.heading_cells == self->layout.columns;
     contents->shape = (ts_shape){2, {self->rows, self->layout.columns - self->drops_first_column}};
     contents->dtype = ts_census_dtype(&self->census);
-    return status;
+    self->heading->skips_column = self->drops_first_column;
+    return status ? status : ts_table_heading_read(lines, &self->layout, self->heading);
 }
 
 static void note_skipped_lines(const table *self, const char *name) {
@@ -247,7 +250,12 @@ static ts_status decode(void *state, ts_lines *lines, ts_spool *spool) {
 }
 
 static ts_status open_table(const ts_input_file *input, ts_reader **reader) {
-    return ts_decoder_open(&(ts_decoder){survey, decode}, &(table){0}, input, reader);
+    ts_heading heading = {0};
+    ts_status status = ts_decoder_open(&(ts_decoder){survey, decode}, &(table){.heading = &heading},
+                                       input, reader);
+    if (!status)
+        *reader = ts_table_heading_attach(*reader, &heading);
+    return status;
 }
 
 static ts_status encode(const ts_output_file *file, ts_reader *array, FILE *to) {

@@ -11,9 +11,9 @@ static void close_wrapper(ts_reader *reader) {
 
 ts_wrapper ts_wrapper_make(ts_reader *inner,
                            ts_status (*read)(ts_reader *reader, const ts_box *box, void *to)) {
-    return (ts_wrapper){
-        .reader = {inner->shape, inner->block, inner->encoding, read, close_wrapper},
-        .inner = inner};
+    return (ts_wrapper){.reader = {inner->shape, inner->block, inner->encoding, read, close_wrapper,
+                                   inner->heading},
+                        .inner = inner};
 }
 
 ts_status ts_wrapper_fetch(ts_wrapper *wrapper, const ts_box *box) {

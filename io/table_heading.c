@@ -1,0 +1,45 @@
+#include "io/table_heading.h"
+
+#include <string.h>
+
+#include "comm/comm.h"
+#include "io/wrapper.h"
+
+typedef struct {
+    ts_wrapper wrapper;
+    ts_heading heading;
+} headed_reader;
+
+ts_status ts_table_heading_read(ts_lines *lines, const ts_table_layout *layout,
+                                ts_heading *heading) {
+    char *text = heading->text;
+    size_t used = 0;
+    heading->separator = layout->separator;
+    ts_lines_rewind(lines);
+    while (ts_lines_next(lines) && lines->number < layout->first_line) {
+        size_t length = strlen(lines->text) + 1;
+        if (length >= sizeof heading->text)
+            continue;
+        size_t dropped = 0; /* the oldest lines, as names stand near the numbers */
+        while (used - dropped + length >= sizeof heading->text)
+            dropped += strcspn(text + dropped, "\n") + 1;
+        used -= dropped;
+        memmove(text, text + dropped, used);
+        used += snprintf(text + used, length + 1, "%s\n", lines->text);
+    }
+    return lines->status;
+}
+
+static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
+    ts_reader *numbers = ((ts_wrapper *)reader)->inner;
+    return numbers->read(numbers, box, to);
+}
+
+ts_reader *ts_table_heading_attach(ts_reader *numbers, const ts_heading *heading) {
+    headed_reader *self = ts_calloc(1, sizeof *self);
+    self->wrapper = ts_wrapper_make(numbers, read_box);
+    self->heading = *heading;
+    ts_comm_broadcast(&self->heading, sizeof self->heading);
+    self->wrapper.reader.heading = &self->heading;
+    return &self->wrapper.reader;
+}
