@@ -21,7 +21,7 @@ typedef struct {
 struct ts_catalogue {
     double time, gravity;
     ts_units units;
-    int type_count;
+    int type_count; /* beyond six, only as far as the last that has bodies: yt fails on more */
     ts_body_type types[TS_MOST_BODY_TYPES];
     uint64_t *ids; /* signed ones in two's complement; NULL for 1 to N */
     int path_count;

@@ -257,7 +257,6 @@ ts_status ts_snapshot_survey(ts_snapshot_index *index) {
         return status;
 
     catalogue->time = header.time;
-    catalogue->type_count = (int)ts_max(catalogue->type_count, header.count_length);
     /* From the first part, so that it does not matter which was named. */
     ts_input_file first = part_input(index, 0);
     status = ts_h5_open_file(&first, &file);

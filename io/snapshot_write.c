@@ -1,10 +1,14 @@
 /* Writes a snapshot as one file, with what yt and pynbody look for in its header. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "io/snapshot_library.h"
 
 enum { BATCH = 1 << 14 }; /* rows */
+enum { GAS = 0 };
+
+static const double GIGAYEAR = 3.15576e16; /* seconds */
 
 /* A scalar if `length` is 0. */
 static bool write_attribute(hid_t group, const char *name, hid_t type, const double *values,
@@ -17,28 +21,49 @@ static bool write_attribute(hid_t group, const char *name, hid_t type, const dou
     return written;
 }
 
+/* Boundaries are open, so there is no box, and yt takes the extent of the bodies instead. It fails
+ * on bodies in a plane of constant x, y or z, which therefore get a box wider than they are. */
+static double box_size(const ts_snapshot_content *content, int64_t bodies) {
+    bool varies[3] = {0};
+    double reach = 0;
+    for (int64_t body = 0; body < bodies; body++)
+        for (int axis = 0; axis < 3; axis++) {
+            double value = content->position[body * content->stride + axis];
+            varies[axis] |= value != content->position[axis];
+            reach = fmax(reach, fabs(value));
+        }
+    return varies[0] && varies[1] && varies[2] ? 0 : reach > 0 ? 4 * reach : 1;
+}
+
 static bool write_header(hid_t file, const ts_snapshot_content *content) {
     const ts_catalogue *catalogue = content->catalogue;
     const ts_units *units = &catalogue->units;
     double counts[TS_MOST_BODY_TYPES], zeros[TS_MOST_BODY_TYPES] = {0};
     int types = catalogue->type_count;
-    for (int type = 0; type < types; type++)
+    int64_t bodies = 0;
+    for (int type = 0; type < types; type++) {
         counts[type] = (double)catalogue->types[type].count;
+        bodies += catalogue->types[type].count;
+    }
+    double hubble = units->hubble > 0 ? units->hubble : 1;
+    bool has_time_unit = units->length > 0 && units->velocity > 0;
+    double time_unit = has_time_unit ? units->length / hubble / units->velocity : 0;
     const struct {
         const char *name;
         double value;
-        bool is_optional;
+        bool is_known;
     } reals[] = {
-        {"Time", content->time, false},
-        {"BoxSize", 0, false}, /* with a box, yt would drop the bodies that have left it */
-        {"Redshift", 0, false},
-        {"Omega0", 0, false},
-        {"OmegaLambda", 0, false},
-        {"HubbleParam", units->hubble > 0 ? units->hubble : 1, false},
-        {"GravityConstantInternal", content->gravity, false},
-        {"UnitLength_in_cm", units->length, true},
-        {"UnitMass_in_g", units->mass, true},
-        {"UnitVelocity_in_cm_per_s", units->velocity, true},
+        {"Time", content->time, true},
+        {"Time_GYR", content->time * time_unit / GIGAYEAR, has_time_unit}, /* pynbody's time */
+        {"BoxSize", box_size(content, bodies), true},
+        {"Redshift", 0, true},
+        {"Omega0", 0, true},
+        {"OmegaLambda", 0, true},
+        {"HubbleParam", hubble, true},
+        {"GravityConstantInternal", content->gravity, true},
+        {"UnitLength_in_cm", units->length, units->length > 0},
+        {"UnitMass_in_g", units->mass, units->mass > 0},
+        {"UnitVelocity_in_cm_per_s", units->velocity, units->velocity > 0},
     };
     hid_t group = H5Gcreate2(file, "Header", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     bool written = group >= 0 &&
@@ -47,9 +72,10 @@ static bool write_header(hid_t file, const ts_snapshot_content *content) {
                    write_attribute(group, "NumPart_Total_HighWord", H5T_STD_U32LE, zeros, types) &&
                    write_attribute(group, "MassTable", H5T_IEEE_F64LE, zeros, types) &&
                    write_attribute(group, "NumFilesPerSnapshot", H5T_STD_I32LE, &(double){1}, 0) &&
+                   write_attribute(group, "PeriodicBoundariesOn", H5T_STD_I32LE, zeros, 0) &&
                    write_attribute(group, "Flag_DoublePrecision", H5T_STD_I32LE, &(double){1}, 0);
     for (int r = 0; written && r < TS_LENGTH(reals); r++)
-        if (!reals[r].is_optional || reals[r].value > 0)
+        if (reals[r].is_known)
             written = write_attribute(group, reals[r].name, H5T_IEEE_F64LE, &reals[r].value, 0);
     ts_h5_release(group);
     return written;
@@ -94,6 +120,17 @@ static bool write_field(hid_t group, const ts_snapshot_content *content, const f
     return written;
 }
 
+/* yt takes type 0 for gas, and fails on gas without smoothing lengths unless the file's name has
+ * ".hdf5" in it. Bodies are points, and a dataset that is never written reads as zeros. */
+static bool write_smoothing(hid_t group, int64_t count) {
+    hid_t space = H5Screate_simple(1, &(hsize_t){count}, NULL);
+    hid_t dataset = H5Dcreate2(group, "SmoothingLength", H5T_NATIVE_DOUBLE, space, H5P_DEFAULT,
+                               H5P_DEFAULT, H5P_DEFAULT);
+    ts_h5_release(dataset);
+    ts_h5_release(space);
+    return dataset >= 0;
+}
+
 static hid_t id_type(int size, bool is_signed) {
     switch (size) {
     case 1: return is_signed ? H5T_NATIVE_INT8 : H5T_NATIVE_UINT8;
@@ -120,6 +157,7 @@ static bool write_type(hid_t file, const ts_snapshot_content *content, int numbe
     bool written = group >= 0;
     for (int f = 0; written && f < TS_LENGTH(fields); f++)
         written = write_field(group, content, &fields[f], (ts_range){first, type->count});
+    written = written && (number != GAS || write_smoothing(group, type->count));
     ts_h5_release(group);
     free(name);
     return written;
