@@ -32,12 +32,12 @@ static ts_status read_field(snapshot_reader *self, ts_body_field field, const ts
             values[i] = segment->mass;
         return TS_OK;
     }
-    ts_status status = self->fields[field] ? TS_OK
-                                           : ts_snapshot_open_field(&self->index, segment, field,
-                                                                    &self->fields[field]);
+    ts_reader *dataset = self->fields[field];
+    ts_status status =
+        dataset ? TS_OK : ts_snapshot_open_field(&self->index, segment, field, &dataset);
     if (status)
         return status;
-    ts_reader *dataset = self->fields[field];
+    self->fields[field] = dataset;
     if (dataset->shape.axes > 2 || dataset->shape.size[0] != segment->bodies.count ||
         ts_shape_elements(&dataset->shape) != segment->bodies.count * COLUMNS[field].count)
         return ts_fail(TS_BAD_INPUT, "%s changed while it was read; run again once it is complete",
