@@ -94,10 +94,10 @@ template <bool ASCENDS> struct leg_walk {
 #pragma unroll
         for (int c = 0; c < 2; c++) {
             double change = 0.25 * around(FINISHED, c) - cells[FINISHED][c];
-            if (is_kept[c])
-                measure.largest = ts_max(measure.largest, ts_magnitude_of(cells[FINISHED][c]));
-            if (is_kept[c] && !stays<AT_EDGE>(step, c))
-                measure.residual = ts_max(measure.residual, ts_magnitude_of(change));
+            if (!is_kept[c] || stays<AT_EDGE>(step, c))
+                continue;
+            measure.largest = ts_max(measure.largest, ts_magnitude_of(cells[FINISHED][c]));
+            measure.residual = ts_max(measure.residual, ts_magnitude_of(change));
         }
     }
 

@@ -14,16 +14,18 @@ static __global__ void survey_box(const __grid_constant__ ts_surveyed part, int6
     const ts_range *range = part.box.range;
     ts_survey own = {};
     for (int64_t i = ts_cuda_thread(); i < elements; i += ts_cuda_threads())
-        ts_survey_add(&own, &part.shape, range[0].start + i / range[1].count,
-                      range[1].start + i % range[1].count,
-                      ts_element_real(part.elements, part.dtype, i));
+        ts_survey_add(
+            &own, &part.shape, range[0].start + i / range[1].count,
+            range[1].start + i % range[1].count,
+            ts_element_real(part.elements, part.dtype, i + i / range[1].count * part.skip));
     own = cub::BlockReduce<ts_survey, TS_CUDA_BLOCK>().Reduce(own, merge_surveys());
     if (threadIdx.x > 0)
         return;
     atomicAdd((unsigned long long *)&survey->digest, own.digest);
     atomicAdd((unsigned long long *)&survey->ring_digest, own.ring_digest);
     atomicMax((long long *)&survey->largest, own.largest);
-    atomicMax((long long *)&survey->ring_largest, own.ring_largest);
+    atomicMax((long long *)&survey->inner_largest, own.inner_largest);
+    atomicMax((long long *)&survey->side_largest, own.side_largest);
     atomicMax((long long *)&survey->from_first_bad, own.from_first_bad);
 }
 

@@ -1,5 +1,6 @@
 #include "io/temporary.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -118,11 +119,54 @@ int64_t ts_temporary_room(const char *path) {
     return room < 0x1p63 ? (int64_t)room : INT64_MAX;
 }
 
+/* A host's dots would hide where the file's name ends. */
+const char *ts_temporary_owner(void) {
+    static char owner[96];
+    const char *host = ts_system_host();
+    snprintf(owner, sizeof owner, "%.*s-%d", (int)strcspn(host, "."), host, (int)getpid());
+    return owner;
+}
+
+/* `rest` is what follows the file's name: "HOST-PID-N.partial". It spoils that. */
+static bool is_abandoned(char *rest, const char *gone) {
+    char *extension = strchr(rest, '.'), *attempt = strrchr(rest, '-');
+    if (!extension || !attempt || strcmp(extension, ".partial") != 0)
+        return false;
+    *attempt = '\0';
+    const char *process = strrchr(rest, '-');
+    if (!process)
+        return false;
+    if (strncmp(rest, ts_temporary_owner(), process + 1 - rest) != 0)
+        return !gone || strcmp(rest, gone) == 0;
+    return kill((pid_t)strtol(process + 1, NULL, 10), 0) != 0 && errno == ESRCH;
+}
+
+void ts_temporary_sweep(const char *beside, const char *gone) {
+    char *target = realpath(beside, NULL);
+    beside = target ? target : beside;
+    char *folder = ts_temporary_folder(beside);
+    char *start = ts_sprintf(".%.128s.", beside + folder_length(beside));
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (strncmp(entry->d_name, start, strlen(start)) != 0)
+            continue;
+        char *rest = ts_sprintf("%s", entry->d_name + strlen(start));
+        if (is_abandoned(rest, gone))
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        free(rest);
+    }
+    if (listing)
+        closedir(listing);
+    free(start);
+    free(folder);
+    free(target);
+}
+
 int ts_temporary_create(char path[PATH_MAX], const char *beside) {
     int folder = folder_length(beside), descriptor, attempt = 0;
     do {
-        if (snprintf(path, PATH_MAX, "%.*s.%.128s.%s-%d-%d.partial", folder, beside,
-                     beside + folder, ts_system_host(), (int)getpid(), attempt++) >= PATH_MAX) {
+        if (snprintf(path, PATH_MAX, "%.*s.%.128s.%s-%d.partial", folder, beside, beside + folder,
+                     ts_temporary_owner(), attempt++) >= PATH_MAX) {
             errno = ENAMETOOLONG;
             return -1;
         }

@@ -13,6 +13,13 @@ int ts_temporary_create(char path[PATH_MAX], const char *beside);
 void ts_temporary_track(const char *path);
 void ts_temporary_forget(const char *path);
 
+/* "HOST-PID", as in the names of this process's files. */
+const char *ts_temporary_owner(void);
+
+/* Removes the files for `beside` whose owners are gone: on this host as the system says, and on
+ * others if they are `gone`, or that is NULL. */
+void ts_temporary_sweep(const char *beside, const char *gone);
+
 /* The folder that holds `path`. The caller frees it. */
 char *ts_temporary_folder(const char *path);
 

@@ -1,9 +1,16 @@
+#include <string.h>
+
 #include "cli/cli.h"
 #include "comm/comm.h"
 #include "commands/run.h"
 #include "core/log.h"
+#include "core/stop.h"
 
 int main(int argc, char **argv) {
+    /* A signal may come while MPI starts, long before the options are parsed. */
+    for (int i = 1; i < argc; i++)
+        if (strcmp(argv[i], "--checkpoint") == 0 || strstr(argv[i], "--checkpoint=") == argv[i])
+            ts_stop_catch_signals();
     ts_format_start();
     ts_comm_start(&argc, &argv);
     ts_request request;

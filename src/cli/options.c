@@ -92,9 +92,8 @@ static const ts_option checkpoint_options[] = {
      .kind = TS_OPTION_REAL,
      .offset = FIELD(checkpoint_every),
      .argument = "SECONDS",
-     .initial = "1800",
      .reals = TS_REALS_NOT_NEGATIVE,
-     .help = "The time from one checkpoint to the next"},
+     .help = "The time from one checkpoint to the next (default: 1800)"},
     {0},
 };
 

@@ -1,5 +1,6 @@
 #include "commands/run.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "comm/comm.h"
@@ -29,16 +30,19 @@ static ts_status open_operands(ts_run *run) {
 
 ts_status ts_run_open_checkpoint(ts_run *run) {
     const ts_request *request = run->request;
+    if (!request->checkpoint && !isnan(request->checkpoint_every))
+        ts_log_warning("--checkpoint-every does nothing without --checkpoint FILE");
     if (!request->checkpoint)
         return TS_OK;
     if (request->repeat > 0)
         return ts_fail(TS_BAD_INPUT, "--repeat times whole solves, and --checkpoint resumes one; "
                                      "give one of them");
-    run->checkpoint = (ts_checkpoint){.path = request->checkpoint,
-                                      .every = request->checkpoint_every,
-                                      .io = request->io,
-                                      .command = request->command->name,
-                                      .history = &run->record.history};
+    run->checkpoint = (ts_checkpoint){
+        .path = request->checkpoint,
+        .every = isnan(request->checkpoint_every) ? TS_CHECKPOINT_EVERY : request->checkpoint_every,
+        .io = request->io,
+        .command = request->command->name,
+        .history = &run->record.history};
     return ts_checkpoint_open(&run->checkpoint, request->output);
 }
 
@@ -185,7 +189,7 @@ static void release(ts_run *run) {
 }
 
 ts_status ts_run_request(const ts_request *request) {
-    if (request->checkpoint)
+    if (request->checkpoint) /* again, as MPI may have taken them meanwhile */
         ts_stop_catch_signals();
     ts_run run = {.request = request,
                   .target = {request->output, .replace = request->force, .io = request->io},

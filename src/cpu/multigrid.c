@@ -175,15 +175,12 @@ TS_VECTORISED static void measure_row(const tile_walk *tile, int64_t row,
                                       ts_multigrid_measure *measure) {
     ts_magnitude residual = measure->residual, largest = measure->largest;
     for (int parity = 0; parity < 2; parity++) {
-        ts_range own = half_of(tile->own, parity);
-        for (int64_t k = own.start; k < ts_range_end(own); k++)
-            largest = ts_max(largest, ts_magnitude_of(tile->rows->cells[row % WINDOW][parity][k]));
-        if (row == 0 || row > tile->last_row)
-            continue;
         half_row half = half_row_of(tile, row, parity, tile->own);
         int64_t end = ts_range_end(half.part[0]) + half.part[1].count;
-        for (int64_t k = half.part[0].start; k < end; k++)
+        for (int64_t k = half.part[0].start; k < end; k++) {
             residual = ts_max(residual, ts_magnitude_of(0.25 * around(&half, k) - half.centre[k]));
+            largest = ts_max(largest, ts_magnitude_of(half.centre[k]));
+        }
     }
     *measure = (ts_multigrid_measure){residual, largest};
 }
@@ -238,7 +235,7 @@ static void walk_tile(const void *arguments, ts_range rows, ts_range columns, vo
             restrict_row(&tile, finished - 1);
         if (ts_range_has(rows, finished))
             store_row(&tile, finished);
-        if (ts_range_has(rows, finished) && leg->measure)
+        if (leg->measure && is_interior_near(&tile, finished, rows, 0))
             measure_row(&tile, finished, &measure);
     }
     if (leg->measure) {

@@ -13,7 +13,7 @@ static ts_survey survey_piece(const ts_surveyed *part, ts_range piece) {
     ts_survey survey = {0};
     for (int64_t i = piece.start; i < ts_range_end(piece); i++) {
         ts_survey_add(&survey, &part->shape, rows.start + row, columns.start + column,
-                      ts_element_real(part->elements, part->dtype, i));
+                      ts_element_real(part->elements, part->dtype, i + row * part->skip));
         if (++column == columns.count) {
             column = 0;
             row++;

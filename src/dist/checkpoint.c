@@ -15,15 +15,14 @@
 #include "io/output.h"
 #include "io/temporary.h"
 
-static const char REMEDY[] = "to start afresh, remove it or give --checkpoint another name";
-
 json_t *ts_checkpoint_digest(uint64_t digest) {
     return json_sprintf("%016" PRIx64, digest);
 }
 
-static ts_status refuse_saved(const ts_checkpoint *checkpoint) {
-    return ts_fail(TS_BAD_INPUT, "cannot resume from %s: %s; %s", checkpoint->path, ts_failure(),
-                   REMEDY);
+static ts_status refuse_saved(const ts_checkpoint *checkpoint, bool is_checkpoint) {
+    return ts_fail(TS_BAD_INPUT,
+                   "cannot resume from %s: %s; to start afresh, %sgive --checkpoint another name",
+                   checkpoint->path, ts_failure(), is_checkpoint ? "remove it or " : "");
 }
 
 static ts_status read_saved(ts_checkpoint *checkpoint) {
@@ -61,21 +60,31 @@ static ts_status look_for_file(const ts_checkpoint *checkpoint, const char *outp
     return TS_OK;
 }
 
+static json_t *saved_field(const ts_checkpoint *checkpoint, const char *key) {
+    return json_object_get(json_object_get(checkpoint->saved_record, "checkpoint"), key);
+}
+
+/* A checkpoint has one writer at a time, but another job may be writing an output of that name. */
+static void remove_leftovers(const ts_checkpoint *checkpoint, const char *output) {
+    ts_temporary_sweep(checkpoint->path, NULL);
+    const char *writer = json_string_value(saved_field(checkpoint, "writer"));
+    if (output)
+        ts_temporary_sweep(output, writer ? writer : "");
+}
+
 ts_status ts_checkpoint_open(ts_checkpoint *checkpoint, const char *output) {
     bool exists = false;
     ts_status status =
         ts_comm_follow(ts_comm_rank() == 0 ? look_for_file(checkpoint, output, &exists) : TS_OK);
-    if (status || !ts_comm_any(exists))
+    if (status)
         return status;
-    status = ts_comm_agree(read_saved(checkpoint));
-    if (!status)
-        status =
-            ts_source_open_as(&checkpoint->saved, checkpoint->path, &ts_h5_format, checkpoint->io);
-    return status ? refuse_saved(checkpoint) : TS_OK;
-}
-
-static json_t *saved_field(const ts_checkpoint *checkpoint, const char *key) {
-    return json_object_get(json_object_get(checkpoint->saved_record, "checkpoint"), key);
+    if (ts_comm_any(exists) &&
+        (ts_comm_agree(read_saved(checkpoint)) ||
+         ts_source_open_as(&checkpoint->saved, checkpoint->path, &ts_h5_format, checkpoint->io)))
+        return refuse_saved(checkpoint, false);
+    if (ts_comm_rank() == 0)
+        remove_leftovers(checkpoint, output);
+    return TS_OK;
 }
 
 static ts_status compare_identity(const ts_checkpoint *checkpoint) {
@@ -83,10 +92,10 @@ static ts_status compare_identity(const ts_checkpoint *checkpoint) {
     json_t *own;
     json_object_foreach(checkpoint->identity, key, own) {
         json_t *saved = json_object_get(saved_field(checkpoint, "identity"), key);
-        if (json_equal(own, saved))
+        if (!saved || json_equal(own, saved))
             continue;
         const size_t style = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
-        char *then = json_dumps(saved ? saved : json_null(), style), *now = json_dumps(own, style);
+        char *then = json_dumps(saved, style), *now = json_dumps(own, style);
         ts_set_failure("it is of another run, whose %s is %s and not %s", key, then, now);
         free(then);
         free(now);
@@ -137,7 +146,7 @@ ts_status ts_checkpoint_resume(ts_checkpoint *checkpoint, ts_engine *engine, jso
         return TS_OK;
     bool resumes = checkpoint->is_resumed;
     if (resumes && ts_comm_agree(restore(checkpoint, engine, state)))
-        return refuse_saved(checkpoint);
+        return refuse_saved(checkpoint, true);
     /* A file that stays open keeps its disk space after it is replaced. */
     ts_source_close(&checkpoint->saved);
     checkpoint->written_at = ts_clock_elapsed();
@@ -155,7 +164,8 @@ bool ts_checkpoint_is_due(ts_checkpoint *checkpoint) {
     ts_group_combine(ts_comm_world(), TS_COMBINE_MAX, most, TS_LENGTH(most));
     ts_clock_enter(before);
     checkpoint->stop_signal = (int)most[0];
-    return checkpoint->stop_signal || most[1] >= checkpoint->every;
+    checkpoint->is_due = checkpoint->stop_signal || most[1] >= checkpoint->every;
+    return checkpoint->is_due;
 }
 
 /* A drain ends the job when a write fails. This keeps the failure for later instead. */
@@ -195,10 +205,11 @@ static ts_status write_file(const ts_checkpoint *checkpoint, ts_engine *engine, 
     ts_status status = ts_output_create(&target, &state->shape, state->dtype, &output);
     if (status)
         return status;
-    json_t *record =
-        json_pack("{s:s, s:s, s:{s:I, s:O, s:O, s:o}}", "command", checkpoint->command, "version",
-                  TS_VERSION, "checkpoint", "step", (json_int_t)step, "notes", notes, "identity",
-                  checkpoint->identity, "digest", seal_of(checkpoint, engine, step, notes, state));
+    json_t *record = json_pack("{s:s, s:s, s:{s:I, s:O, s:O, s:o, s:o}}", "command",
+                               checkpoint->command, "version", TS_VERSION, "checkpoint", "step",
+                               (json_int_t)step, "notes", notes, "identity", checkpoint->identity,
+                               "digest", seal_of(checkpoint, engine, step, notes, state), "writer",
+                               ts_json_text(ts_temporary_owner()));
     char *text = json_dumps(record, 0);
     ts_writer *writer;
     status = ts_output_attach(output, &writer);
@@ -227,6 +238,10 @@ ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64
         }
     }
     json_decref(notes);
+    /* A signal that came meanwhile needs no second checkpoint. */
+    if (checkpoint->is_due && !status)
+        ts_checkpoint_is_due(checkpoint);
+    checkpoint->is_due = false;
     checkpoint->written_at = ts_clock_elapsed();
     if (status)
         ts_set_failure("no checkpoint of step %" PRId64 ": %s%s", step, ts_failure(),

@@ -4,6 +4,8 @@
 
 #include "dist/engine.h"
 
+enum { TS_CHECKPOINT_EVERY = 1800 };
+
 /* The caller sets the first five. Without a `path`, none is ever due and none is resumed. */
 typedef struct {
     const char *path, *command;
@@ -17,11 +19,13 @@ typedef struct {
     int64_t step;  /* that the file holds; 0 if there is none */
     json_t *notes; /* likewise: an object with the rest of the command's state */
     double written_at;
+    bool is_due;
     int stop_signal; /* once the ranks have agreed on one */
 } ts_checkpoint;
 
 /* Opens the file if it exists, and reads its step, notes and history. Refuses a file that is
- * anything but a checkpoint of this command, or that is the run's `output` (which may be NULL). */
+ * anything but a checkpoint of this command, or that is the run's `output` (which may be NULL).
+ * Removes the unfinished files that a killed run has left of either. */
 ts_status ts_checkpoint_open(ts_checkpoint *checkpoint, const char *output);
 
 /* `identity` is an object, which this takes over: all that decides the run's course, under the

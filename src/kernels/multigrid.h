@@ -48,7 +48,7 @@ TS_SHARED double ts_multigrid_gather(double before, double at, double after, dou
 
 typedef struct {
     ts_magnitude residual; /* the largest change that a Jacobi sweep would make */
-    ts_magnitude largest;  /* of the cells */
+    ts_magnitude largest;  /* of the interior cells */
 } ts_multigrid_measure;
 
 /* A patch without cells stands for zeros. */

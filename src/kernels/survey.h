@@ -8,7 +8,7 @@
 /* All zeros describe no elements. */
 typedef struct {
     uint64_t digest, ring_digest;
-    ts_magnitude largest, ring_largest;
+    ts_magnitude largest, inner_largest, side_largest; /* the sides are the ring without corners */
     int64_t from_first_bad; /* elements from the first that is not finite to the end; 0 for none */
 } ts_survey;
 
@@ -16,17 +16,22 @@ TS_SHARED void ts_survey_merge(ts_survey *survey, const ts_survey *other) {
     survey->digest += other->digest;
     survey->ring_digest += other->ring_digest;
     survey->largest = ts_max(survey->largest, other->largest);
-    survey->ring_largest = ts_max(survey->ring_largest, other->ring_largest);
+    survey->inner_largest = ts_max(survey->inner_largest, other->inner_largest);
+    survey->side_largest = ts_max(survey->side_largest, other->side_largest);
     survey->from_first_bad = ts_max(survey->from_first_bad, other->from_first_bad);
 }
 
 TS_SHARED void ts_survey_add(ts_survey *survey, const ts_shape *shape, int64_t row, int64_t column,
                              double value) {
     int64_t rows = shape->size[0], columns = shape->size[1], index = row * columns + column;
-    bool on_ring = row == 0 || row == rows - 1 || column == 0 || column == columns - 1;
+    int edges = (row == 0 || row == rows - 1) + (column == 0 || column == columns - 1);
     uint64_t term = ts_digest_term(index, value);
     ts_magnitude size = ts_magnitude_of(value);
-    ts_survey one = {term, on_ring ? term : 0, size, on_ring ? size : 0,
+    ts_survey one = {term,
+                     edges ? term : 0,
+                     size,
+                     edges ? 0 : size,
+                     edges == 1 ? size : 0,
                      size >> 52 == 0x7ff ? rows * columns - index : 0};
     ts_survey_merge(survey, &one);
 }
@@ -36,6 +41,7 @@ typedef struct {
     ts_box box;
     ts_dtype dtype;
     const void *elements; /* holds the box */
+    int64_t skip;         /* unless there are so many other elements after each row */
 } ts_surveyed;
 
 typedef struct ts_survey_kernels {

@@ -10,6 +10,7 @@ import arrays
 import files
 import laplace
 import matmul
+import nbody
 from measure import Programs
 
 SUITES = {
@@ -18,9 +19,11 @@ SUITES = {
     "arrays-gpu": arrays.on_gpu,
     "growth-gpu": files.growth,
     "laplace-gpu": laplace.on_gpu,
+    "nbody-gpu": nbody.on_gpu,
     "matmul-cpu": matmul.on_cpu,
     "arrays-cpu": arrays.on_cpu,
     "laplace-cpu": laplace.on_cpu,
+    "nbody-cpu": nbody.on_cpu,
 }
 
 
@@ -43,7 +46,7 @@ def main() -> int:
             if not re.search(options.only, name) or (name.endswith("gpu") and not gpu):
                 continue
             for row in suite(programs):
-                ratio = f"{row.ratio:,.{3 if row.ratio < 10 else 0}f}x"
+                ratio = f"{row.ratio:,.{3 if row.ratio < 10 else 0}f}x" if row.peer else ""
                 verdict = row.target + ("" if row.met else ": MISSED")
                 cells = row.workload, row.own, row.peer_name, row.peer, ratio, verdict
                 print("| " + " | ".join(cells) + " |", flush=True)

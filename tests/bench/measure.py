@@ -37,7 +37,7 @@ class Work:
         if not self.amount:
             return f"{seconds:.2f} s"
         rate = self.amount / seconds / 1e9
-        return f"{rate:,.{1 if rate < 1000 else 0}f} {self.unit}"
+        return f"{rate:,.{2 if rate < 10 else 1 if rate < 1000 else 0}f} {self.unit}"
 
     def row(self, own: float, peer_name: str, peer: float, least: float = 0) -> Row:
         ratio = peer / own

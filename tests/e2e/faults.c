@@ -5,11 +5,12 @@
  *   poison       new device buffers hold NaN
  *   offset=X     X is added to the last element of the first tile of a product
  *   copy         what the first download carries loses its last two bytes
- *   blind        stencils report no residual
+ *   blind        Jacobi reports no residual, and the last tile of bodies meets no other
  *   slow=S       each panel's product takes S seconds longer (CPU only)
  *   death=N      the rank gets SIGKILL at its download number N, from 0
  *
- * These strike at a product, a Jacobi pass or a descent: the first, or number $FAULT_AT, from 0.
+ * These strike at a product, a Jacobi pass, a descent or a sum over bodies: the first, or number
+ * $FAULT_AT, from 0.
  *
  *   signal=N     the rank gets signal N
  *   full-disk    writes past 16 KiB fail from then on
@@ -34,6 +35,8 @@ static ts_backend faulty;
 static ts_product_kernels faulty_product;
 static ts_jacobi_kernels faulty_jacobi;
 static ts_multigrid_kernels faulty_multigrid;
+static ts_gravity_kernels faulty_gravity;
+static ts_hermite_kernels faulty_hermite;
 static ts_device *opened;
 
 /* The fault's argument ("" if it has none), or NULL if it is not the one selected. */
@@ -129,6 +132,18 @@ static void descend(ts_queue *queue, const ts_multigrid_leg *leg) {
     real->multigrid->descend(queue, leg);
 }
 
+static void pairs(ts_queue *queue, const ts_field *field, ts_pair_block block) {
+    count_kernel();
+    if (fault("blind") && field->sums.quantities == 3)
+        block.rows.count = block.columns.count -= real->gravity->tile(field->count, field->dtype);
+    real->gravity->pairs(queue, field, block);
+}
+
+static void pull(ts_queue *queue, const ts_hermite_block *block, ts_range slots) {
+    count_kernel();
+    real->hermite->pull(queue, block, slots);
+}
+
 static void finish(ts_queue *queue, ts_accumulator *sum) {
     static bool spoiled;
     real->product->finish(queue, sum);
@@ -166,7 +181,13 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty_jacobi.pass = sweep;
     faulty_multigrid = *real->multigrid;
     faulty_multigrid.descend = descend;
+    faulty_gravity = *real->gravity;
+    faulty_gravity.pairs = pairs;
+    faulty_hermite = *real->hermite;
+    faulty_hermite.pull = pull;
     faulty = *real;
+    faulty.gravity = &faulty_gravity;
+    faulty.hermite = &faulty_hermite;
     faulty.jacobi = &faulty_jacobi;
     faulty.multigrid = &faulty_multigrid;
     faulty.allocate = allocate;

@@ -31,6 +31,7 @@ def execute(command, folder, env=(), timeout=300):
             "OMPI_MCA_pml": "ob1",
             "OMPI_MCA_btl": os.environ.get("OMPI_MCA_btl", "self,vader"),  # noqa: SIM112
             "OMPI_MCA_odls_base_sigkill_timeout": "0",
+            "OMP_WAIT_POLICY": "passive",  # tests share the cores, and spinning would starve them
             "TMPDIR": session,
         }
         with subprocess.Popen(
@@ -102,6 +103,10 @@ class Tessera:
         with h5py.File(self.folder / name) as file:
             assert file.attrs["tessera_format"] == 1
             return file["data"][()], json.loads(file["run"][()])
+
+    def run_of(self, name):
+        with h5py.File(self.folder / name) as file:
+            return json.loads(file["run"][()])
 
     def history(self, name="result.h5"):
         with h5py.File(self.folder / name) as file:

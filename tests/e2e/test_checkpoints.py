@@ -48,8 +48,14 @@ def test_a_finished_run_can_be_extended_or_written_again(tessera):
 
 def test_a_kill_in_mid_write_leaves_the_checkpoint_before(tessera):
     options = "--checkpoint-every", 0, "--memory", "1M"  # 16 slabs make a checkpoint
+    options += "-o", "result.h5"
     tessera.run(*JACOBI, 950, *SAVING, *options, fault="death=40", code=-signal.SIGKILL)
+    assert len(list(tessera.folder.glob(".*.partial"))) == 2
+    others = ".result.h5.elsewhere-7-0.partial", ".state.ckpt.old.elsewhere-7-0.partial"
+    for name in (*others, ".state.ckpt.elsewhere-7-0.partial"):
+        (tessera.folder / name).touch()
     assert assert_ends_as_unbroken(tessera, (*JACOBI, 950)) == 101
+    assert set(tessera.contents()) == {"result.h5", "state.ckpt", *others}
 
 
 def test_a_full_disk_costs_neither_the_run_nor_the_checkpoint_before(cpu):
@@ -72,6 +78,11 @@ def test_a_checkpoint_of_another_run_is_refused(cpu):
     ]:
         message = cpu.refusal("laplace", *arguments, *SAVING, "-o", "u.h5", "--force")
         assert f"it is of another run, whose {cause}" in message
+
+
+def test_another_side_is_named(cpu):
+    cpu.run("laplace", "--shape", "9x9", "--left", 1, *SAVING)
+    assert "--left is 1.0 and not 0.0" in cpu.refusal("laplace", "--shape", "9x9", *SAVING)
 
 
 def test_inputs_are_known_by_their_values(cpu):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from grids import boundary, jacobi
+from grids import boundary, jacobi, solution
 from harness import DTYPES, assert_same_bits, normal
 
 JACOBI = "laplace", "--method", "jacobi"
@@ -26,6 +26,7 @@ def test_the_known_residuals(tessera):
     assert_same_bits(history["iteration"], np.arange(0, 1000, 100))
     assert list(history["residual"].round(6)) == [*RESIDUALS, 0.000269]
     assert result["error_bound"] == result["residual"] * (side - 1) ** 2 / 2
+    assert "when last tested, on sweep 900" in done.stderr
     assert not result["converged"] and "warning: not converged after 1000 sweeps" in done.stderr
 
 
@@ -80,9 +81,19 @@ def test_fused_sweeps_exchange_deep_halos_seldom(cpu):
     assert record["rate"]["value"] == pytest.approx(398 * 98 * 101 / record["samples"][0] / 1e9)
 
 
-def test_a_tolerance_below_rounding_does_not_run_for_ever(cpu):
+def test_a_cycle_of_rounding_errors_ends_the_run(tessera):
     u = 1000 + normal((12, 12), "f4", seed=3)
-    done = cpu.run(*JACOBI, cpu.save("u.h5", u), "--atol", 1e-30, "-o", "v.h5", code=3)
-    assert "rounding allows no better" in done.stderr
-    found, record = cpu.load("v.h5")
-    assert_same_bits(found, jacobi(u, record["result"]["iterations"])[0])
+    options = tessera.save("u.h5", u), "--atol", 1e-30, "-o", "v.h5"
+    assert "f32 allows no better" in tessera.run(*JACOBI, *options, ranks=2, code=3).stderr
+    found, record = tessera.load("v.h5")
+    assert (record["result"]["stopped_by"], record["result"]["iterations"]) == ("floor", 1001)
+    assert_same_bits(found, jacobi(u, 1001)[0])
+    assert_same_bits(found, jacobi(u, 1003)[0])
+
+
+def test_a_stall_in_f32_is_not_taken_for_accuracy(cpu):
+    start = 300 + boundary((100, 100), "f4", left=1)
+    done = cpu.run(*JACOBI, cpu.save("u.h5", start), "-o", "v.h5")
+    u, record = cpu.load("v.h5")
+    assert record["result"]["error_bound"] == 0 and "warning: converged" in done.stderr
+    assert 0.01 < abs(u - solution(start)).max() <= record["result"]["rounding_bound"]

@@ -21,7 +21,7 @@ def test_a_script_runs_its_checked_example(tessera, script):
     assert done.returncode == 0, done.stderr
     command = script.removesuffix(".slurm")
     (result,) = tessera.folder.glob(f"results/{command}-*.h5")
-    record = tessera.load(result)[1]
+    record = tessera.run_of(result)
     assert (record["command"], record["ranks"], record["device"]) == (command, 2, tessera.device)
     assert record["check"]["passed"]
 

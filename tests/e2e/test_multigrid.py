@@ -86,6 +86,16 @@ def test_a_solution_of_zero_is_reached_soon(cpu):
     assert cpu.record("laplace", "--shape", "9x9")["result"]["iterations"] == 0
 
 
+def test_cells_that_no_stencil_reads_set_no_scale(tessera):
+    start, f = boundary((50, 60), left=1), boundary((50, 60), top=1e36)
+    expected = solution(start)
+    start[0, 0] = expected[0, 0] = 1e20
+    operands = tessera.save("u.h5", start), "--source", tessera.save("f.h5", f)
+    u, record = tessera.result("laplace", *operands, "--check")
+    np.testing.assert_allclose(u, expected, rtol=0, atol=1e-6)
+    assert record["check"]["bound"] < 1e-9
+
+
 def test_a_repeat_starts_from_the_first_guess(cpu):
     problem = "laplace", "--shape", "99x99", "--left", 1
     once, first = cpu.result(*problem)

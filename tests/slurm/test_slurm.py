@@ -131,7 +131,7 @@ def test_a_script_works_as_typed(cluster, examples, command):
     checkout, job = examples[0], examples[1][command]
     log = final_log(cluster, checkout.folder, job)
     assert describe(cluster, job)["JobState"] == "COMPLETED", log
-    record = checkout.load(f"results/{command}-{job}.h5")[1]
+    record = checkout.run_of(f"results/{command}-{job}.h5")
     assert record["check"]["passed"] and "check passed" in log
     assert record["slurm"]["job_id"] == job
 

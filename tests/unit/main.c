@@ -43,6 +43,7 @@ int main(void) {
         {"reduction plans", reduction_plan_tests, NULL},
         {"cpu folds", fold_tests, use_cpu},
         {"cuda folds", fold_tests, use_cuda},
+        {"pairs", pair_tests, NULL},
         {"halo plans", halo_plan_tests, NULL},
         {"cpu stencils", stencil_tests, use_cpu},
         {"cuda stencils", stencil_tests, use_cuda},

@@ -62,7 +62,8 @@ static void nodes_are_aligned_and_cover_the_array_within_memory(void) {
             problem.block.size[axis] = 1 + draw(100);
         problem.weight_size = 8 * draw(2);
         problem.node_size = 16;
-        problem.budget = (ts_budget){.device = 40000 + draw((int64_t)1 << draw(26)), .slab = 1024 << draw(8)};
+        problem.budget =
+            (ts_budget){.device = 40000 + draw((int64_t)1 << draw(26)), .slab = 1024 << draw(8)};
         problem.prefer_resident = draw(2);
         problem.most_outputs = draw(2) * draw(300);
         ts_reduction_plan plan = ts_reduction_plan_make(&problem);

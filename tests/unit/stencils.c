@@ -226,7 +226,7 @@ static void try_leg(bool ascends) {
         const double *found = on_host(leg.measure, sizeof *leg.measure);
         double largest = 0;
         EACH_CELL (leg.box) {
-            largest = fmax(largest, fabs(*at(&u, i, j)));
+            largest = fmax(largest, is_inside(&u, i, j) ? fabs(*at(&u, i, j)) : 0);
         }
         CU_ASSERT(found[1] == largest && found[0] == sweep(&u, &f, &leg.box, TS_F64));
     }

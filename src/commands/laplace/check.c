@@ -112,9 +112,9 @@ static double bound_of(const ts_laplace *laplace) {
     bool is_single = laplace->plan.problem.dtype == TS_F32;
     double residual = ts_laplace_residual(progress);
     double sweeps = (double)(progress->iterations - ts_laplace_tested(progress) + 1);
-    double term =
-        laplace->spacing * laplace->spacing * ts_real_from_bits(laplace->first_source.largest) / 4;
-    double size = laplace->largest + sweeps * residual + term;
+    double term = laplace->spacing * laplace->spacing *
+                  ts_real_from_bits(laplace->first_source.inner_largest) / 4;
+    double size = progress->scale + sweeps * residual + term;
     return residual +
            4 * sweeps *
                (is_single ? FLT_EPSILON * fmax(size, FLT_MIN) : DBL_EPSILON * fmax(size, DBL_MIN));

@@ -10,7 +10,7 @@
 
 enum { MULTIGRID, JACOBI };
 enum { TEST_EVERY = 100, LEAST_CPU_BLOCK = 1 << 12, LEAST_GPU_BLOCK = 1 << 18 };
-static const char *const SIDE_NAMES[] = {"top", "bottom", "left", "right"};
+const char *const ts_laplace_side_options[] = {"--top", "--bottom", "--left", "--right"};
 
 typedef struct {
     ts_shape shape;
@@ -76,7 +76,7 @@ static const ts_option options[] = {
      .offset = FIELD(max_iter),
      .argument = "N",
      .most = (int64_t)1 << 53,
-     .help = "Stop after N cycles or sweeps"},
+     .help = "Stop after N cycles or sweeps (default: when only rounding can be left)"},
     {.name = "test-every",
      .kind = TS_OPTION_COUNT,
      .offset = FIELD(test_every),
@@ -113,18 +113,18 @@ static ts_status take_physics(ts_laplace *self, const laplace_options *given, ts
         double value = given->sides[side];
         if (self->grid && !isnan(value))
             return ts_fail(TS_BAD_INPUT,
-                           "--%s goes with --shape; the boundary of %s is its outer ring",
-                           SIDE_NAMES[side], self->grid->text);
+                           "%s goes with --shape; the boundary of %s is its outer ring",
+                           ts_laplace_side_options[side], self->grid->text);
         if (isinf(ts_narrow(value, dtype)))
-            return ts_fail(TS_BAD_INPUT, "--%s: f32 cannot hold %g; give --dtype f64",
-                           SIDE_NAMES[side], value);
+            return ts_fail(TS_BAD_INPUT, "%s: f32 cannot hold %g; give --dtype f64",
+                           ts_laplace_side_options[side], value);
         self->sides[side] = isnan(value) ? 0 : value;
     }
     self->spacing = given->spacing;
     double area = self->spacing * self->spacing;
-    if (dtype == TS_F32 ? !isnormal((float)area) : !isnormal(area))
+    if (self->stopping.is_single ? !isnormal((float)area) : !isnormal(area))
         return ts_fail(TS_BAD_INPUT, "--spacing: %s cannot hold the square of %g; use other units",
-                       ts_dtype_name(dtype), self->spacing);
+                       self->stopping.is_single ? "f32" : "f64", self->spacing);
     return TS_OK;
 }
 
@@ -142,7 +142,7 @@ static ts_status open_checkpoint(ts_laplace *self) {
 static ts_laplace_plan make_plan(const ts_laplace *self, ts_dtype dtype) {
     const ts_device *device = &self->run->engine.device;
     const ts_stopping *rule = &self->stopping;
-    int fused = (int)ts_min(TS_JACOBI_DEPTH, rule->test_every);
+    int fused = (int)ts_min(TS_JACOBI_DEPTH, ts_max(rule->test_every, 2));
     /* A gathered level, with those below it, takes up to 200 bytes for each cell of that block. */
     int64_t least_block = ts_min(device->backend->is_host ? LEAST_CPU_BLOCK : LEAST_GPU_BLOCK,
                                  device->budget.device / 2000);
@@ -173,8 +173,9 @@ static ts_status prepare(ts_laplace *self, const laplace_options *given) {
     if (!status)
         status = ts_run_real_dtype(run, &dtype);
     ts_dtype working = rule->is_multigrid ? TS_F64 : dtype;
+    rule->is_single = working == TS_F32;
     if (!status)
-        status = take_physics(self, given, working);
+        status = take_physics(self, given, dtype);
     if (!status)
         status = open_checkpoint(self);
     if (!status)

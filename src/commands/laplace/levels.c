@@ -69,7 +69,7 @@ void ts_laplace_close(ts_laplace *self) {
 ts_surveyed ts_laplace_dense(const ts_laplace *self) {
     const ts_laplace_problem *problem = &self->plan.problem;
     return (ts_surveyed){problem->shape, self->levels->own, problem->dtype,
-                         self->levels->spare.cells};
+                         .elements = self->levels->spare.cells};
 }
 
 ts_surveyed ts_laplace_pack(const ts_laplace *self) {

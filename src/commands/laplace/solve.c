@@ -5,10 +5,14 @@
 #include "core/text.h"
 #include "kernels/narrow.h"
 
-/* With no boundary values and no source the solution is 0, and gives no scale of its own. */
-static void set_scale(ts_laplace *self, ts_magnitude largest) {
-    bool is_trivial = self->first_grid.ring_largest == 0 && self->first_source.largest == 0;
-    self->progress.scale = ts_real_from_bits(is_trivial ? self->first_grid.largest : largest);
+/* No stencil reads the corners. With no boundary values and no source the solution is 0, and gives
+ * no scale of its own. */
+static void set_scale(ts_laplace *self, ts_magnitude inner_largest) {
+    ts_magnitude sides = self->first_grid.side_largest;
+    bool is_trivial =
+        self->stopping.is_multigrid && sides == 0 && self->first_source.inner_largest == 0;
+    self->progress.scale = ts_real_from_bits(is_trivial ? self->first_grid.inner_largest
+                                                        : ts_max(sides, inner_largest));
 }
 
 static void merge_measures(void *into, const void *other) {
@@ -26,16 +30,22 @@ void ts_laplace_record(ts_laplace *self, int64_t iteration) {
     ts_clock_enter(before);
     ts_history_append(self->progress.history,
                       (double[]){(double)iteration, ts_real_from_bits(measure.residual)});
-    set_scale(self, iteration ? measure.largest : self->first_grid.largest);
+    set_scale(self, iteration ? measure.largest : self->first_grid.inner_largest);
 }
 
 static json_t *identity_of(const ts_laplace *self) {
     const ts_laplace_problem *problem = &self->plan.problem;
-    return json_pack("{s:s, s:s, s:s, s:f, s:o, s:o}", "shape", ts_text_shape(&problem->shape).text,
-                     "--method", self->run->record.method, "--dtype", ts_dtype_name(problem->dtype),
-                     "--spacing", self->spacing, "grid's digest",
-                     ts_checkpoint_digest(self->first_grid.digest), "source's digest",
-                     self->source ? ts_checkpoint_digest(self->first_source.digest) : json_null());
+    json_t *identity =
+        json_pack("{s:s, s:s, s:s, s:f}", "shape", ts_text_shape(&problem->shape).text, "--method",
+                  self->run->record.method, "--dtype", ts_dtype_name(problem->dtype), "--spacing",
+                  self->spacing);
+    for (int side = 0; !self->grid && side < TS_LAPLACE_SIDES; side++)
+        json_object_set_new(identity, ts_laplace_side_options[side], json_real(self->sides[side]));
+    json_object_set_new(identity, "grid's digest", ts_checkpoint_digest(self->first_grid.digest));
+    json_object_set_new(identity, "source's digest",
+                        self->source ? ts_checkpoint_digest(self->first_source.digest)
+                                     : json_null());
+    return identity;
 }
 
 static ts_status start(ts_laplace *self) {
@@ -49,7 +59,7 @@ static ts_status start(ts_laplace *self) {
     self->progress.iterations = run->checkpoint.step;
     if (run->checkpoint.step > 0) {
         ts_laplace_unpack(self);
-        set_scale(self, ts_engine_survey(&run->engine, &dense).largest);
+        set_scale(self, ts_engine_survey(&run->engine, &dense).inner_largest);
     } else {
         ts_history_resize(self->progress.history, 0);
     }
@@ -78,6 +88,7 @@ static ts_status iterate(ts_laplace *self) {
     while (!status) {
         if (progress->history->rows > 0 && !isfinite(ts_laplace_residual(progress)))
             return refuse_overflow(self->plan.problem.dtype);
+        progress->repeats = ts_stopping_suspects_cycle(rule, progress) && ts_laplace_repeats(self);
         if (ts_stopping_judge(rule, progress) != TS_GOES_ON)
             break;
         if (progress->iterations > first && ts_checkpoint_is_due(&self->run->checkpoint))
@@ -98,8 +109,9 @@ typedef struct {
 
 static void see_written(void *context, const ts_box *box, const void *elements) {
     written_cells *written = context;
-    ts_cpu_backend.survey->add(NULL, &(ts_surveyed){written->shape, *box, written->dtype, elements},
-                               &written->survey);
+    ts_cpu_backend.survey->add(
+        NULL, &(ts_surveyed){written->shape, *box, written->dtype, .elements = elements},
+        &written->survey);
 }
 
 /* From the packed iterate. With --check, what is written must be what was checked. */
@@ -135,18 +147,18 @@ static ts_status finish(ts_laplace *self, int64_t resumed_from) {
     ts_run *run = self->run;
     const int64_t *size = self->plan.problem.shape.size;
     ts_surveyed dense = ts_laplace_pack(self);
-    self->largest = ts_real_from_bits(ts_engine_survey(&run->engine, &dense).largest);
-    if (!isfinite(ts_narrow(self->largest, run->record.dtype)))
+    ts_survey last = ts_engine_survey(&run->engine, &dense);
+    set_scale(self, last.inner_largest);
+    ts_status status = self->progress.iterations > 0 && !last.from_first_bad ? save(self) : TS_OK;
+    if (!isfinite(ts_narrow(ts_real_from_bits(last.largest), run->record.dtype)))
         return refuse_overflow(run->record.dtype);
-    ts_status status = self->progress.iterations > 0 ? save(self) : TS_OK;
     if (!status)
         status = write_result(self);
     if (status)
         return status;
     run->record.work = (double)((size[0] - 2) * (size[1] - 2)) *
                        (double)(self->progress.iterations - resumed_from);
-    bool converged = ts_stopping_report(&self->stopping, &self->progress, &run->record);
-    run->record.is_doubtful = !converged;
+    ts_stopping_report(&self->stopping, &self->progress, &run->record);
     if (resumed_from > 0)
         json_object_set_new(run->record.result, "resumed_from", json_integer(resumed_from));
     return TS_OK;

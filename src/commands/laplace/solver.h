@@ -8,6 +8,7 @@
 #include "kernels/multigrid.h"
 
 enum { TS_LAPLACE_TOP, TS_LAPLACE_BOTTOM, TS_LAPLACE_LEFT, TS_LAPLACE_RIGHT, TS_LAPLACE_SIDES };
+extern const char *const ts_laplace_side_options[TS_LAPLACE_SIDES];
 
 /* A leg or a pass goes from one of `cells` and `spare` to the other, and between iterations the
  * iterate is in `cells`. The source is h^2 f, or on a coarser level the restricted defect. */
@@ -31,7 +32,6 @@ typedef struct {
     ts_halo halo;
     ts_survey first_grid, first_source; /* as given */
     ts_laplace_progress progress;
-    double largest; /* |u| of the last iterate */
 } ts_laplace;
 
 /* ---- levels.c: the grid in device memory. */
@@ -61,6 +61,9 @@ void ts_laplace_cycle(ts_laplace *self);
 
 /* Records the residual of the iterate, and leaves it as it is. */
 void ts_laplace_measure(ts_laplace *self);
+
+/* Whether two more Jacobi sweeps would bring the iterate back. */
+bool ts_laplace_repeats(ts_laplace *self);
 
 /* ---- solve.c */
 

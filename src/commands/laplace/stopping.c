@@ -3,6 +3,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "core/text.h"
 
@@ -64,12 +65,21 @@ static bool is_at_floor(const ts_laplace_progress *progress) {
             residual <= NEAR_FLOOR * fmax(progress->scale, DBL_MIN));
 }
 
+bool ts_stopping_suspects_cycle(const ts_stopping *rule, const ts_laplace_progress *progress) {
+    enum { SWEEPS_BETWEEN_LOOKS = 1000 };
+    int64_t tests = progress->history->rows;
+    return !rule->is_multigrid && rule->max_iter < 0 && tests > 2 &&
+           progress->iterations == ts_laplace_tested(progress) + 1 &&
+           (tests - 1) % ts_ceil_div(SWEEPS_BETWEEN_LOOKS, rule->test_every) == 0 &&
+           ts_laplace_residual(progress) >= residual_before(progress, 2);
+}
+
 ts_verdict ts_stopping_judge(const ts_stopping *rule, const ts_laplace_progress *progress) {
     if (progress->history->rows == 0)
         return TS_GOES_ON;
     if (ts_laplace_residual(progress) <= target(rule, progress))
         return TS_AT_TOLERANCE;
-    if (rule->is_multigrid && is_at_floor(progress))
+    if (rule->is_multigrid ? is_at_floor(progress) : progress->repeats)
         return TS_AT_FLOOR;
     return progress->iterations >= ts_stopping_limit(rule) ? TS_AT_LIMIT : TS_GOES_ON;
 }
@@ -82,34 +92,51 @@ double ts_stopping_fraction(const ts_stopping *rule, const ts_laplace_progress *
                 1);
 }
 
-bool ts_stopping_report(const ts_stopping *rule, const ts_laplace_progress *progress,
+/* What rounding adds to the error bound: a residual hides changes of up to 2 eps max|u|. */
+static double rounding_of(const ts_stopping *rule, const ts_laplace_progress *progress,
+                          ts_dtype result) {
+    double hidden = 2 * (rule->is_single ? FLT_EPSILON : DBL_EPSILON) * amplification(rule);
+    return (hidden + (result == TS_F32 ? FLT_EPSILON / 2 : 0)) * progress->scale;
+}
+
+static const char *advise(const ts_stopping *rule, ts_verdict verdict) {
+    if (verdict == TS_AT_LIMIT && rule->max_iter >= 0)
+        return rule->is_multigrid ? "; raise --max-iter"
+                                  : "; raise --max-iter, or use --method multigrid";
+    return rule->is_single ? "; f32 allows no better, so give --dtype f64 or use --method multigrid"
+                           : "; rounding allows no better, so give a larger tolerance";
+}
+
+void ts_stopping_report(const ts_stopping *rule, const ts_laplace_progress *progress,
                         ts_record *record) {
     static const char *const names[] = {
         [TS_AT_TOLERANCE] = "tolerance", [TS_AT_FLOOR] = "floor", [TS_AT_LIMIT] = "max-iter"};
     ts_verdict verdict = ts_stopping_judge(rule, progress);
     double residual = ts_laplace_residual(progress), bound = residual * amplification(rule);
+    double rounding = rounding_of(rule, progress, record->dtype);
     record->missed = verdict != TS_AT_TOLERANCE && (rule->tol > 0 || rule->atol > 0);
-    bool converged = !record->missed && (verdict != TS_AT_LIMIT || residual == 0);
+    bool converged = !record->missed && (verdict == TS_AT_TOLERANCE || residual == 0 ||
+                                         (verdict == TS_AT_FLOOR && rule->is_multigrid));
+    bool is_stalled = rule->is_single && rounding > bound;
+    record->is_doubtful = !converged || is_stalled;
     json_object_update_new(record->result,
-                           json_pack("{s:I, s:o, s:b, s:o, s:s}", "iterations",
+                           json_pack("{s:I, s:o, s:b, s:o, s:o, s:s}", "iterations",
                                      (json_int_t)progress->iterations, "residual",
                                      ts_json_real(residual), "converged", converged, "error_bound",
-                                     ts_json_real(bound), "stopped_by", names[verdict]));
+                                     ts_json_real(bound), "rounding_bound", ts_json_real(rounding),
+                                     "stopped_by", names[verdict]));
 
-    const char *advice = "";
-    if (!converged && verdict == TS_AT_FLOOR)
-        advice = "; f64 can do no better, so give a larger tolerance";
-    else if (!converged && rule->max_iter < 0)
-        advice = "; rounding allows no better, so give a larger tolerance";
-    else if (!converged)
-        advice = rule->is_multigrid ? "; raise --max-iter"
-                                    : "; raise --max-iter, or use --method multigrid";
-    record->outcome = ts_sprintf("%s%s after %" PRId64 " %s%s: residual %.3g, error at most %.3g%s",
-                                 converged        ? "converged"
-                                 : record->missed ? "the tolerance was missed"
-                                                  : "not converged",
-                                 verdict == TS_AT_FLOOR ? " at the rounding floor" : "",
-                                 progress->iterations, rule->is_multigrid ? "cycle" : "sweep",
-                                 ts_text_plural(progress->iterations), residual, bound, advice);
-    return converged;
+    ts_text when = {""};
+    if (ts_laplace_tested(progress) + 1 < progress->iterations)
+        snprintf(when.text, sizeof when.text, " when last tested, on sweep %" PRId64,
+                 ts_laplace_tested(progress));
+    record->outcome =
+        ts_sprintf("%s%s after %" PRId64 " %s%s: residual %.3g%s, error at most %.3g%s",
+                   converged        ? "converged"
+                   : record->missed ? "the tolerance was missed"
+                                    : "not converged",
+                   verdict == TS_AT_FLOOR ? " at the rounding floor" : "", progress->iterations,
+                   rule->is_multigrid ? "cycle" : "sweep", ts_text_plural(progress->iterations),
+                   residual, when.text, bound + rounding,
+                   record->is_doubtful ? advise(rule, is_stalled ? TS_AT_FLOOR : verdict) : "");
 }

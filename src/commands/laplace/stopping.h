@@ -8,6 +8,7 @@ extern const ts_history_column ts_laplace_columns[];
 
 typedef struct {
     bool is_multigrid;
+    bool is_single; /* it iterates in f32 */
     ts_shape shape;
     double tol, atol;   /* NaN where not given */
     int64_t max_iter;   /* negative where not given */
@@ -16,7 +17,8 @@ typedef struct {
 
 typedef struct {
     int64_t iterations;
-    double scale; /* for multigrid: the largest |u|, which rounding and accuracy go by */
+    double scale; /* the largest |u|, which rounding and accuracy go by; for Jacobi, at the end */
+    bool repeats; /* Jacobi has come to rest, or goes round in rounding errors */
     ts_history *history;
 } ts_laplace_progress;
 
@@ -29,11 +31,14 @@ typedef enum { TS_GOES_ON, TS_AT_TOLERANCE, TS_AT_FLOOR, TS_AT_LIMIT } ts_verdic
 /* --max-iter, or a number by which only rounding can have kept the run from its tolerance. */
 int64_t ts_stopping_limit(const ts_stopping *rule);
 
+/* Whether it is time to see if Jacobi repeats itself, since its residual has ceased to fall. */
+bool ts_stopping_suspects_cycle(const ts_stopping *rule, const ts_laplace_progress *progress);
+
 ts_verdict ts_stopping_judge(const ts_stopping *rule, const ts_laplace_progress *progress);
 
 /* An estimate of the share of the run that is done. */
 double ts_stopping_fraction(const ts_stopping *rule, const ts_laplace_progress *progress);
 
-/* Sets the record's result and outcome, and returns whether the run has converged. */
-bool ts_stopping_report(const ts_stopping *rule, const ts_laplace_progress *progress,
+/* Sets the record's result and outcome. */
+void ts_stopping_report(const ts_stopping *rule, const ts_laplace_progress *progress,
                         ts_record *record);

@@ -10,7 +10,7 @@ static ts_surveyed state_of(const ts_nbody *self) {
     return (ts_surveyed){{2, {self->count, width}},
                          ts_box_matrix(self->own, (ts_range){0, width}),
                          TS_F64,
-                         ts_nbody_own(self)};
+                         .elements = ts_nbody_own(self)};
 }
 
 static json_t *identity_of(const ts_nbody *self) {
@@ -33,7 +33,7 @@ static ts_status save(ts_nbody *self) {
                               &state);
 }
 
-static ts_status resume(ts_nbody *self) {
+static ts_status take_notes(ts_nbody *self) {
     const ts_checkpoint *checkpoint = &self->run->checkpoint;
     const json_t *notes = checkpoint->notes;
     self->step = checkpoint->step;
@@ -44,12 +44,12 @@ static ts_status resume(ts_nbody *self) {
     if (self->step > self->course.whole_steps ||
         (self->tick > 0 && span != ts_course_span(&self->course, self->step)))
         return ts_fail(TS_BAD_INPUT,
-                       "%s is %s step %" PRId64 ", which this run does not take; end the run where "
-                       "that one would have ended%s, or give --checkpoint another name",
+                       "%s is %s step %" PRId64
+                       ", which this run does not take; %s, or give --checkpoint another name",
                        checkpoint->path, self->tick ? "within" : "at",
                        self->step + (self->tick > 0),
-                       self->tick && span != self->course.dt ? "" : " or later");
-    ts_nbody_gather(self, ts_nbody_own(self));
+                       self->tick && span != self->course.dt ? "give the same --until as before"
+                                                             : "end the run later");
     json_object_set_new(self->run->record.result, "resumed_from", json_integer(self->step));
     return TS_OK;
 }
@@ -94,15 +94,19 @@ static ts_status start(ts_nbody *self) {
     self->lineage = ts_json_digest(identity);
     self->step = self->tick = self->snapshots = 0;
     self->snapshot_step = -1;
-    ts_status status = ts_checkpoint_resume(&run->checkpoint, &run->engine, identity, &state);
     bool resumes = run->checkpoint.is_resumed;
-    if (!status && resumes)
-        status = resume(self);
+    ts_status status = resumes ? take_notes(self) : TS_OK;
+    if (!status)
+        status =
+            ts_checkpoint_resume(&run->checkpoint, &run->engine, json_incref(identity), &state);
+    json_decref(identity);
     if (!status)
         status = ts_series_examine(self);
     if (status)
         return status;
-    if (!resumes)
+    if (resumes)
+        ts_nbody_gather(self, ts_nbody_own(self));
+    else
         ts_history_resize(&run->record.history, 0);
     ts_nbody_upload(self);
     ts_trials_restart(&run->engine.trials);

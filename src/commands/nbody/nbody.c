@@ -7,7 +7,7 @@
 #include "io/h5.h"
 
 static const ts_integrator *const INTEGRATORS[] = {&ts_leapfrog, &ts_euler, &ts_hermite};
-static const double ETA = 0.005;
+static const double ETA = 0.01;
 
 typedef struct {
     double dt, until, softening, gravity, eta;
@@ -48,7 +48,7 @@ static const ts_option options[] = {
      .argument = "ETA",
      .reals = TS_REALS_POSITIVE,
      .help =
-         "Hermite's accuracy: steps go with its root, and 1e30 fixes them at D (default: 0.005)"},
+         "Hermite's accuracy: steps go with its root, and 1e30 fixes them at D (default: 0.01)"},
     {.name = "softening",
      .kind = TS_OPTION_REAL,
      .offset = FIELD(softening),
