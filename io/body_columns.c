@@ -91,14 +91,11 @@ static header read_line(const char *line, const ts_heading *heading, int64_t col
     return best;
 }
 
-static bool is_in_order(const header *self) {
-    int last = -1;
-    for (int c = 0; c < TS_BODY_COLUMNS; c++) {
-        if (self->column[c] >= 0 && self->column[c] < last)
+static bool names_all_in_order(const header *self) {
+    for (int c = 1; c < TS_BODY_COLUMNS; c++)
+        if (self->column[c] < self->column[c - 1])
             return false;
-        last = (int)ts_max(last, self->column[c]);
-    }
-    return true;
+    return self->found == TS_BODY_COLUMNS;
 }
 
 /* Tells names from a sentence that happens to have "mass" in it, and from units in metres. */
@@ -167,7 +164,7 @@ ts_status ts_body_columns(const ts_reader *reader, const char *name, int columns
             memcpy(columns, named.column, sizeof named.column);
             return TS_OK;
         }
-        bool contradicts = named.fits ? *named.misplaced.text : !is_in_order(&named);
+        bool contradicts = named.fits ? *named.misplaced.text : !names_all_in_order(&named);
         if (count == TS_BODY_COLUMNS ? contradicts : named.found > 0)
             return refuse_header(&named, name, count);
     }
