@@ -14,7 +14,9 @@ for goal; do
     test-slurm) packages+=(munge slurmctld slurmd slurm-client) ;;&
     bench | bundle) packages+=(libscalapack-openmpi-dev) ;;&
     bench | lint) packages+=(libhypre-dev) ;;&
-    test | test-slurm | bench) requirements+=(-r tests/requirements.txt) ;;
+    test) requirements+=(-r tests/requirements.txt -r tests/requirements-snapshots.txt) ;;
+    test-slurm) requirements+=(-r tests/requirements.txt) ;;
+    bench) requirements+=(-r tests/requirements-bench.txt) ;;
     lint | format)
         packages+=(libcunit1-dev clang-tidy libomp-dev shellcheck)
         requirements+=(-r tests/requirements-lint.txt)
@@ -53,5 +55,6 @@ fi
 
 if ((${#requirements[@]})); then
     [[ -x .venv/bin/pip ]] || python3 -m venv .venv
-    .venv/bin/pip install --quiet "${requirements[@]}"
+    # Compiling all of yt, pynbody and what they need takes longer than the tests that use them.
+    .venv/bin/pip install --quiet --no-compile "${requirements[@]}"
 fi
