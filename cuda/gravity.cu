@@ -9,10 +9,6 @@ extern "C" {
 }
 
 enum { WARPS = 4 };
-#ifndef UNROLL
-#define UNROLL 2
-#endif
-constexpr int TURNS_UNROLLED = UNROLL;
 
 template <typename Real> struct alignas(16) source {
     Real at[3], mass;
@@ -77,7 +73,7 @@ static __device__ void pair_tiles(const ts_field &field, int64_t first_row, int6
         passing[lane] = passing[lane + TS_GROUP] = arriving;
         __syncwarp();
         Real passed[QUANTITIES] = {};
-#pragma unroll TURNS_UNROLLED
+#pragma unroll 4
         for (int turn = 0; turn < TS_GROUP; turn++) {
             source<Real> other = passing[lane + turn];
 #pragma unroll

@@ -17,14 +17,16 @@ def cluster(count, seed=0, decades=1):
 
 def field(table, softening=0, gravity=1, sample=None):
     """The accelerations and potentials of some bodies, summed in long double."""
-    mass, position = table[:, 0].astype(np.longdouble), table[:, 1:4].astype(np.longdouble)
+    mass, *position = np.array(table[:, :4].T, np.longdouble, order="C")
+    mass *= gravity
     accelerations, potentials = [], []
     for body in range(len(table)) if sample is None else sample:
-        apart = position - position[body]
-        square = (apart**2).sum(axis=1) + np.longdouble(softening) ** 2
+        apart = [axis - axis[body] for axis in position]
+        square = sum((axis * axis for axis in apart), np.longdouble(softening) ** 2)
         square[body] = np.inf
-        depth = gravity * mass / np.sqrt(square)
-        accelerations.append(((depth / square)[:, None] * apart).sum(axis=0))
+        depth = mass / np.sqrt(square)
+        strength = depth / square
+        accelerations.append([strength @ axis for axis in apart])
         potentials.append(-depth.sum())
     return np.array(accelerations), np.array(potentials)
 

@@ -67,7 +67,7 @@ def test_hermite_takes_a_body_whose_forces_cancel(tessera, dtype):
     speed = np.sqrt(1 + 1e-3 / 4 * (1 / np.sin(angles[1:] / 2)).sum())
     table[1:, 1], table[1:, 2] = np.cos(angles), np.sin(angles)
     table[1:, 4], table[1:, 5] = -speed * np.sin(angles), speed * np.cos(angles)
-    options = "--dt", 2 * np.pi / speed, "--steps", 1, "--dtype", dtype
+    options = "--dt", 2 * np.pi / speed, "--steps", 1, "--dtype", dtype, "--eta", 0.005
     np.testing.assert_allclose(evolve(tessera, table, *HERMITE, *options).table, table, atol=1e-4)
 
 
