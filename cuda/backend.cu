@@ -185,4 +185,6 @@ extern "C" const ts_backend ts_cuda_backend = {
     .multigrid = &ts_cuda_multigrid,
     .gravity = &ts_cuda_gravity,
     .hermite = &ts_cuda_hermite,
+    .image = &ts_cuda_image,
+    .spiral = &ts_cuda_spiral,
 };

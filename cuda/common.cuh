@@ -11,9 +11,11 @@ extern "C" {
 #include "kernels/generator.h"
 #include "kernels/gravity.h"
 #include "kernels/hermite.h"
+#include "kernels/image.h"
 #include "kernels/jacobi.h"
 #include "kernels/multigrid.h"
 #include "kernels/product.h"
+#include "kernels/spiral.h"
 #include "kernels/survey.h"
 
 extern const ts_generator_kernels ts_cuda_generator;
@@ -25,6 +27,8 @@ extern const ts_jacobi_kernels ts_cuda_jacobi;
 extern const ts_multigrid_kernels ts_cuda_multigrid;
 extern const ts_gravity_kernels ts_cuda_gravity;
 extern const ts_hermite_kernels ts_cuda_hermite;
+extern const ts_image_kernels ts_cuda_image;
+extern const ts_spiral_kernels ts_cuda_spiral;
 }
 
 /* Aborts the job if a CUDA call failed. After a launch, pass cudaGetLastError(). */

@@ -12,7 +12,10 @@ static __global__ void generate_box(const __grid_constant__ ts_generation genera
         ts_generator_line line = ts_generator_locate(&generation, i / columns.count);
         double value =
             ts_generator_value(generator, generator->kind, line, columns.start + i % columns.count);
-        ts_element_set_real(generation.to, generation.dtype, i, ts_narrow(value, generator->dtype));
+        int64_t skipped =
+            generation.skip ? i / (elements / generation.box.range[0].count) * generation.skip : 0;
+        ts_element_set_real(generation.to, generation.dtype, i + skipped,
+                            ts_narrow(value, generator->dtype));
     }
 }
 

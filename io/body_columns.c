@@ -13,7 +13,7 @@
 enum { MASS = 0, FOREIGN = TS_BODY_COLUMNS, UNKNOWN };
 
 /* In lower case and without underscores. */
-static const char *const NAMES[][12] = {
+static const char *const NAMES[][20] = {
     {"m", "mass", "masses"},
     {"x", "posx", "rx"},
     {"y", "posy", "ry"},
@@ -21,8 +21,8 @@ static const char *const NAMES[][12] = {
     {"vx", "velx"},
     {"vy", "vely"},
     {"vz", "velz"},
-    [FOREIGN] = {"id", "ids", "pid", "particleid", "particleids", "i", "index", "type", "t",
-                 "time"},
+    [FOREIGN] = {"id", "ids", "pid", "particleid", "particleids", "i", "index", "type", "t", "time",
+                 "px", "py", "pz", "a", "e", "inc", "r", "theta", "phi"},
 };
 
 /* What one line above the numbers says of the columns. */

@@ -77,7 +77,7 @@ static ts_status take_option(parser *self, int index, const char *word, const ch
     const ts_option_entry *entry = &self->table.entries[index];
     if (!spells(word, entry->option) || lacks_a_dash(self, word))
         return refuse_option(self, word);
-    if (self->given[index] && value)
+    if (self->given[index] && value && entry->option->kind != TS_OPTION_WORDS)
         return ts_fail(TS_BAD_INPUT, "--%s is given twice; keep one", entry->option->name);
     self->given[index] = true;
     char *subject = ts_sprintf("--%s", entry->option->name);

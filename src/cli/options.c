@@ -164,6 +164,13 @@ static ts_status set_real(const ts_option *option, const char *subject, const ch
     return TS_OK;
 }
 
+static ts_status add_word(const char *subject, const char *text, ts_words *words) {
+    if (words->count == TS_MAX_REPEATS)
+        return ts_fail(TS_BAD_INPUT, "%s may be given at most %d times", subject, TS_MAX_REPEATS);
+    words->items[words->count++] = text;
+    return TS_OK;
+}
+
 ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const char *subject,
                         const char *text) {
     const ts_option *option = entry->option;
@@ -171,6 +178,7 @@ ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const
     switch (option->kind) {
     case TS_OPTION_FLAG: *(bool *)field = true; return TS_OK;
     case TS_OPTION_TEXT: *(const char **)field = text; return TS_OK;
+    case TS_OPTION_WORDS: return add_word(subject, text, field);
     case TS_OPTION_COUNT:
         return ts_parse_integer(subject, text, option->least, option->most, field);
     case TS_OPTION_REAL: return set_real(option, subject, text, field);

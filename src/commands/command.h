@@ -6,7 +6,13 @@
 #include "dist/placement.h"
 #include "io/format.h"
 
-enum { TS_MAX_OPERANDS = 2 };
+enum { TS_MAX_OPERANDS = 2, TS_MAX_REPEATS = 16 };
+
+/* The values of an option that may be given several times, in order. */
+typedef struct {
+    int count;
+    const char *items[TS_MAX_REPEATS];
+} ts_words;
 
 #define TS_OPTION_UNSET INT64_MIN
 
@@ -14,6 +20,7 @@ enum { TS_MAX_OPERANDS = 2 };
 typedef enum {
     TS_OPTION_FLAG,   /* bool */
     TS_OPTION_TEXT,   /* const char * */
+    TS_OPTION_WORDS,  /* ts_words */
     TS_OPTION_COUNT,  /* int64_t, from `least` to `most`; else TS_OPTION_UNSET */
     TS_OPTION_REAL,   /* double, within `reals`; else NaN */
     TS_OPTION_SHAPE,  /* ts_shape; else of no axes */

@@ -16,7 +16,7 @@ static ts_status try_kernel(ts_run *run) {
     ts_generation generation = {{.kind = TS_GENERATE_INDEXSUM, .shape = shape, .dtype = TS_I32},
                                 ts_box_whole(&shape),
                                 TS_I32,
-                                ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, &status)};
+                                .to = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, &status)};
     int32_t *found = ts_device_alloc(device, TS_MEMORY_STAGING, bytes, &status);
     status = ts_comm_agree(status);
     if (status)

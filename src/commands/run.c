@@ -177,7 +177,7 @@ static void release(ts_run *run) {
     ts_device_close(&run->engine.device);
     if (run->preview)
         run->preview->close(run->preview);
-    for (int s = 0; s < TS_MAX_OPERANDS; s++)
+    for (int s = 0; s < run->source_count; s++)
         ts_source_close(&run->sources[s]);
     if (run->free_kept)
         run->free_kept(run->kept);

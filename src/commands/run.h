@@ -8,7 +8,7 @@
 
 struct ts_run {
     const ts_request *request;
-    ts_source sources[TS_MAX_OPERANDS];
+    ts_source sources[TS_MAX_OPERANDS + TS_MAX_REPEATS];
     int source_count;
     ts_checkpoint checkpoint; /* zeroed without --checkpoint */
     int threads;

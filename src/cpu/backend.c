@@ -142,4 +142,6 @@ const ts_backend ts_cpu_backend = {
     .multigrid = &ts_cpu_multigrid,
     .gravity = &ts_cpu_gravity,
     .hermite = &ts_cpu_hermite,
+    .image = &ts_cpu_image,
+    .spiral = &ts_cpu_spiral,
 };

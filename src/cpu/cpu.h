@@ -6,9 +6,11 @@
 #include "kernels/generator.h"
 #include "kernels/gravity.h"
 #include "kernels/hermite.h"
+#include "kernels/image.h"
 #include "kernels/jacobi.h"
 #include "kernels/multigrid.h"
 #include "kernels/product.h"
+#include "kernels/spiral.h"
 #include "kernels/survey.h"
 
 /* Loops over fewer elements than this are not worth waking a team of threads. */
@@ -29,3 +31,5 @@ extern const ts_jacobi_kernels ts_cpu_jacobi;
 extern const ts_multigrid_kernels ts_cpu_multigrid;
 extern const ts_gravity_kernels ts_cpu_gravity;
 extern const ts_hermite_kernels ts_cpu_hermite;
+extern const ts_image_kernels ts_cpu_image;
+extern const ts_spiral_kernels ts_cpu_spiral;

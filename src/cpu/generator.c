@@ -22,7 +22,7 @@ TS_VECTORISED static void fill(const ts_generator *generator, ts_generator_line 
 }
 
 /* Makes the box's elements [batch.start, batch.start + batch.count), which may span lines. */
-static void generate_batch(const ts_generation *generation, ts_range batch) {
+static void generate_batch(const ts_generation *generation, ts_range batch, int64_t skipped) {
     const ts_generator *generator = &generation->generator;
     ts_range columns = generation->box.range[generation->box.axes - 1];
     double values[BATCH];
@@ -37,16 +37,22 @@ static void generate_batch(const ts_generation *generation, ts_range batch) {
     if (generator->dtype != generation->dtype)
         for (int64_t i = 0; i < batch.count; i++)
             values[i] = ts_narrow(values[i], generator->dtype);
-    ts_narrow_reals((char *)generation->to + batch.start * ts_dtype_size(generation->dtype),
+    ts_narrow_reals((char *)generation->to +
+                        (batch.start + skipped) * ts_dtype_size(generation->dtype),
                     generation->dtype, values, batch.count);
 }
 
 static void run_generate(const void *arguments) {
     const ts_generation *generation = arguments;
-    ts_range all = {0, ts_box_elements(&generation->box)};
-#pragma omp parallel for if (all.count > TS_CPU_PARALLEL_ELEMENTS)
-    for (int64_t batch = 0; batch < ts_ceil_div(all.count, BATCH); batch++)
-        generate_batch(generation, ts_range_piece(all, BATCH, batch));
+    int64_t elements = ts_box_elements(&generation->box);
+    int64_t runs = generation->skip && elements ? generation->box.range[0].count : 1,
+            length = elements / runs;
+#pragma omp parallel for collapse(2) if (elements > TS_CPU_PARALLEL_ELEMENTS)
+    for (int64_t run = 0; run < runs; run++)
+        for (int64_t batch = 0; batch < ts_ceil_div(length, BATCH); batch++)
+            generate_batch(generation,
+                           ts_range_piece((ts_range){run * length, length}, BATCH, batch),
+                           run * generation->skip);
 }
 
 static void generate(ts_queue *queue, const ts_generation *generation) {

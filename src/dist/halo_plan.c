@@ -85,13 +85,43 @@ static void add_message(ts_route *route, ts_direction direction, int peer, ts_bo
     route->messages[direction][count - 1] = (ts_message){.peer = peer, .box = box};
 }
 
-ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int rank) {
+bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t offset[2]) {
+    offset[0] = offset[1] = 0;
+    if (ts_box_elements(box) == 0)
+        return false;
+    for (int axis = 1; period && axis >= 0; axis--) {
+        int64_t size = period->size[axis], start = box->range[axis].start;
+        int64_t first = start - (start % size + size) % size;
+        int64_t count = ts_ceil_div(ts_range_end(box->range[axis]) - first, size);
+        offset[axis] = first + index % count * size;
+        index /= count;
+    }
+    return index == 0;
+}
+
+ts_box ts_halo_shift(const ts_box *box, const int64_t offset[2], int sign) {
+    ts_box shifted = *box;
+    for (int axis = 0; axis < 2; axis++)
+        shifted.range[axis].start += sign * offset[axis];
+    return shifted;
+}
+
+ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int rank,
+                       const ts_shape *period) {
     ts_route route = {0};
     for (int peer = 0; peer < ranks; peer++) {
-        if (peer == rank)
-            continue;
-        add_message(&route, TS_CHANNEL_SEND, peer, ts_box_intersect(&has[rank], &wants[peer]));
-        add_message(&route, TS_CHANNEL_RECEIVE, peer, ts_box_intersect(&has[peer], &wants[rank]));
+        for (ts_direction direction = 0; direction < 2; direction++) {
+            bool sends = direction == TS_CHANNEL_SEND;
+            const ts_box *wanted = &wants[sends ? peer : rank];
+            int64_t offset[2];
+            for (int64_t copy = 0; ts_halo_copy(wanted, period, copy, offset); copy++) {
+                ts_box held = ts_halo_shift(&has[sends ? rank : peer], offset, 1);
+                ts_box part = ts_box_intersect(&held, wanted);
+                if (peer != rank || offset[0] || offset[1])
+                    add_message(&route, direction, peer,
+                                ts_halo_shift(&part, offset, sends ? -1 : 0));
+            }
+        }
     }
     return route;
 }

@@ -38,14 +38,23 @@ typedef struct {
     int64_t ticket;
 } ts_message;
 
-/* One rank's messages, by ts_direction. It sends none to itself. */
+/* One rank's messages, by ts_direction. */
 typedef struct {
     int count[2];
     ts_message *messages[2];
 } ts_route;
 
-/* From a box for each rank. Those in `has` do not overlap. */
-ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int rank);
+/* From a box for each rank. Those in `has` do not overlap. With a `period`, the grid repeats
+ * along its two axes, and a wanted box may reach outside it; a rank may then send to itself. */
+ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int rank,
+                       const ts_shape *period);
+
+/* Copy number `index` of the grid among those that a box meets, as the offset of its first cell.
+ * Says whether there is one. Without a `period`, only the grid itself counts. */
+bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t offset[2]);
+
+/* Moves a box along its first two axes, by the offset times `sign`. */
+ts_box ts_halo_shift(const ts_box *box, const int64_t offset[2], int sign);
 
 /* In all its messages. */
 int64_t ts_route_elements(const ts_route *route);

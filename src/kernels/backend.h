@@ -76,6 +76,8 @@ typedef struct {
     const struct ts_multigrid_kernels *multigrid;
     const struct ts_gravity_kernels *gravity;
     const struct ts_hermite_kernels *hermite;
+    const struct ts_image_kernels *image;
+    const struct ts_spiral_kernels *spiral;
 } ts_backend;
 
 /* The CPU's kernels also take a NULL queue, and then run at once in the calling thread. */

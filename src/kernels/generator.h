@@ -27,7 +27,8 @@ typedef struct {
     ts_generator generator;
     ts_box box;
     ts_dtype dtype;
-    void *to; /* holds the box */
+    void *to;     /* holds the box */
+    int64_t skip; /* unless there are so many other elements after each index of its first axis */
 } ts_generation;
 
 typedef struct ts_generator_kernels {

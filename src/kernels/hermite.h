@@ -27,9 +27,10 @@ enum {
 enum { TS_PULL_ACCELERATION, TS_PULL_JERK = 3, TS_PULL_NOISE = 6, TS_PULL_QUANTITIES };
 
 typedef enum {
-    TS_HERMITE_START,  /* sets acceleration and jerk, at tick 0 */
-    TS_HERMITE_TRY,    /* sets the level to that of `tick`, if so long a first step is safe */
-    TS_HERMITE_CORRECT /* moves a body to `tick`, and chooses its next level */
+    TS_HERMITE_START,   /* sets acceleration and jerk, at tick 0 */
+    TS_HERMITE_TRY,     /* sets the level to that of `tick`, if so long a first step is safe */
+    TS_HERMITE_CORRECT, /* moves a body to `tick`, and chooses its next level */
+    TS_HERMITE_LOOK     /* as the first, but in `seen` alone */
 } ts_hermite_mode;
 
 typedef struct {
@@ -45,6 +46,7 @@ typedef struct {
 
     ts_range own; /* the sources that this rank adds: whole tiles, but for the last */
     void *sources;
+    ts_body *seen; /* a copy of those bodies */
 
     int64_t active_count; /* the rest have a slot for each active body */
     const int32_t *active;

@@ -86,6 +86,16 @@ TS_SHARED void ts_hermite_correct(const ts_hermite_block *block, int64_t slot) {
         j[axis] = ts_wide_take(block->sums, slot, TS_PULL_JERK + axis) * block->units.jerk;
     }
     bool is_sound = ts_vector_is_finite(a) && ts_vector_is_finite(j);
+    if (block->mode == TS_HERMITE_LOOK) {
+        block->levels[slot] = (int8_t)body->level;
+        if (!ts_range_has(block->own, block->active[slot]))
+            return;
+        ts_body *seen = &block->seen[block->active[slot] - block->own.start];
+        memcpy(seen->acceleration, a, sizeof a);
+        memcpy(seen->jerk, j, sizeof j);
+        seen->fault = is_sound ? 0 : (double)block->step + 1;
+        return;
+    }
     double h = ts_hermite_time(block, (double)block->tick - body->tick);
     double factor = ts_hermite_criterion(block, body, h, a, j, noise);
     int level = (int)body->level;

@@ -55,6 +55,11 @@ static void await_write(ts_drain *drain, const ts_drain_slot *slot) {
 }
 
 void ts_drain_put(ts_drain *drain, const ts_box *box, const void *from) {
+    ts_drain_put_within(drain, box, from, box);
+}
+
+void ts_drain_put_within(ts_drain *drain, const ts_box *box, const void *from,
+                         const ts_box *whole) {
     const ts_device *device = drain->device;
     ts_phase before = ts_clock_enter(TS_PHASE_WRITE);
     ts_shape no_grain = ts_shape_ones(box->axes);
@@ -64,7 +69,7 @@ void ts_drain_put(ts_drain *drain, const ts_box *box, const void *from) {
         ts_drain_slot *slot = &drain->slots[drain->slots_used++ % TS_DRAIN_SLOTS];
         await_write(drain, slot);
         slot->box = ts_tiling_tile(&slabs, index);
-        ts_device_gather(device, device->download, slot->staging, &slot->box, from, box,
+        ts_device_gather(device, device->download, slot->staging, &slot->box, from, whole,
                          drain->dtype);
         device->backend->event_record(slot->downloaded, device->download);
         deliver(drain);

@@ -43,5 +43,8 @@ void ts_drain_close(ts_drain *drain);
  * concerned. Returns once the last copy out of it is in that queue. */
 void ts_drain_put(ts_drain *drain, const ts_box *box, const void *from);
 
+/* Likewise from a buffer that holds `whole`. */
+void ts_drain_put_within(ts_drain *drain, const ts_box *box, const void *from, const ts_box *whole);
+
 /* Returns once all that was put has been seen and written. */
 void ts_drain_flush(ts_drain *drain);

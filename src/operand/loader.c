@@ -30,8 +30,8 @@ static void read_box(ts_loader *loader, ts_source *source, const ts_box *box, ts
     if (elements == 0)
         return;
     if (!reader) {
-        ts_cpu_backend.generator->generate(NULL,
-                                           &(ts_generation){source->generator, *box, dtype, to});
+        ts_cpu_backend.generator->generate(
+            NULL, &(ts_generation){source->generator, *box, dtype, .to = to});
     } else if (ts_encoding_is(reader->encoding, dtype)) {
         ts_require(reader->read(reader, box, to));
     } else {
@@ -40,12 +40,16 @@ static void read_box(ts_loader *loader, ts_source *source, const ts_box *box, ts
     }
 }
 
-static void fill_box(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
-                     void *to) {
+void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                           void *to, const ts_box *whole) {
     const ts_device *device = loader->device;
     if (!source->reader) {
-        device->backend->generator->generate(device->upload,
-                                             &(ts_generation){source->generator, *box, dtype, to});
+        ts_runs runs = ts_box_runs(box, whole);
+        ts_generation generation = {source->generator, *box, dtype,
+                                    (char *)to + (runs.count ? ts_runs_offset(&runs, 0) : 0) *
+                                                     ts_dtype_size(dtype),
+                                    ts_box_elements_from(whole, 1) - ts_box_elements_from(box, 1)};
+        device->backend->generator->generate(device->upload, &generation);
         return;
     }
     ts_phase before = ts_clock_enter(TS_PHASE_READ);
@@ -57,10 +61,15 @@ static void fill_box(ts_loader *loader, ts_source *source, const ts_box *box, ts
         void *staging = loader->slots[slot].staging;
         ts_transport_await(loader->transport, loader->slots[slot].uploaded);
         read_box(loader, source, &slab, dtype, staging);
-        ts_device_scatter(device, device->upload, to, box, staging, &slab, dtype);
+        ts_device_scatter(device, device->upload, to, whole, staging, &slab, dtype);
         device->backend->event_record(loader->slots[slot].uploaded, device->upload);
     }
     ts_clock_enter(before);
+}
+
+static void fill_box(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                     void *to) {
+    ts_loader_fill_within(loader, source, box, dtype, to, box);
 }
 
 typedef void box_action(ts_loader *, ts_source *, const ts_box *, ts_dtype, void *);

@@ -29,6 +29,11 @@ int64_t ts_loader_slab_elements(const ts_loader *loader, const ts_source *source
 void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                     void *to);
 
+/* Likewise in a buffer that holds `whole`, which is larger on the first two axes at most. Not for a
+ * flattened source. */
+void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                           void *to, const ts_box *whole);
+
 /* Fills a host buffer that holds the box, without the device. */
 void ts_loader_read(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                     void *to);

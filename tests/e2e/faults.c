@@ -5,7 +5,7 @@
  *   poison       new device buffers hold NaN
  *   offset=X     X is added to the last element of the first tile of a product
  *   copy         what the first download carries loses its last two bytes
- *   blind        Jacobi reports no residual, and the last tile of bodies meets no other
+ *   blind        Jacobi reports no residual, and the last bodies pull on no other
  *   slow=S       each panel's product takes S seconds longer (CPU only)
  *   death=N      the rank gets SIGKILL at its download number N, from 0
  *
@@ -73,8 +73,8 @@ static void *allocate(ts_memory kind, int64_t bytes) {
     if (buffer && kind == TS_MEMORY_DEVICE && fault("poison")) {
         ts_shape shape = {1, {bytes}}; /* all ones is NaN in f32 and in f64 */
         ts_generator ones = {TS_GENERATE_CONSTANT, shape, TS_U8, .value = 255};
-        real->generator->generate(opened->compute,
-                                  &(ts_generation){ones, ts_box_whole(&shape), TS_U8, buffer});
+        real->generator->generate(
+            opened->compute, &(ts_generation){ones, ts_box_whole(&shape), TS_U8, .to = buffer});
         finish_queue(opened->compute);
     }
     return buffer;
@@ -141,7 +141,9 @@ static void pairs(ts_queue *queue, const ts_field *field, ts_pair_block block) {
 
 static void pull(ts_queue *queue, const ts_hermite_block *block, ts_range slots) {
     count_kernel();
-    real->hermite->pull(queue, block, slots);
+    ts_hermite_block altered = *block;
+    altered.own.count -= fault("blind") ? TS_GROUP : 0;
+    real->hermite->pull(queue, &altered, slots);
 }
 
 static void finish(ts_queue *queue, ts_accumulator *sum) {

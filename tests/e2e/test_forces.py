@@ -93,6 +93,17 @@ def test_the_check_catches_lost_pairs_and_warns_of_what_f32_loses(tessera):
     assert "warning: in f32 some forces are off" in done.stderr
 
 
+def test_the_check_takes_a_star_with_a_disc_and_watches_hermites_own_kernel(tessera):
+    angle, radius = np.random.default_rng(0).uniform((0, 2), (7, 3.5), (5000, 2)).T
+    table = np.zeros((5000, 7))
+    table[:, 0], table[:, 1], table[:, 2] = 1e-16, radius * np.cos(angle), radius * np.sin(angle)
+    table[0] = 1, 0, 0, 0, 0, 0, 0
+    assert evolve(tessera, table, "--steps", 0, "--check").record["check"]["passed"]
+    options = "--steps", 0, "--integrator", "hermite", "--check"
+    found = evolve(tessera, cluster(600), *options, fault="blind", code=3)
+    assert not found.record["check"]["passed"]
+
+
 def test_plummers_sphere_and_the_cube(tessera):
     count = 50000
     table = tessera.result("convert", f"gen:plummer,n={count},seed=5", ranks=2)[0]

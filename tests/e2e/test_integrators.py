@@ -77,4 +77,20 @@ def test_hermite_starts_from_rest_and_falls_on_time(tessera):
     found = evolve(tessera, table, *HERMITE, "--dt", 8, "--until", halfway)
     np.testing.assert_allclose(found.table[:, 1], [-0.25, 0.25], atol=1e-6)
     message = tessera.refusal("nbody", "bodies.npy", *HERMITE, "--dt", 0.5, "--until", 2)
-    assert "at step 3, the bodies with IDs 1 and 2" in message
+    assert "at step 3, the bodies with IDs 1 and 2 collide" in message
+
+
+def test_hermite_in_f32_keeps_a_moon_far_from_the_centre_of_mass(tessera):
+    table = np.zeros((4, 7))
+    table[:, 0], table[3, 1:4] = (2e30, 6e24, 7e22, 4e30), 2.4e16
+    table[1:3, 1], table[1:3, 5] = (1.5e11, 1.5e11 + 3.8e8), (29800, 30820)
+    options = *HERMITE, "--G", 6.6743e-11, "--dt", 86400, "--steps", 30, "--check"
+    single, double = (evolve(tessera, table, *options, "--dtype", t) for t in ("f32", "f64"))
+    np.testing.assert_allclose(single.table[:, 1:4], double.table[:, 1:4], rtol=0, atol=1e5)
+
+
+def test_a_ruined_run_gets_a_warning_however_fast_it_moves(cpu):
+    table = np.array([[1, 0, 0, 0, 100, 0, 0], [1, 1, 0, 0, 100, 0.1, 0]])
+    np.save(cpu.folder / "pair.npy", table)
+    assert "warning" in cpu.run("nbody", "pair.npy", "--dt", 0.05, "--steps", 20).stderr
+    assert "warning" not in cpu.run("nbody", "pair.npy", "--dt", 0.001, "--steps", 20).stderr

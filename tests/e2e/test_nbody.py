@@ -98,7 +98,7 @@ def test_a_stopped_run_resumes_with_its_snapshots(tessera, integrator, dt, at):
 @pytest.mark.parametrize("integrator", ["leapfrog", "hermite"])
 def test_a_run_that_ended_between_steps_is_extended_as_if_unbroken(cpu, integrator):
     problem = BODIES, "--integrator", integrator, "--dt", 0.01
-    evolve(cpu, *problem, "--until", 0.025, *SAVING)
+    evolve(cpu, *problem, "--until", 0.025, *SAVING, "--checkpoint-every", 0)
     extended = evolve(cpu, *problem, "--steps", 12, *SAVING)
     assert extended.result["resumed_from"] == 2
     assert extended.bits() == evolve(cpu, *problem, "--steps", 12).bits()
@@ -117,7 +117,9 @@ def test_a_killed_run_owns_the_snapshots_after_its_checkpoint(cpu):
     cpu.save("run_000004.h5", [1])
     assert "run_000004.h5 exists" in cpu.run(*problem, *SAVING, code=2).stderr
     (cpu.folder / "run_000004.h5").unlink()
+    (cpu.folder / ".run_000003.h5.elsewhere-7-0.partial").touch()
     assert cpu.record(*problem, *SAVING)["result"]["snapshots"] == 5
+    assert not list(cpu.folder.glob(".*"))
     assert_same_bits(series(cpu, "run")[2].table, before[2].table)
 
 

@@ -126,7 +126,8 @@ static void set_sides(const ts_laplace *self) {
         ts_generator constant = {TS_GENERATE_CONSTANT, problem->shape, problem->dtype,
                                  .value = self->sides[side]};
         device->backend->generator->generate(
-            device->compute, &(ts_generation){constant, line, problem->dtype, finest->spare.cells});
+            device->compute,
+            &(ts_generation){constant, line, problem->dtype, .to = finest->spare.cells});
         spread(self, &line, &finest->cells);
     }
 }

@@ -94,7 +94,7 @@ ts_route ts_laplace_route(const ts_laplace_plan *plan, int level, int rank, int 
         has[peer] = ts_laplace_box(plan, level, peer, ends[which][0]);
         wants[peer] = ts_laplace_box(plan, level, peer, ends[which][1]);
     }
-    ts_route route = ts_route_make(has, wants, ranks, rank);
+    ts_route route = ts_route_make(has, wants, ranks, rank, NULL);
     free(has);
     return route;
 }

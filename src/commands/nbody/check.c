@@ -8,14 +8,16 @@
 
 enum { FEWEST_SAMPLES = 128, AFFORDABLE_PAIRS = 1 << 23 };
 
-/* A tile's sum of up to 512 terms errs by about 10 eps of their sizes together. */
-static const double ROUNDINGS = 64;
+/* A tile's running sum of 512 terms errs by up to 256 eps of their sizes together, and nearly does
+ * where a star's term comes before those of its disc. */
+static const double ROUNDINGS = 288;
 static const double WORTH_A_WARNING = 1e-3;
 
 typedef struct {
-    long double acceleration[3], potential;
-    double sizes;   /* of the terms of the acceleration, together */
-    double blurred; /* what rounding the positions to f32 may change it by, over eps */
+    long double acceleration[3], jerk[3], potential;
+    double sizes;      /* of the terms of the acceleration, together */
+    double jerk_sizes; /* likewise, with each velocity counted apart */
+    double blurred;    /* what rounding the positions to f32 may change it by, over eps */
 } plain_sum;
 
 static double from_centre(const ts_nbody *self, const ts_body *body) {
@@ -23,6 +25,27 @@ static double from_centre(const ts_nbody *self, const ts_body *body) {
     for (int axis = 0; axis < 3; axis++)
         offset[axis] = ts_units_position(&self->units, TS_F32, axis, body->position[axis], elapsed);
     return ts_vector_length(offset) / self->units.per_length;
+}
+
+/* In f32, velocities are rounded relative to the centre of mass. */
+static double speed_of(const ts_nbody *self, const ts_body *body) {
+    double speed = 0;
+    for (int axis = 0; axis < 3; axis++)
+        speed += fabs(body->velocity[axis] - self->units.drift[axis]);
+    return speed;
+}
+
+static void add_jerk(const ts_nbody *self, const ts_body *body, const ts_body *other,
+                     const long double *apart, long double square, long double strength,
+                     plain_sum *sum) {
+    long double closing[3], rate = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        closing[axis] = (long double)other->velocity[axis] - body->velocity[axis];
+        rate += apart[axis] * closing[axis] / square;
+    }
+    for (int axis = 0; axis < 3; axis++)
+        sum->jerk[axis] += strength * (closing[axis] - 3 * rate * apart[axis]);
+    sum->jerk_sizes += (double)(2 * strength * (speed_of(self, body) + speed_of(self, other)));
 }
 
 static plain_sum sum_plainly(const ts_nbody *self, const ts_body *body) {
@@ -40,6 +63,8 @@ static plain_sum sum_plainly(const ts_nbody *self, const ts_body *body) {
         long double size = depth / distance;
         for (int axis = 0; axis < 3; axis++)
             sum.acceleration[axis] += size * (apart[axis] / distance);
+        if (self->integrator->has_block_steps)
+            add_jerk(self, body, other, apart, square, size / distance, &sum);
         sum.potential -= depth;
         sum.sizes += (double)size;
         sum.blurred += (double)(size * (2 * own_radius / distance + 1));
@@ -47,20 +72,32 @@ static plain_sum sum_plainly(const ts_nbody *self, const ts_body *body) {
     return sum;
 }
 
-/* Returns the error of the acceleration, relative to the sizes of its terms. */
+/* Returns the error relative to `sizes`. `unit` is that of the wide sums, which drop less than
+ * their last digit of each term. */
+static double compare(const ts_nbody *self, const double *found, const long double *expected,
+                      int axes, double sizes, double bound, double unit, ts_check *check) {
+    double error = 0, dropped = ts_power_of_two(TS_WIDE_LOWEST) * (double)self->count * unit;
+    for (int axis = 0; axis < axes; axis++)
+        error = hypot(error, (double)(found[axis] - expected[axis]));
+    ts_check_add(check, error / (sizes + dropped), (bound + dropped) / (sizes + dropped));
+    return error / (sizes + dropped);
+}
+
+/* Returns the relative error of the acceleration. */
 static double check_body(const ts_nbody *self, const ts_body *body, ts_check *check) {
+    const ts_units *units = &self->units;
     plain_sum sum = sum_plainly(self, body);
-    double error = 0, least = ts_power_of_two(TS_WIDE_LOWEST) * (double)self->count;
-    for (int axis = 0; axis < 3; axis++)
-        error = hypot(error, (double)(body->acceleration[axis] - sum.acceleration[axis]));
-    double bound = self->dtype == TS_F32 ? FLT_EPSILON * (ROUNDINGS * sum.sizes + 2 * sum.blurred)
-                                         : DBL_EPSILON * ROUNDINGS * sum.sizes;
-    double scale = sum.sizes + least * self->units.acceleration;
-    ts_check_add(check, error / scale, (bound + least * self->units.acceleration) / scale);
-    double depth = (double)-sum.potential, slack = least * self->units.potential;
-    ts_check_add(check, fabs((double)(body->potential - sum.potential)) / (depth + slack),
-                 (DBL_EPSILON * ROUNDINGS * depth + slack) / (depth + slack));
-    return error / scale;
+    bool is_hermite = self->integrator->has_block_steps, is_single = self->dtype == TS_F32;
+    double eps = is_single ? FLT_EPSILON : DBL_EPSILON, depth = (double)-sum.potential;
+    double blur = !is_single ? 0 : 2 * sum.blurred * (is_hermite ? 2 * eps * eps : eps);
+    compare(self, &body->potential, &sum.potential, 1, depth, ROUNDINGS * DBL_EPSILON * depth,
+            units->potential, check);
+    if (is_hermite)
+        compare(self, body->jerk, sum.jerk, 3, sum.jerk_sizes,
+                (ROUNDINGS * eps + (blur > 0 ? 4 * blur / sum.sizes : 0)) * sum.jerk_sizes,
+                units->jerk, check);
+    return compare(self, body->acceleration, sum.acceleration, 3, sum.sizes,
+                   ROUNDINGS * eps * sum.sizes + blur, units->acceleration, check);
 }
 
 void ts_nbody_check(ts_nbody *self) {

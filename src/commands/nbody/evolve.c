@@ -37,6 +37,7 @@ static ts_status take_notes(ts_nbody *self) {
     const ts_checkpoint *checkpoint = &self->run->checkpoint;
     const json_t *notes = checkpoint->notes;
     self->step = checkpoint->step;
+    self->meets_earlier_run = true;
     self->tick = json_integer_value(json_object_get(notes, "tick"));
     self->snapshots = json_integer_value(json_object_get(notes, "snapshots"));
     self->snapshot_step = json_integer_value(json_object_get(notes, "snapshot_step"));
@@ -48,8 +49,9 @@ static ts_status take_notes(ts_nbody *self) {
                        ", which this run does not take; %s, or give --checkpoint another name",
                        checkpoint->path, self->tick ? "within" : "at",
                        self->step + (self->tick > 0),
-                       self->tick && span != self->course.dt ? "give the same --until as before"
-                                                             : "end the run later");
+                       self->tick && span != self->course.dt
+                           ? "give the same --until as before and go on from its output"
+                           : "end the run later");
     json_object_set_new(self->run->record.result, "resumed_from", json_integer(self->step));
     return TS_OK;
 }
@@ -120,15 +122,18 @@ static int64_t next_multiple(int64_t step, int64_t every) {
 
 static ts_status take_steps(ts_nbody *self) {
     const ts_course *course = &self->course;
+    ts_checkpoint *checkpoint = &self->run->checkpoint;
     ts_trials *trials = &self->run->engine.trials;
     ts_status status = attend(self);
     ts_trials_restart(trials);
     self->interactions = 0;
     while (!status && self->step < course->steps) {
-        /* A later run that goes further starts from the last whole step. */
+        /* A later run that goes further starts from the last whole step, so only a signal may put
+         * a later state in its place. */
         bool is_last_whole = self->step == course->whole_steps && self->tick == 0;
+        bool is_due = self->interactions > 0 && ts_checkpoint_is_due(checkpoint);
         if (is_last_whole ||
-            (self->interactions > 0 && ts_checkpoint_is_due(&self->run->checkpoint)))
+            (is_due && (self->step < course->whole_steps || checkpoint->stop_signal)))
             status = save(self);
         if (status)
             break;

@@ -45,12 +45,14 @@ ts_status ts_nbody_explain(ts_nbody *self, const ts_body *own) {
     const char *remedy = self->softening > 0 ? "a larger --softening" : "--softening";
     if (apart == 0)
         return ts_fail(TS_BAD_INPUT, "%s are at one point; give %s", ts_failure(), remedy);
-    if (is_too_fast)
+    if (self->integrator->has_block_steps && step > 0)
         return ts_fail(TS_BAD_INPUT,
-                       "%s collide: %.3g apart, they need steps below --dt / 2^%d; give %s",
-                       ts_failure(), apart, TS_HERMITE_DEEPEST, remedy);
-    return ts_fail(TS_BAD_INPUT,
-                   "%s are %.3g apart, and their force is not finite in %s; give %s%s",
-                   ts_failure(), apart, ts_dtype_name(self->dtype), remedy,
-                   self->dtype == TS_F32 ? " or --dtype f64" : "");
+                       "%s collide, or come closer than steps of --dt / 2^%d can follow; give %s, "
+                       "or a smaller --dt",
+                       ts_failure(), TS_HERMITE_DEEPEST, remedy);
+    bool is_rounded = self->dtype == TS_F32 && !self->integrator->has_block_steps;
+    return ts_fail(TS_BAD_INPUT, "%s are %.3g apart, which is too close for %s; give %s%s",
+                   ts_failure(), apart,
+                   is_rounded ? "f32 at their place" : "the size of the system", remedy,
+                   is_rounded ? " or --dtype f64" : "");
 }

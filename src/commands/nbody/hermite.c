@@ -58,6 +58,7 @@ static void open_steps(ts_nbody *self, ts_status *status) {
                                 .bodies = self->bodies,
                                 .eta = self->eta,
                                 .own = self->own,
+                                .seen = self->seen,
                                 .sums.quantities = TS_PULL_QUANTITIES};
     block->sources =
         ts_device_alloc(device, TS_MEMORY_DEVICE, mover_bytes(self, self->own.count), status);
@@ -146,7 +147,8 @@ static bool take_block(ts_nbody *self, ts_hermite_mode mode, int64_t tick, int l
     kernels->correct(device->compute, block);
     ts_device_copy(device, device->compute, steps->levels, block->levels, active);
     ts_transport_await_queue(engine->transport, device->compute);
-    self->interactions += (double)active * (double)self->count;
+    if (mode == TS_HERMITE_CORRECT)
+        self->interactions += (double)active * (double)self->count;
     return sort_by_level(steps, active);
 }
 
@@ -181,10 +183,15 @@ static bool advance(ts_nbody *self, int64_t until) {
     return true;
 }
 
+static void look(ts_nbody *self) {
+    take_block(self, TS_HERMITE_LOOK, 0, 0);
+}
+
 const ts_integrator ts_hermite = {.name = "hermite",
                                   .log_every = 10,
                                   .has_block_steps = true,
                                   .bytes = bytes,
                                   .open = open_steps,
                                   .begin = begin,
-                                  .advance = advance};
+                                  .advance = advance,
+                                  .look = look};

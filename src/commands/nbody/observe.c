@@ -14,6 +14,8 @@ const ts_history_column ts_nbody_columns[] = {{"step", TS_I64, 1},
                                               {"angular_momentum", TS_F64, 3},
                                               {0}};
 
+static const double WORTH_A_WARNING = 0.01;
+
 /* Groups are summed in the order of their indices, whichever ranks made them. */
 static void add_up(ts_nbody *self, double row[TS_LOG_WIDTH]) {
     enum { FIGURES = sizeof(ts_totals) / sizeof(double) };
@@ -39,13 +41,13 @@ static void add_up(ts_nbody *self, double row[TS_LOG_WIDTH]) {
 /* With block steps it works on a copy, so that to look changes nothing. */
 ts_status ts_nbody_observe(ts_nbody *self, bool in_full, double row[TS_LOG_WIDTH]) {
     const ts_device *device = &self->run->engine.device;
-    bool is_sound = true;
     if (self->integrator->has_block_steps) {
         ts_device_copy(device, device->compute, self->seen, ts_nbody_own(self),
                        self->own.count * (int64_t)sizeof(ts_body));
-        is_sound = !in_full || ts_nbody_evaluate(self, self->seen, false);
+        if (in_full)
+            self->integrator->look(self);
     }
-    if (!is_sound || !ts_nbody_evaluate(self, self->seen, true))
+    if (!ts_nbody_evaluate(self, self->seen, true))
         return ts_nbody_explain(self, self->seen);
     add_up(self, row);
     if (!in_full)
@@ -74,9 +76,18 @@ void ts_nbody_report(ts_nbody *self, const double row[TS_LOG_WIDTH]) {
             "kinetic_energy", ts_json_real(row[TS_LOG_KINETIC]), "potential_energy",
             ts_json_real(row[TS_LOG_POTENTIAL]), "energy_drift", ts_json_real(drift), "snapshots",
             (json_int_t)self->snapshots, "lineage", ts_checkpoint_digest(self->lineage)));
+    /* Motion as a whole would make any change look small. */
+    double bulk = 0;
+    for (int axis = 0; axis < 3; axis++)
+        bulk += first[TS_LOG_MOMENTUM + axis] * self->units.drift[axis] / 2;
+    double inner = fmax(fabs(first[TS_LOG_ENERGY] - bulk), first[TS_LOG_KINETIC] - bulk);
+    record->is_doubtful = fabs(change) > WORTH_A_WARNING * inner + 1e-12 * bulk;
     free(record->outcome);
-    record->outcome =
-        ts_sprintf("time %.9g after %" PRId64 " %s step%s with G = %.9g: energy %.10g, drift %.2g",
-                   row[TS_LOG_TIME], self->step, self->integrator->name, ts_text_plural(self->step),
-                   self->gravity, row[TS_LOG_ENERGY], drift);
+    record->outcome = ts_sprintf(
+        "time %.9g after %" PRId64 " %s step%s with G = %.9g: energy %.10g, drift %.2g%s",
+        row[TS_LOG_TIME], self->step, self->integrator->name, ts_text_plural(self->step),
+        self->gravity, row[TS_LOG_ENERGY], drift,
+        record->is_doubtful ? "; that is over 1% of the energy about the centre of mass, so give a "
+                              "smaller --dt or --eta, or more --softening"
+                            : "");
 }

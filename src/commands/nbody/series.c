@@ -79,6 +79,10 @@ ts_status ts_series_write(ts_nbody *self, double row[TS_LOG_WIDTH]) {
     ts_run *run = self->run;
     ts_phase before = ts_clock_enter(TS_PHASE_WRITE);
     char *name = name_of(self, self->snapshots);
+    if (ts_comm_rank() == 0 && self->meets_earlier_run) {
+        ts_temporary_sweep(name, NULL);
+        self->meets_earlier_run = is_own(self, name);
+    }
     ts_output_target target = run->target;
     target.name = name;
     target.replace = ts_comm_any(ts_comm_rank() == 0 && (target.replace || is_own(self, name)));

@@ -25,6 +25,9 @@ typedef struct {
 
     /* Goes on towards a step for a short while, and waits for the device. */
     bool (*advance)(ts_nbody *self, int64_t until);
+
+    /* With block steps: sets the accelerations and jerks of the bodies as `seen`. */
+    void (*look)(ts_nbody *self);
 } ts_integrator;
 
 extern const ts_integrator ts_leapfrog, ts_euler, ts_hermite;
@@ -55,8 +58,9 @@ struct ts_nbody {
 
     int64_t step, tick;               /* the second is within the step; see kernels/hermite.h */
     int64_t snapshots, snapshot_step; /* how many are written, and the last one's step or -1 */
-    double interactions;              /* in the timed part */
-    uint64_t lineage;                 /* the same for all runs of the same bodies and physics */
+    bool meets_earlier_run; /* the last snapshot was there already, or the run has just resumed */
+    double interactions;    /* in the timed part */
+    uint64_t lineage;       /* the same for all runs of the same bodies and physics */
 };
 
 /* ---- bodies.c: the bodies in memory. */

@@ -1,0 +1,167 @@
+#include "commands/filter/chain.h"
+
+#include <stdlib.h>
+
+#include "kernels/narrow.h"
+
+ts_dtype ts_filter_working(const ts_filter *filter) {
+    return ts_dtype_size(filter->dtype) <= 2 || filter->dtype == TS_F32 ? TS_F32 : TS_F64;
+}
+
+/* The type of the planes that the first stencil reads. */
+static ts_dtype first_dtype(const ts_filter *filter) {
+    bool is_wide = filter->dtype == TS_I32 || filter->dtype == TS_I64;
+    return filter->makes_gray || is_wide ? ts_filter_working(filter) : filter->dtype;
+}
+
+static bool splits(const ts_filter *filter) {
+    return filter->channels > 1 || first_dtype(filter) != filter->dtype;
+}
+
+static bool merges(const ts_filter *filter) {
+    return filter->plane_count + filter->has_alpha > 1;
+}
+
+static ts_dtype dtype_after(const ts_chain *chain, int stencil) {
+    return stencil + 1 < chain->count ? ts_filter_working(chain->filter) : chain->filter->dtype;
+}
+
+/* On the longer side, so that a border's cells come from within the window. */
+static int64_t reach_of(const ts_stencil *stencil, int axis) {
+    return ts_max(stencil->before[axis], stencil->size[axis] - 1 - stencil->before[axis]);
+}
+
+static void add_stencil(ts_chain *chain, const ts_kernel *kernel, ts_engine *engine,
+                        ts_status *status) {
+    ts_device *device = &engine->device;
+    ts_stencil *stencil = &chain->stencils[chain->count++];
+    int rows = kernel->size[0], columns = kernel->size[1], line = ts_stencil_line(rows);
+    *stencil = (ts_stencil){
+        kernel->form, {rows, columns}, .before = {kernel->before[0], kernel->before[1]}};
+    bool is_separable = kernel->form == TS_STENCIL_SEPARABLE;
+    ts_dtype working = ts_filter_working(chain->filter);
+    int64_t bytes =
+        (is_separable ? line + ts_stencil_line(columns) : line * columns) * ts_dtype_size(working);
+    void *staging = ts_device_alloc(device, TS_MEMORY_STAGING, bytes, status);
+    void *lines = device->backend->is_host
+                      ? staging
+                      : ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, status);
+    if (*status)
+        return;
+    memset(staging, 0, bytes);
+    int count = is_separable ? rows + columns : rows * columns;
+    for (int i = 0; i < count; i++) {
+        int to = !is_separable ? i % columns * line + i / columns : i < rows ? i : line + i - rows;
+        ts_element_set_real(staging, working, to, kernel->weights[i]);
+        if (count <= TS_LENGTH(stencil->small))
+            stencil->small[i] = ts_narrow(kernel->weights[i], working);
+    }
+    if (lines != staging)
+        ts_device_copy(device, device->compute, lines, staging, bytes);
+    stencil->lines = lines;
+    device->budget.device -= bytes;
+}
+
+/* Planes for a box and all within reach of it, in one part of the scratch. */
+static ts_planes scratch_planes(const ts_chain *chain, const ts_tile_work *work, int part,
+                                ts_dtype dtype, const int64_t *reach) {
+    ts_planes planes = ts_tiles_layout(&work->box, reach);
+    ts_planes largest = ts_tiles_layout(&work->box, work->problem->reach);
+    planes.dtype = dtype;
+    planes.cells = (char *)work->scratch +
+                   part * largest.rows.count * largest.columns.count * chain->scratch_pixel[0];
+    return planes;
+}
+
+static void filter_tile(void *context, const ts_device *device, const ts_tile_work *work) {
+    const ts_chain *chain = context;
+    const ts_filter *filter = chain->filter;
+    const ts_image_kernels *kernels = device->backend->image;
+    const ts_tiles_problem *problem = work->problem;
+    int64_t reach[] = {problem->reach[0], problem->reach[1]};
+    ts_planes planes = work->input;
+    int part = 0;
+    if (splits(filter)) {
+        ts_box window = ts_tiles_window(problem, &work->box, reach);
+        planes = scratch_planes(chain, work, part++, first_dtype(filter), reach);
+        kernels->split(device->compute, &(ts_interleaving){work->input,
+                                                           planes,
+                                                           filter->channels,
+                                                           filter->plane_count,
+                                                           {window.range[0], window.range[1]},
+                                                           .makes_gray = filter->makes_gray});
+    }
+    for (int s = 0; s < chain->count; s++, part = !part) {
+        const ts_stencil *stencil = &chain->stencils[s];
+        bool is_last = s + 1 == chain->count;
+        for (int axis = 0; axis < 2; axis++)
+            reach[axis] -= reach_of(stencil, axis);
+        ts_box box = ts_tiles_window(problem, &work->box, reach);
+        ts_extension extension = {planes, filter->plane_count, .border = filter->border};
+        for (int axis = 0; axis < 2; axis++) {
+            extension.size[axis] = problem->image.size[axis];
+            extension.box[axis] = (ts_range){box.range[axis].start - stencil->before[axis],
+                                             box.range[axis].count + stencil->size[axis] - 1};
+        }
+        if (!problem->wraps)
+            kernels->extend(device->compute, &extension);
+        ts_planes next = is_last && !merges(filter)
+                             ? work->output
+                             : scratch_planes(chain, work, part, dtype_after(chain, s), reach);
+        kernels->pass(device->compute, &(ts_image_pass){*stencil,
+                                                        planes,
+                                                        next,
+                                                        filter->plane_count,
+                                                        {box.range[0], box.range[1]},
+                                                        is_last && filter->takes_magnitude,
+                                                        work->count});
+        planes = next;
+    }
+    if (merges(filter))
+        kernels->merge(device->compute, &(ts_interleaving){work->output,
+                                                           planes,
+                                                           filter->plane_count + filter->has_alpha,
+                                                           filter->plane_count,
+                                                           {work->box.range[0], work->box.range[1]},
+                                                           .original = work->input,
+                                                           .original_channels = filter->channels});
+}
+
+static void size_scratch(ts_chain *chain) {
+    const ts_filter *filter = chain->filter;
+    int part = 0;
+    for (int s = splits(filter) ? -1 : 0; s < chain->count - !merges(filter); s++, part = !part) {
+        int64_t size = ts_dtype_size(s < 0 ? first_dtype(filter) : dtype_after(chain, s));
+        chain->scratch_pixel[part] = ts_max(chain->scratch_pixel[part], size * filter->plane_count);
+    }
+}
+
+ts_status ts_chain_open(ts_chain *chain, const ts_filter *filter, ts_engine *engine,
+                        ts_tiles *tiles) {
+    *chain = (ts_chain){.filter = filter};
+    int widest = engine->device.backend->image->widest_separable(ts_filter_working(filter));
+    ts_status status = TS_OK;
+    for (int k = 0; k < filter->kernel_count; k++) {
+        ts_kernel kernel = ts_kernel_copy(&filter->kernels[k]);
+        ts_kernel_factor(&kernel);
+        if (filter->border == TS_BORDER_WRAP)
+            ts_kernel_fold(&kernel, &filter->image->shape);
+        bool takes_two = kernel.form == TS_STENCIL_SEPARABLE && kernel.size[1] > widest;
+        for (int axis = 0; axis <= takes_two; axis++) {
+            ts_kernel part = takes_two ? ts_kernel_line(&kernel, axis) : kernel;
+            add_stencil(chain, &part, engine, &status);
+        }
+        free(kernel.weights);
+    }
+    size_scratch(chain);
+    *tiles = (ts_tiles){.source = filter->image,
+                        .dtype = filter->dtype,
+                        .scratch_pixel = chain->scratch_pixel[0] + chain->scratch_pixel[1],
+                        .wraps = filter->border == TS_BORDER_WRAP,
+                        .kernel = filter_tile,
+                        .context = chain};
+    for (int s = 0; s < chain->count; s++)
+        for (int axis = 0; axis < 2; axis++)
+            tiles->reach[axis] += reach_of(&chain->stencils[s], axis);
+    return status;
+}

@@ -1,0 +1,31 @@
+/* A filter as the user asks for it, and as the passes that the device makes over a tile. */
+#pragma once
+
+#include "commands/command.h"
+#include "commands/filter/kernel.h"
+#include "dist/tiles.h"
+
+typedef struct {
+    ts_source *image;
+    ts_dtype dtype;
+    ts_border border;
+    bool makes_gray, takes_magnitude, has_alpha;
+    int64_t channels, plane_count; /* of the image, and those that are filtered */
+    int kernel_count;
+    ts_kernel kernels[TS_MAX_REPEATS];
+} ts_filter;
+
+/* f64 for types that f32 cannot hold. */
+ts_dtype ts_filter_working(const ts_filter *filter);
+
+typedef struct {
+    const ts_filter *filter;
+    int count;
+    ts_stencil stencils[2 * TS_MAX_REPEATS];
+    int64_t scratch_pixel[2]; /* passes go back and forth between two parts of the scratch */
+} ts_chain;
+
+/* Puts the weights on the device, out of its budget, and sets all of `tiles` but the result's shape
+ * and the check. */
+ts_status ts_chain_open(ts_chain *chain, const ts_filter *filter, ts_engine *engine,
+                        ts_tiles *tiles);

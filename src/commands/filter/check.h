@@ -1,0 +1,16 @@
+/* Recomputes pixels of each slab of the result on the host, in f64, from the image as its operand
+ * gives it: a slab's corners, which lie on the seams of tiles and ranks, and some others. */
+#pragma once
+
+#include "commands/filter/chain.h"
+#include "commands/run.h"
+
+typedef struct {
+    ts_run *run;
+    const ts_filter *filter;
+    double credit; /* in products; large kernels get fewer samples */
+    uint64_t samples;
+} ts_filter_check;
+
+/* For a ts_observer whose context is one of those. */
+void ts_filter_check_slab(void *context, const ts_box *slab, const void *result);

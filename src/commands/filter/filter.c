@@ -1,0 +1,164 @@
+#include <stdlib.h>
+
+#include "comm/comm.h"
+#include "commands/filter/check.h"
+#include "core/text.h"
+#include "kernels/narrow.h"
+
+typedef struct {
+    ts_words kernels;
+    int border;
+    bool correlate, gray, magnitude;
+} filter_options;
+
+#define FIELD(name) offsetof(filter_options, name)
+
+static const ts_option options[] = {
+    {.name = "kernel",
+     .kind = TS_OPTION_WORDS,
+     .offset = FIELD(kernels),
+     .argument = "K",
+     .required = true,
+     .help = "laplacian, sobel, sharpen, box:N, gaussian:SIGMA, or an operand that holds the "
+             "weights. Several run in order"},
+    {.name = "border",
+     .kind = TS_OPTION_CHOICE,
+     .offset = FIELD(border),
+     .argument = TS_BORDER_CHOICES,
+     .initial = "nearest",
+     .help = "What lies beyond the image, as in scipy.ndimage; the constant is 0"},
+    {.name = "correlate",
+     .kind = TS_OPTION_FLAG,
+     .offset = FIELD(correlate),
+     .help = "Correlate, rather than convolve: do not turn the kernels round"},
+    {.name = "gray",
+     .kind = TS_OPTION_FLAG,
+     .offset = FIELD(gray),
+     .help = "First take 0.299 R + 0.587 G + 0.114 B"},
+    {.name = "abs",
+     .kind = TS_OPTION_FLAG,
+     .offset = FIELD(magnitude),
+     .help = "Take the result's magnitude, which integers need to show negative responses"},
+    {0},
+};
+
+static ts_status describe_image(ts_run *run, const filter_options *given, ts_filter *filter,
+                                ts_shape *result) {
+    ts_source *image = run->sources;
+    const ts_shape *shape = &image->shape;
+    if (shape->axes < 2 || shape->axes > 3 || ts_shape_elements(shape) == 0)
+        return ts_fail(TS_BAD_INPUT, "%s is %s, but an image is HxW or HxWxC, and not empty",
+                       image->text, ts_text_shape(shape).text);
+    *filter = (ts_filter){.image = image,
+                          .dtype = run->request->dtype >= 0 ? (ts_dtype)run->request->dtype
+                                                            : image->dtype,
+                          .border = given->border,
+                          .takes_magnitude = given->magnitude,
+                          .has_alpha = image->reader && image->reader->has_alpha,
+                          .channels = shape->axes > 2 ? shape->size[2] : 1};
+    int64_t colours = filter->channels - filter->has_alpha;
+    if (given->gray && colours != 1 && colours != 3)
+        return ts_fail(TS_BAD_INPUT, "--gray takes red, green and blue, but %s is %s%s",
+                       image->text, ts_text_shape(shape).text,
+                       filter->has_alpha ? " with alpha" : "");
+    filter->makes_gray = given->gray && colours == 3;
+    filter->plane_count = filter->makes_gray ? 1 : colours;
+    *result = *shape;
+    if (filter->makes_gray)
+        *result = (ts_shape){2 + filter->has_alpha, {shape->size[0], shape->size[1], 2}};
+    run->target.has_alpha = filter->has_alpha;
+    return TS_OK;
+}
+
+/* *operand stays NULL for a built-in kernel. */
+static ts_status open_kernel(ts_run *run, const char *text, bool correlates, ts_kernel *kernel,
+                             ts_source **operand) {
+    if (ts_kernel_is_named(text))
+        return ts_kernel_named(text, correlates, kernel);
+    ts_status status = ts_run_open(run, text, operand);
+    if (status && !strpbrk(text, "./"))
+        return ts_fail(status,
+                       "--kernel %s; or give laplacian, sobel, sharpen, box:N or gaussian:SIGMA",
+                       ts_failure());
+    return status ? status : ts_kernel_for_operand(text, &(*operand)->shape, kernel);
+}
+
+static ts_status read_kernel(ts_run *run, ts_source *operand, bool correlates,
+                             const ts_filter *filter, ts_kernel *kernel) {
+    ts_loader *loader = &run->engine.loader;
+    ts_source_flatten(operand);
+    ts_range all = {0, operand->shape.size[0]};
+    int64_t most = ts_loader_slab_elements(loader, operand, TS_F64);
+    for (int64_t done = 0; done < all.count; done += most)
+        ts_loader_read(loader, operand, &(ts_box){1, {ts_range_piece(all, most, done / most)}},
+                       TS_F64, kernel->weights + done);
+    ts_status status = ts_kernel_finish(operand->text, correlates, kernel);
+    for (int64_t i = 0; !status && i < all.count; i++)
+        if (isinf(ts_narrow(kernel->weights[i], ts_filter_working(filter))))
+            status = ts_fail(TS_BAD_INPUT,
+                             "--kernel %s has a weight that f32 cannot hold; give --dtype f64",
+                             operand->text);
+    return status;
+}
+
+static void report_clipping(ts_run *run, const ts_filter *filter, int64_t clipped) {
+    double share = (double)clipped / (run->record.work * (double)filter->plane_count);
+    json_object_set_new(run->record.result, "clipped", json_real(share));
+    if (!ts_dtype_is_float(filter->dtype))
+        run->record.outcome = ts_sprintf(
+            "%.3g%% of the %s were clipped to the range of %s%s", 100 * share,
+            filter->plane_count > 1 ? "pixels' values" : "pixels", ts_dtype_name(filter->dtype),
+            clipped ? "; --dtype f32 would keep them" : "");
+}
+
+static ts_status apply(ts_run *run, const ts_filter *filter) {
+    ts_chain *chain = ts_calloc(1, sizeof *chain);
+    ts_tiles tiles;
+    ts_filter_check check = {.run = run, .filter = filter};
+    int64_t clipped = 0;
+    ts_status status = ts_comm_agree(ts_chain_open(chain, filter, &run->engine, &tiles));
+    tiles.result = run->shape;
+    if (run->request->check)
+        tiles.check = (ts_observer){ts_filter_check_slab, &check};
+    run->record.unit = "Gpixel/s";
+    run->record.work = (double)(run->shape.size[0] * run->shape.size[1]);
+    if (!status)
+        status = ts_tiles_run(&run->engine, &tiles, &clipped);
+    report_clipping(run, filter, clipped);
+    free(chain);
+    return status;
+}
+
+static ts_status run_filter(ts_run *run) {
+    const filter_options *given = run->request->options;
+    ts_filter filter = {0};
+    ts_source *operands[TS_MAX_REPEATS] = {0};
+    ts_shape result;
+    ts_status status = describe_image(run, given, &filter, &result);
+    filter.kernel_count = given->kernels.count;
+    for (int k = 0; !status && k < filter.kernel_count; k++)
+        status = open_kernel(run, given->kernels.items[k], given->correlate, &filter.kernels[k],
+                             &operands[k]);
+    if (!status)
+        status = ts_run_begin(run, &result, filter.dtype);
+    for (int k = 0; !status && k < filter.kernel_count; k++)
+        if (operands[k])
+            status = read_kernel(run, operands[k], given->correlate, &filter, &filter.kernels[k]);
+    if (!status)
+        status = apply(run, &filter);
+    for (int k = 0; k < filter.kernel_count; k++)
+        free(filter.kernels[k].weights);
+    return status;
+}
+
+const ts_command ts_filter_command = {
+    .name = "filter",
+    .operands = "IMAGE",
+    .operand_count = 1,
+    .summary = "Convolve an image of any size, or find its edges",
+    .example = "mpirun -np 2 build/tessera filter gen:uniform,shape=2000x3000,dtype=u8,high=255 "
+               "--kernel gaussian:2 --kernel sobel --check -o edges.h5",
+    .options = options,
+    .options_size = sizeof(filter_options),
+    .run = run_filter,
+};

@@ -1,0 +1,182 @@
+#include "commands/filter/kernel.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/parse.h"
+#include "core/text.h"
+
+enum { LAPLACIAN, SOBEL, SHARPEN, BOX, GAUSSIAN };
+
+static bool find_name(const char *text, int *name) {
+    char *word = ts_sprintf("%.*s", (int)strcspn(text, ":"), text);
+    bool is_found = !ts_parse_choice("", word, "laplacian|sobel|sharpen|box|gaussian", name);
+    free(word);
+    return is_found;
+}
+
+bool ts_kernel_is_named(const char *text) {
+    int name;
+    return find_name(text, &name);
+}
+
+static int weight_count(const ts_kernel *kernel) {
+    return kernel->form == TS_STENCIL_SEPARABLE ? kernel->size[0] + kernel->size[1]
+                                                : kernel->size[0] * kernel->size[1];
+}
+
+static ts_kernel make(ts_stencil_form form, int rows, int columns) {
+    ts_kernel kernel = {form, {rows, columns}, {rows / 2, columns / 2}, NULL};
+    kernel.weights = ts_calloc(weight_count(&kernel), sizeof(double));
+    return kernel;
+}
+
+ts_kernel ts_kernel_copy(const ts_kernel *kernel) {
+    ts_kernel copy = *kernel;
+    size_t bytes = weight_count(kernel) * sizeof(double);
+    copy.weights = memcpy(ts_calloc(bytes, 1), kernel->weights, bytes);
+    return copy;
+}
+
+/* A convolution is the correlation with the kernel turned round its weight number size / 2. */
+static void turn_centre(ts_kernel *kernel) {
+    for (int axis = 0; axis < 2; axis++)
+        kernel->before[axis] = kernel->size[axis] - 1 - kernel->before[axis];
+}
+
+/* With both lines alike and adding up to 1. `sigma` is infinite for a box. */
+static ts_kernel make_bell(int size, double sigma) {
+    ts_kernel kernel = make(TS_STENCIL_SEPARABLE, size, size);
+    double sum = 0;
+    for (int i = 0, offset = -(size / 2); i < size; i++, offset++)
+        sum += kernel.weights[i] = offset ? exp(-0.5 * (offset / sigma) * (offset / sigma)) : 1;
+    for (int i = 0; i < size; i++)
+        kernel.weights[size + i] = kernel.weights[i] /= sum;
+    return kernel;
+}
+
+ts_status ts_kernel_named(const char *text, bool correlates, ts_kernel *kernel) {
+    int name = 0;
+    find_name(text, &name);
+    const char *colon = strchr(text, ':');
+    if ((name >= BOX) != (colon != NULL))
+        return ts_fail(TS_BAD_INPUT,
+                       "--kernel %s: write laplacian, sobel, sharpen, box:N or "
+                       "gaussian:SIGMA",
+                       text);
+    if (!colon) {
+        *kernel = make(name == SOBEL ? TS_STENCIL_SOBEL : TS_STENCIL_WEIGHTS, 3, 3);
+        memcpy(kernel->weights, (double[]){0, -1, 0, -1, name == SHARPEN ? 5 : 4, -1, 0, -1, 0},
+               9 * sizeof(double));
+        return TS_OK;
+    }
+    int64_t size = 0;
+    double sigma = INFINITY;
+    ts_status status =
+        name == BOX ? ts_parse_integer("--kernel box", colon + 1, 1, TS_KERNEL_LONGEST, &size)
+                    : ts_parse_real("--kernel gaussian", colon + 1, &sigma);
+    if (!status && name == GAUSSIAN && !(sigma >= 0 && sigma <= TS_KERNEL_LONGEST >> 3))
+        status = ts_fail(TS_BAD_INPUT, "--kernel %s: SIGMA must lie from 0 to %d", text,
+                         TS_KERNEL_LONGEST >> 3);
+    if (status)
+        return status;
+    *kernel = make_bell(name == BOX ? (int)size : 2 * (int)(4 * sigma + 0.5) + 1, sigma);
+    if (!correlates)
+        turn_centre(kernel);
+    return TS_OK;
+}
+
+ts_status ts_kernel_for_operand(const char *text, const ts_shape *shape, ts_kernel *kernel) {
+    int64_t count = ts_shape_elements(shape);
+    int64_t rows = shape->axes == 2 ? shape->size[0] : 1, columns = rows ? count / rows : 0;
+    if (shape->axes > 2 || count == 0 || count > TS_KERNEL_MOST_WEIGHTS ||
+        ts_max(rows, columns) > TS_KERNEL_LONGEST)
+        return ts_fail(
+            TS_BAD_INPUT,
+            "--kernel %s is %s, but a kernel has up to two axes, from 1 to 2^20 weights, "
+            "and at most %d along each",
+            text, ts_text_shape(shape).text, TS_KERNEL_LONGEST);
+    *kernel = make(TS_STENCIL_WEIGHTS, (int)rows, (int)columns);
+    return TS_OK;
+}
+
+ts_status ts_kernel_finish(const char *text, bool correlates, ts_kernel *kernel) {
+    int count = weight_count(kernel);
+    double *weights = kernel->weights;
+    for (int i = 0; i < count; i++)
+        if (!isfinite(weights[i]))
+            return ts_fail(TS_BAD_INPUT,
+                           "--kernel %s has %s at row %d, column %d (from 0); every weight must be "
+                           "finite",
+                           text, ts_text_real(weights[i]).text, i / kernel->size[1],
+                           i % kernel->size[1]);
+    for (int i = 0; !correlates && i < count / 2; i++) {
+        double first = weights[i];
+        weights[i] = weights[count - 1 - i];
+        weights[count - 1 - i] = first;
+    }
+    if (!correlates)
+        turn_centre(kernel);
+    return TS_OK;
+}
+
+static void replace(ts_kernel *kernel, ts_kernel by) {
+    free(kernel->weights);
+    *kernel = by;
+}
+
+/* Whole weights stay as they are, since their sums are exact. */
+void ts_kernel_factor(ts_kernel *kernel) {
+    int rows = kernel->size[0], columns = kernel->size[1], pivot = 0;
+    if (kernel->form != TS_STENCIL_WEIGHTS || ts_min(rows, columns) <= TS_STENCIL_SMALL)
+        return;
+    const double *weights = kernel->weights;
+    bool is_whole = true, is_product = true;
+    for (int i = 0; i < rows * columns; i++) {
+        pivot = fabs(weights[i]) > fabs(weights[pivot]) ? i : pivot;
+        is_whole &= weights[i] == rint(weights[i]);
+    }
+    if (is_whole)
+        return;
+    ts_kernel lines = make(TS_STENCIL_SEPARABLE, rows, columns);
+    memcpy(lines.before, kernel->before, sizeof lines.before);
+    for (int i = 0; i < rows * columns; i++) {
+        double down = weights[i - i % columns + pivot % columns];
+        double across = weights[pivot - pivot % columns + i % columns] / weights[pivot];
+        lines.weights[i / columns] = down;
+        lines.weights[rows + i % columns] = across;
+        is_product &= fabs(down * across - weights[i]) <= 8 * DBL_EPSILON * fabs(weights[i]);
+    }
+    if (is_product)
+        replace(kernel, lines);
+    else
+        free(lines.weights);
+}
+
+void ts_kernel_fold(ts_kernel *kernel, const ts_shape *image) {
+    const int *size = kernel->size;
+    if (kernel->form == TS_STENCIL_SOBEL ||
+        (size[0] <= image->size[0] && size[1] <= image->size[1]))
+        return;
+    ts_kernel folded = make(kernel->form, (int)ts_min(size[0], image->size[0]),
+                            (int)ts_min(size[1], image->size[1]));
+    for (int axis = 0; axis < 2; axis++)
+        folded.before[axis] = kernel->before[axis] % folded.size[axis];
+    for (int i = 0; i < weight_count(kernel); i++) {
+        int to = kernel->form != TS_STENCIL_SEPARABLE
+                     ? i / size[1] % folded.size[0] * folded.size[1] + i % size[1] % folded.size[1]
+                 : i < size[0] ? i % folded.size[0]
+                               : folded.size[0] + (i - size[0]) % folded.size[1];
+        folded.weights[to] += kernel->weights[i];
+    }
+    replace(kernel, folded);
+}
+
+ts_kernel ts_kernel_line(const ts_kernel *kernel, int axis) {
+    ts_kernel line = {TS_STENCIL_WEIGHTS, {1, 1}, {0, 0}, kernel->weights + axis * kernel->size[0]};
+    line.size[axis] = kernel->size[axis];
+    line.before[axis] = kernel->before[axis];
+    return line;
+}

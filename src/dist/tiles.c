@@ -1,0 +1,282 @@
+#include "dist/tiles.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "comm/comm.h"
+#include "core/text.h"
+#include "dist/halo.h"
+
+/* The device buffers of one tile in flight. */
+typedef struct {
+    ts_tile_work work;
+    ts_box loaded;
+    ts_event *uploaded, *computed, *drained;
+} stage;
+
+typedef struct {
+    ts_engine *engine;
+    const ts_tiles *tiles;
+    ts_tiles_plan plan;
+    ts_box block;
+    ts_route route;
+    ts_halo halo;
+    stage stages[TS_TILES_DEPTH];
+} flow;
+
+static ts_box with_channels(const ts_shape *shape, ts_range rows, ts_range columns) {
+    ts_box box = ts_box_whole(shape);
+    box.range[0] = rows;
+    box.range[1] = columns;
+    return box;
+}
+
+static ts_box of_source(const flow *self, const ts_box *box) {
+    return with_channels(&self->tiles->source->shape, box->range[0], box->range[1]);
+}
+
+static int64_t pixel_bytes(const ts_shape *shape, ts_dtype dtype) {
+    return (shape->axes > 2 ? shape->size[2] : 1) * ts_dtype_size(dtype);
+}
+
+static const ts_shape *period_of(const flow *self) {
+    return self->tiles->wraps ? &self->plan.problem.image : NULL;
+}
+
+static ts_route make_route(const flow *self) {
+    const ts_tiles_problem *problem = &self->plan.problem;
+    ts_box *has = ts_calloc(2 * problem->ranks, sizeof *has), *wants = has + problem->ranks;
+    for (int rank = 0; rank < problem->ranks; rank++) {
+        ts_box block = ts_tiles_block(&self->plan, rank);
+        has[rank] = of_source(self, &block);
+        wants[rank] = ts_tiles_window(problem, &has[rank], problem->reach);
+    }
+    ts_route route = ts_route_make(has, wants, problem->ranks, ts_comm_rank(), period_of(self));
+    free(has);
+    return route;
+}
+
+/* A lone rank does better to stream, which overlaps reading, work and writing. */
+static void choose_plan(flow *self) {
+    const ts_tiles *tiles = self->tiles;
+    const ts_source *source = tiles->source;
+    const ts_shape *written = &self->engine->drain.writer->block;
+    ts_tiles_problem problem = {.image = {2, {source->shape.size[0], source->shape.size[1]}},
+                                .reach = {tiles->reach[0], tiles->reach[1]},
+                                .wraps = tiles->wraps,
+                                .input_pixel = pixel_bytes(&source->shape, tiles->dtype),
+                                .output_pixel = pixel_bytes(&tiles->result, tiles->dtype),
+                                .scratch_pixel = tiles->scratch_pixel,
+                                .ranks = ts_comm_size(),
+                                .budget = self->engine->device.budget};
+    problem.budget.device -= 2 * TS_FIGURE_BYTES;
+    for (int axis = 0; axis < 2; axis++) {
+        problem.read_grain[axis] = source->block.size[axis];
+        problem.write_grain[axis] = written->axes ? written->size[axis] : 1;
+    }
+    ts_tiles_plan streamed = ts_tiles_plan_make(&problem, false);
+    self->plan = ts_tiles_plan_make(&problem, true);
+    self->block = ts_tiles_block(&self->plan, ts_comm_rank());
+    self->route = make_route(self);
+    int64_t bytes = ts_tiles_plan_buffers(&self->plan).total +
+                    ts_route_elements(&self->route) * ts_dtype_size(tiles->dtype);
+    bool gains = problem.ranks == 1 && self->engine->trials.repeat == 0 && streamed.tile[0] > 0 &&
+                 ts_tiles_count(&streamed, &self->block) > 1;
+    if (ts_comm_any(gains || bytes > problem.budget.device))
+        self->plan = streamed;
+}
+
+static ts_status allocate(flow *self) {
+    ts_device *device = &self->engine->device;
+    const ts_tiles_plan *plan = &self->plan;
+    ts_tiles_buffers bytes = ts_tiles_plan_buffers(plan);
+    if (plan->tile[0] == 0)
+        return ts_fail(TS_BAD_INPUT,
+                       "the kernels reach %" PRId64 " rows and %" PRId64 " columns from a pixel, "
+                       "which needs over %s, and a rank has %s for it; give a larger --memory",
+                       plan->problem.reach[0], plan->problem.reach[1],
+                       ts_text_bytes(bytes.total).text,
+                       ts_text_bytes(plan->problem.budget.device).text);
+    ts_status status = TS_OK;
+    void *scratch = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.scratch, &status);
+    for (int s = 0; s < (plan->resident ? 1 : TS_TILES_DEPTH); s++) {
+        stage *buffers = &self->stages[s];
+        buffers->work = (ts_tile_work){&plan->problem, .scratch = scratch};
+        buffers->work.input.cells = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.input, &status);
+        buffers->work.output.cells =
+            ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.output, &status);
+        buffers->uploaded = ts_device_event(device);
+        buffers->computed = ts_device_event(device);
+        buffers->drained = ts_device_event(device);
+    }
+    if (plan->resident)
+        ts_halo_open(&self->halo, self->engine, self->tiles->dtype, &self->route, 1, &status);
+    return ts_comm_agree(status);
+}
+
+static void lay_out(const flow *self, ts_planes *planes, const ts_box *box, const int64_t *reach) {
+    void *cells = planes->cells;
+    *planes = ts_tiles_layout(box, reach);
+    planes->cells = cells;
+    planes->dtype = self->tiles->dtype;
+}
+
+static ts_patch input_patch(const flow *self, const stage *buffers) {
+    const ts_planes *input = &buffers->work.input;
+    return (ts_patch){input->cells,
+                      with_channels(&self->tiles->source->shape, input->rows, input->columns)};
+}
+
+static void assign(const flow *self, stage *buffers, const ts_box *box) {
+    buffers->work.box = *box;
+    lay_out(self, &buffers->work.input, box, self->plan.problem.reach);
+    lay_out(self, &buffers->work.output, box, (int64_t[2]){0});
+    buffers->work.input.rows.count += self->plan.read_ahead - 1;
+}
+
+/* Where the image wraps, a box is made of parts of its copies. */
+static void read_box(const flow *self, const stage *buffers, const ts_box *box) {
+    ts_source *source = self->tiles->source;
+    ts_patch patch = input_patch(self, buffers);
+    ts_box image = ts_box_whole(&source->shape), wanted = of_source(self, box);
+    int64_t offset[2];
+    for (int64_t copy = 0; ts_halo_copy(box, period_of(self), copy, offset); copy++) {
+        ts_box part = ts_halo_shift(&wanted, offset, -1),
+               held = ts_halo_shift(&patch.box, offset, -1);
+        part = ts_box_intersect(&part, &image);
+        ts_loader_fill_within(&self->engine->loader, source, &part, self->tiles->dtype, patch.cells,
+                              &held);
+    }
+}
+
+/* Copies what the tile above has of the rows to load, and returns those that are left. */
+static ts_box take_over(const flow *self, const stage *buffers, const stage *above) {
+    const ts_device *device = &self->engine->device;
+    const ts_planes *to = &buffers->work.input, *from = &above->work.input;
+    ts_box shared = ts_box_intersect(&buffers->loaded, &above->loaded), rest = buffers->loaded;
+    int64_t pixel = self->plan.problem.input_pixel;
+    int64_t row = shared.range[0].start, column = shared.range[1].start;
+    if (shared.range[0].count > 0)
+        device->backend->copy(
+            device->upload,
+            &(ts_copy){(char *)to->cells + ts_planes_offset(to, 0, row, column) * pixel,
+                       (char *)from->cells + ts_planes_offset(from, 0, row, column) * pixel,
+                       shared.range[1].count * pixel, shared.range[0].count,
+                       to->columns.count * pixel, from->columns.count * pixel});
+    rest.range[0] = ts_range_between(row + shared.range[0].count, ts_range_end(rest.range[0]));
+    return rest;
+}
+
+static void load(flow *self, int64_t index) {
+    const ts_device *device = &self->engine->device;
+    const ts_tiles_problem *problem = &self->plan.problem;
+    stage *buffers = &self->stages[index % TS_TILES_DEPTH];
+    ts_box tile = ts_tiles_tile(&self->plan, &self->block, index);
+    assign(self, buffers, &tile);
+    ts_range all = ts_tiles_window(problem, &self->block, problem->reach).range[0];
+    buffers->loaded = ts_tiles_window(problem, &tile, problem->reach);
+    ts_range *rows = &buffers->loaded.range[0];
+    int64_t end = ts_ceil_div(ts_range_end(*rows), self->plan.read_ahead) * self->plan.read_ahead;
+    *rows = ts_range_between(rows->start, ts_min(end, ts_range_end(all)));
+
+    device->backend->queue_wait(device->upload, buffers->computed);
+    ts_box rest = tile.range[0].start == self->block.range[0].start
+                      ? buffers->loaded
+                      : take_over(self, buffers, &self->stages[(index - 1) % TS_TILES_DEPTH]);
+    read_box(self, buffers, &rest);
+    ts_engine_order(self->engine, device->upload, device->compute, buffers->uploaded);
+}
+
+static void store(const flow *self, const stage *buffers) {
+    const ts_device *device = &self->engine->device;
+    const ts_tile_work *work = &buffers->work;
+    ts_box box = with_channels(&self->tiles->result, work->box.range[0], work->box.range[1]);
+    ts_box held = with_channels(&self->tiles->result, work->output.rows, work->output.columns);
+    ts_transport_await(self->engine->transport, buffers->computed);
+    ts_drain_put_within(&self->engine->drain, &box, work->output.cells, &held);
+    device->backend->event_record(buffers->drained, device->download);
+}
+
+static void run_streamed(flow *self) {
+    ts_engine *engine = self->engine;
+    const ts_device *device = &engine->device;
+    int64_t count = ts_tiles_count(&self->plan, &self->block);
+    while (ts_trials_next(&engine->trials)) {
+        if (ts_trials_is_last(&engine->trials))
+            engine->drain.observer = self->tiles->check;
+        int64_t *figure = ts_engine_clear_figures(engine);
+        for (int64_t index = 0; index <= count; index++) {
+            stage *buffers = &self->stages[index % TS_TILES_DEPTH];
+            if (index < count) {
+                load(self, index);
+                buffers->work.count = figure;
+                device->backend->queue_wait(device->compute, buffers->drained);
+                self->tiles->kernel(self->tiles->context, device, &buffers->work);
+                device->backend->event_record(buffers->computed, device->compute);
+            }
+            if (index > 0) {
+                store(self, &self->stages[(index - 1) % TS_TILES_DEPTH]);
+                ts_trials_progress(&engine->trials, (double)index / (double)count);
+            }
+        }
+        ts_drain_flush(&engine->drain);
+    }
+}
+
+static void compute_part(void *context, const ts_device *device, const ts_box *box) {
+    const flow *self = context;
+    ts_tile_work work = self->stages->work;
+    work.box = *box;
+    self->tiles->kernel(self->tiles->context, device, &work);
+}
+
+static ts_box inner_of(const flow *self) {
+    const ts_tiles_problem *problem = &self->plan.problem;
+    ts_box inner = self->block;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t start = inner.range[axis].start, end = ts_range_end(inner.range[axis]);
+        start += problem->wraps || start > 0 ? problem->reach[axis] : 0;
+        end -= problem->wraps || end < problem->image.size[axis] ? problem->reach[axis] : 0;
+        inner.range[axis] = ts_range_between(start, end);
+    }
+    return inner;
+}
+
+static void run_resident(flow *self) {
+    ts_engine *engine = self->engine;
+    stage *buffers = self->stages;
+    assign(self, buffers, &self->block);
+    read_box(self, buffers, &self->block);
+    ts_engine_await(engine, engine->device.upload, TS_PHASE_READ);
+    ts_halo_step step = {{{&self->route, input_patch(self, buffers)}},
+                         self->block,
+                         inner_of(self),
+                         compute_part,
+                         self};
+    while (ts_trials_next(&engine->trials)) {
+        buffers->work.count = ts_engine_clear_figures(engine);
+        ts_halo_take(&self->halo, &step);
+        ts_engine_await(engine, engine->device.compute, TS_PHASE_COMPUTE);
+        ts_trials_progress(&engine->trials, 1);
+    }
+    engine->drain.observer = self->tiles->check;
+    store(self, buffers);
+    ts_drain_flush(&engine->drain);
+}
+
+ts_status ts_tiles_run(ts_engine *engine, const ts_tiles *tiles, int64_t *count) {
+    flow self = {.engine = engine, .tiles = tiles};
+    choose_plan(&self);
+    ts_status status = allocate(&self);
+    if (!status) {
+        engine->trials.record->streamed = !self.plan.resident;
+        ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
+        (self.plan.resident ? run_resident : run_streamed)(&self);
+        ts_engine_read_figures(engine, count, sizeof *count);
+        *count = ts_comm_total(*count);
+        ts_clock_enter(before);
+    }
+    ts_halo_close(&self.halo);
+    ts_route_free(&self.route);
+    return status;
+}
