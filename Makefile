@@ -42,6 +42,11 @@ $(eval $(call library,MPI,ompi-c mpi-c mpich,-lmpi))
 $(eval $(call library,HDF5,hdf5-openmpi hdf5-mpi hdf5,-lhdf5))
 $(eval $(call library,BLAS,openblas,-lopenblas))
 $(eval $(call library,JANSSON,jansson,-ljansson))
+$(eval $(call library,TIFF,libtiff-4,-ltiff))
+$(eval $(call library,PNG,libpng,-lpng))
+$(eval $(call library,JPEG,libjpeg,-ljpeg))
+# Only its header is used, so STB_LIBS is not linked.
+$(eval $(call library,STB,stb,))
 $(eval $(call library,CUNIT,cunit,-lcunit))
 $(eval $(call library,SCALAPACK,scalapack-openmpi scalapack,-lscalapack))
 
@@ -51,12 +56,13 @@ NVCC := $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME:%=%/bin/nvcc
 endif
 
 INCLUDES := -Isrc -I.
-LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(MPI_CFLAGS) $(HDF5_CFLAGS) $(BLAS_CFLAGS) $(JANSSON_CFLAGS))
+LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(MPI_CFLAGS) $(HDF5_CFLAGS) $(BLAS_CFLAGS) $(JANSSON_CFLAGS) \
+	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla
 # Contraction would let the compiler, not the source, decide the bits of a result.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp -ffp-contract=off -fno-math-errno -fno-trapping-math
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
-LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) -ldl -lm
+LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) $(TIFF_LIBS) $(PNG_LIBS) $(JPEG_LIBS) -ldl -lm
 LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 
 C_SOURCES := $(wildcard src/*/*.c src/*/*/*.c io/*.c)
@@ -105,7 +111,7 @@ run: $(BUILD)/tessera
 info:
 	@echo "C:     $(CC) $(CFLAGS)"
 	@echo "CUDA:  $(if $(NVCC),$(NVCC) for $(CUDA_ARCHS),none (CPU-only))"
-	@$(foreach l,MPI HDF5 BLAS JANSSON,echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
+	@$(foreach l,MPI HDF5 BLAS JANSSON TIFF PNG JPEG,echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
 
 clean:
 	rm -rf $(BUILD)

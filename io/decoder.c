@@ -6,8 +6,9 @@
 #include "io/column_major.h"
 #include "io/commit.h"
 
-/* Decoding may take long, and comes before the output is made. */
-static ts_status examine_output(const ts_input_file *input) {
+ts_status ts_decoder_examine_output(const ts_input_file *input) {
+    if (!input->output)
+        return TS_OK;
     const ts_format *format;
     ts_status status = ts_format_for_output(input->output, &format);
     return status ? status : ts_commit_examine(input->output, input->replace);
@@ -17,8 +18,8 @@ static ts_status examine_output(const ts_input_file *input) {
 static ts_status survey(const ts_decoder *decoder, void *state, const ts_input_file *input,
                         ts_lines *lines, ts_contents *contents) {
     ts_status status = ts_input_require_whole(input);
-    if (!status && input->output)
-        status = examine_output(input);
+    if (!status)
+        status = ts_decoder_examine_output(input);
     if (!status)
         status = ts_lines_open(lines, input->path);
     if (!status)

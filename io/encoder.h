@@ -1,5 +1,5 @@
-/* How a text format is written: all ranks write raw elements into the temporary file, and rank 0
- * then replaces that with their text. */
+/* How a sequential format is written: all ranks write raw elements into the temporary file, and
+ * rank 0 then replaces that with their encoding. */
 #pragma once
 
 #include "io/format.h"

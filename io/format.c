@@ -5,19 +5,25 @@
 #include <string.h>
 
 #include "core/parse.h"
+#include "io/bmp.h"
 #include "io/h5.h"
+#include "io/jpeg.h"
 #include "io/mtx.h"
 #include "io/npy.h"
+#include "io/png.h"
 #include "io/stack.h"
 #include "io/table.h"
 #include "io/temporary.h"
+#include "io/tiff.h"
 
-static const ts_format *const formats[] = {&ts_h5_format,     &ts_npy_format,    &ts_mtx_format,
-                                           &ts_csv_format,    &ts_tsv_format,    &ts_txt_format,
-                                           &ts_matlab_format, &ts_netcdf_format, &ts_stack_format};
+static const ts_format *const formats[] = {
+    &ts_h5_format,  &ts_npy_format,    &ts_mtx_format,    &ts_csv_format,   &ts_tsv_format,
+    &ts_txt_format, &ts_matlab_format, &ts_netcdf_format, &ts_stack_format, &ts_tiff_format,
+    &ts_png_format, &ts_jpeg_format,   &ts_bmp_format};
 
 void ts_format_start(void) {
     ts_h5_start();
+    ts_tiff_start();
 }
 
 ts_status ts_input_spare(const ts_input_file *input, const char *path) {
@@ -72,4 +78,7 @@ ts_status ts_format_for_output(const char *path, const ts_format **format) {
 
 void ts_format_versions(void (*report)(void *, const char *, const char *), void *context) {
     report(context, "hdf5", ts_h5_version());
+    report(context, "libtiff", ts_tiff_version().text);
+    report(context, "libpng", ts_png_version());
+    report(context, "libjpeg", ts_jpeg_version());
 }

@@ -30,6 +30,7 @@ typedef struct ts_reader {
     void (*close)(struct ts_reader *reader);
 
     const ts_heading *heading; /* NULL unless the file is a table */
+    bool has_alpha;            /* the last channel is an image file's alpha */
 } ts_reader;
 
 /* An array being written. A format's own writer starts with this. */
@@ -41,6 +42,8 @@ typedef struct ts_writer {
 
     /* Collective. Makes this rank's writes durable and frees the writer. */
     ts_status (*close)(struct ts_writer *writer);
+
+    ts_shape block; /* writes are cheapest in whole blocks of this shape; no axes for no grain */
 } ts_writer;
 
 typedef struct {
@@ -50,6 +53,7 @@ typedef struct {
     const char *output; /* of the run, or NULL */
     bool replace;       /* the output, if it exists */
     bool may_be_snapshot;
+    int64_t memory; /* the user's cap, or 0; it sizes what a reader keeps beside the budget */
 } ts_input_file;
 
 typedef struct {
@@ -58,6 +62,7 @@ typedef struct {
     ts_shape shape;
     ts_dtype dtype;
     const void *content; /* for a format whose `seal` writes the whole file */
+    bool has_alpha;      /* the last channel is alpha, for a format that can say so */
 } ts_output_file;
 
 /* A format with neither `lay_out` nor `encode` is only read. */
@@ -67,6 +72,9 @@ typedef struct {
     /* Collective, but its status is each rank's own. `file->path` must outlive the reader. */
     ts_status (*open)(const ts_input_file *file, ts_reader **reader);
 
+    /* Optional. Refuses a type or shape that the format cannot hold. */
+    ts_status (*admit)(const ts_output_file *file);
+
     /* For a format that all ranks write at once. Rank 0. Writes what comes before the elements,
      * and says at which byte they start. */
     ts_status (*lay_out)(const ts_output_file *file, int64_t *offset);
@@ -75,11 +83,17 @@ typedef struct {
      * does that. */
     ts_status (*attach_mpi)(const ts_output_file *file, ts_writer **writer);
 
+    /* For a format whose elements are not in row-major order. The first says how many bytes
+     * follow the offset. The second gives the array's writer, which takes over a writer of those
+     * bytes as one axis of u8. */
+    int64_t (*arranged_bytes)(const ts_output_file *file);
+    ts_writer *(*arrange)(const ts_output_file *file, ts_writer *bytes);
+
     /* Optional. Rank 0, once all writers have closed. Adds the run record and the history. */
     ts_status (*seal)(const ts_output_file *file, const char *record, const ts_history *history);
 
-    /* For a sequential format, which holds at most two axes. Rank 0. Writes the finished array,
-     * and closes its reader. The caller tests the stream for errors. */
+    /* For a sequential format; without `admit` it is text, and holds at most two axes. Rank 0.
+     * Writes the finished array, and closes its reader. The caller tests the stream for errors. */
     ts_status (*encode)(const ts_output_file *file, ts_reader *array, FILE *to);
 } ts_format;
 

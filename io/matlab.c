@@ -84,9 +84,11 @@ static ts_status adapt_empty(hid_t dataset, const char *name, ts_reader *reader)
                        "%s: it is marked empty, but its sizes are not those of an "
                        "empty array of at most %d axes; save it again",
                        name, TS_MAX_AXES);
-    *reader = (ts_reader){
-        shape, ts_shape_ones(shape.axes), encoding_of_class(dataset), read_nothing, reader->close,
-        NULL};
+    *reader = (ts_reader){.shape = shape,
+                          .block = ts_shape_ones(shape.axes),
+                          .encoding = encoding_of_class(dataset),
+                          .read = read_nothing,
+                          .close = reader->close};
     return TS_OK;
 }
 

@@ -36,7 +36,12 @@ static void await_space(ts_output *output) {
 /* Text is encoded from a raw copy, and takes at least a digit and a separator for an element. */
 static ts_status begin_commit(ts_output *output, bool replace) {
     const ts_output_file *file = &output->file;
-    bool is_text = output->format->encode != NULL;
+    ts_status status = output->format->admit ? output->format->admit(file) : TS_OK;
+    if (status)
+        return status;
+    if (output->format->arrange)
+        output->bytes = output->format->arranged_bytes(file);
+    bool is_text = output->format->encode && !output->format->admit;
     if (is_text && file->shape.axes > 2)
         return ts_fail(TS_BAD_INPUT,
                        "%s: this format holds at most 2 axes, and the result is %s; write it as "
@@ -49,8 +54,12 @@ static ts_status begin_commit(ts_output *output, bool replace) {
 ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape, ts_dtype dtype,
                            ts_output **created) {
     ts_output *output = ts_calloc(1, sizeof *output);
-    output->file =
-        (ts_output_file){output->commit.temporary, target->name, *shape, dtype, target->content};
+    output->file = (ts_output_file){.path = output->commit.temporary,
+                                    .name = target->name,
+                                    .shape = *shape,
+                                    .dtype = dtype,
+                                    .content = target->content,
+                                    .has_alpha = target->has_alpha};
     output->io = target->io;
     output->format = target->format;
     output->bytes =
@@ -95,14 +104,21 @@ ts_status ts_output_attach(ts_output *output, ts_writer **writer) {
     status = ts_comm_follow(status);
     if (status)
         return status;
+    ts_output_file stored = output->file;
+    if (output->format->arrange) {
+        stored.shape = (ts_shape){1, {output->bytes}};
+        stored.dtype = TS_U8;
+    }
     if (!ts_comm_any(output->io == TS_IO_MPI || (output->io == TS_IO_AUTO && needs_mpi_io(output))))
-        status = ts_raw_attach(&output->file, output->offset, &output->writer);
+        status = ts_raw_attach(&stored, output->offset, &output->writer);
     else if (output->format->attach_mpi)
         status = output->format->attach_mpi(&output->file, &output->writer);
     else
-        status = ts_raw_attach_mpi(&output->file, output->offset, &output->writer);
+        status = ts_raw_attach_mpi(&stored, output->offset, &output->writer);
     /* Closing is collective, so ranks that attached cannot back out without those that did not. */
     ts_require(status);
+    if (output->format->arrange)
+        output->writer = output->format->arrange(&output->file, output->writer);
     *writer = output->writer;
     return TS_OK;
 }

@@ -118,9 +118,12 @@ static void close_reader(ts_reader *reader) {
 
 ts_reader *ts_raw_reader(const ts_raw_array *array, ts_encoding encoding) {
     raw_reader *self = ts_calloc(1, sizeof *self);
-    *self = (raw_reader){
-        {array->shape, ts_shape_ones(array->shape.axes), encoding, read_box, close_reader, NULL},
-        *array};
+    *self = (raw_reader){{.shape = array->shape,
+                          .block = ts_shape_ones(array->shape.axes),
+                          .encoding = encoding,
+                          .read = read_box,
+                          .close = close_reader},
+                         *array};
     return &self->reader;
 }
 

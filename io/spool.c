@@ -47,10 +47,14 @@ static ts_status outcome(const ts_spool *spool, int error) {
                    is_in_memory(spool) ? "" : SCRATCH_REMEDY);
 }
 
+ts_status ts_spool_move(ts_spool *spool, ts_range elements, void *buffer, bool writing) {
+    int64_t size = spool->array.element_size;
+    return outcome(spool, ts_raw_move(spool->array.descriptor, buffer, elements.count * size,
+                                      elements.start * size, writing));
+}
+
 static ts_status move_values(ts_spool *spool, int64_t first, int64_t count, bool writing) {
-    int64_t size = sizeof(ts_number);
-    return outcome(spool, ts_raw_move(spool->array.descriptor, spool->values, count * size,
-                                      first * size, writing));
+    return ts_spool_move(spool, (ts_range){first, count}, spool->values, writing);
 }
 
 static ts_status set_size(const ts_spool *spool) {
@@ -120,7 +124,7 @@ static void discard(ts_spool *spool) {
 ts_status ts_spool_create(const ts_input_file *input, const ts_shape *shape, ts_dtype dtype,
                           ts_spool **created) {
     ts_spool *spool = ts_calloc(1, sizeof *spool);
-    spool->array = (ts_raw_array){input->path, -1, 0, sizeof(ts_number), *shape};
+    spool->array = (ts_raw_array){input->path, -1, 0, ts_dtype_size(dtype), *shape};
     spool->dtype = dtype;
     spool->bytes = ts_shape_elements(shape) * spool->array.element_size;
     ts_status status = is_in_memory(spool) ? ts_comm_agree(create_in_memory(spool))
@@ -210,7 +214,7 @@ static ts_status copy_to_all(ts_spool *spool) {
         int64_t count = ts_min(BATCH, elements - first);
         if (!status && ts_comm_rank() == 0)
             status = move_values(spool, first, count, false);
-        ts_comm_broadcast(spool->values, (int)(count * sizeof(ts_number)));
+        ts_comm_broadcast(spool->values, (int)(count * spool->array.element_size));
         if (!status && ts_comm_rank() != 0)
             status = move_values(spool, first, count, true);
     }

@@ -6,7 +6,7 @@
 
 #include "io/format.h"
 
-/* One element of a spool, which holds i64 or f64. */
+/* One element of a spool of i64 or f64. */
 typedef union {
     int64_t integer;
     double real;
@@ -20,8 +20,11 @@ ts_status ts_spool_create(const ts_input_file *input, const ts_shape *shape, ts_
 
 ts_dtype ts_spool_dtype(const ts_spool *spool);
 
-/* Rank 0. A spool is filled either in order, or by adding to elements in any order. Writes are
- * batched, so a failure may be that of an earlier call. */
+/* Rank 0. Writes a run of elements of any type, or reads it back. */
+ts_status ts_spool_move(ts_spool *spool, ts_range elements, void *buffer, bool writing);
+
+/* Rank 0. A spool of i64 or f64 may instead be filled either in order, or by adding to elements in
+ * any order. Writes are batched, so a failure may be that of an earlier call. */
 ts_status ts_spool_append(ts_spool *spool, ts_number value);
 ts_status ts_spool_add(ts_spool *spool, int64_t index, ts_number value);
 

@@ -6,8 +6,10 @@
 static const char OPERANDS[] =
     "Operands:\n"
     "  FILE                    HDF5 (/data, or its only numeric dataset), .npy, .mtx,\n"
-    "                          .csv, .tsv, .txt, .dat, MATLAB v7.3 or NetCDF-4\n"
+    "                          .csv, .tsv, .txt, .dat, MATLAB v7.3 or NetCDF-4;\n"
+    "                          an image: TIFF, PNG, JPEG or BMP\n"
     "  FILE:/path              That dataset\n"
+    "  FILE:N                  That page of a TIFF, from 0\n"
     "  gen:KIND,shape=RxC,...  Made on the device: uniform, normal, constant,\n"
     "                          identity, indexsum or sparse\n"
     "  gen:KIND,n=N,...        A table of bodies: plummer or cube\n";

@@ -17,7 +17,8 @@ ts_status ts_run_open(ts_run *run, const char *operand, ts_source **source) {
                           (ts_input_file){.io = request->io,
                                           .output = request->output,
                                           .replace = request->force,
-                                          .may_be_snapshot = request->command->reads_bodies});
+                                          .may_be_snapshot = request->command->reads_bodies,
+                                          .memory = request->memory});
 }
 
 static ts_status open_operands(ts_run *run) {

@@ -183,7 +183,8 @@ static ts_status write_patiently(ts_writer *writer, const ts_box *box, const voi
 }
 
 static ts_status write_state(ts_drain *drain, ts_writer *file, const ts_surveyed *state) {
-    patient_writer patient = {{file->any_thread, write_patiently, NULL}, file, NULL};
+    patient_writer patient = {
+        {.any_thread = file->any_thread, .write = write_patiently}, file, NULL};
     ts_drain own = *drain;
     drain->writer = &patient.writer;
     drain->dtype = state->dtype;

@@ -57,13 +57,16 @@ static void await_write(ts_drain *drain, const ts_drain_slot *slot) {
 void ts_drain_put(ts_drain *drain, const ts_box *box, const void *from) {
     const ts_device *device = drain->device;
     ts_phase before = ts_clock_enter(TS_PHASE_WRITE);
-    ts_shape no_grain = ts_shape_ones(box->axes);
+    ts_shape grain = drain->writer->block.axes ? drain->writer->block : ts_shape_ones(box->axes);
     ts_tiling slabs =
-        ts_tiling_make(box, &no_grain, device->budget.slab / ts_dtype_size(drain->dtype));
+        ts_tiling_make(box, &grain, device->budget.slab / ts_dtype_size(drain->dtype));
     for (int64_t index = 0; index < slabs.count; index++) {
+        ts_box slab = ts_tiling_tile(&slabs, index);
+        if (ts_box_elements(&slab) == 0)
+            continue;
         ts_drain_slot *slot = &drain->slots[drain->slots_used++ % TS_DRAIN_SLOTS];
         await_write(drain, slot);
-        slot->box = ts_tiling_tile(&slabs, index);
+        slot->box = slab;
         ts_device_gather(device, device->download, slot->staging, &slot->box, from, box,
                          drain->dtype);
         device->backend->event_record(slot->downloaded, device->download);

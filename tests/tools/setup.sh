@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 packages=(gcc g++ make pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libopenblas-dev
-    libjansson-dev librandom123-dev)
+    libjansson-dev librandom123-dev libtiff-dev libpng-dev libjpeg-dev libstb-dev)
 requirements=()
 needs_nvcc=false
 for goal; do

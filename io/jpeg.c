@@ -1,0 +1,235 @@
+/* libjpeg's error handler must not return, so each function that calls it first sets the target of
+ * a longjmp. */
+#include "io/jpeg.h"
+
+#include <errno.h>
+#include <jerror.h>
+#include <jpeglib.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "io/image.h"
+#include "io/raw.h"
+#include "io/signature.h"
+
+enum { QUALITY = 95, EXIF_MARKER = JPEG_APP0 + 1, EXIF_ORIENTATION = 274 };
+
+/* Coefficients up to this size are kept whatever --memory says. */
+enum { SMALL_COEFFICIENTS = 16 << 20 };
+
+typedef struct {
+    struct jpeg_error_mgr errors; /* first, so that a handler finds the rest */
+    jmp_buf on_error;
+    const char *name;
+    FILE *file;
+    int64_t memory;
+    struct jpeg_decompress_struct reading;
+    struct jpeg_compress_struct writing;
+    JSAMPLE *inks; /* one row of a CMYK image */
+} codec;
+
+const char *ts_jpeg_version(void) {
+    struct jpeg_error_mgr errors;
+    return jpeg_std_error(&errors)->jpeg_message_table[JMSG_VERSION];
+}
+
+static void fail(j_common_ptr common) {
+    codec *self = (codec *)common->err;
+    int code = self->errors.msg_code, error = errno;
+    char message[JMSG_LENGTH_MAX];
+    self->errors.format_message(common, message);
+    if (!common->is_decompressor || ferror(self->file) || code == JERR_OUT_OF_MEMORY)
+        ts_set_failure("cannot %s %s: %s", common->is_decompressor ? "read" : "write", self->name,
+                       ferror(self->file) ? strerror(error) : message);
+    else if (code == JWRN_JPEG_EOF)
+        ts_image_truncated(self->name, "it ends before its last marker");
+    else if (code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED ||
+             code == JERR_CONVERSION_NOTIMPL)
+        ts_set_failure("%s: this kind of JPEG is not read (%s); save it as TIFF or PNG", self->name,
+                       message);
+    else
+        ts_image_damaged(self->name, message);
+    longjmp(self->on_error, 1);
+}
+
+/* After most warnings libjpeg would make up the pixels that it lacks. */
+static void judge_message(j_common_ptr common, int level) {
+    const codec *self = (codec *)common->err;
+    int code = self->errors.msg_code;
+    bool is_harmless = code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL ||
+                       (code == JWRN_EXTRANEOUS_DATA && self->reading.input_scan_number == 0);
+    if (level < 0 && !is_harmless)
+        fail(common);
+}
+
+static struct jpeg_error_mgr *take_errors(codec *self) {
+    jpeg_std_error(&self->errors);
+    self->errors.error_exit = fail;
+    self->errors.emit_message = judge_message;
+    return &self->errors;
+}
+
+/* Exif data is laid out as a TIFF file. Gives 0 past its end. */
+static int64_t exif_number(const JOCTET *exif, int64_t length, int64_t at, int bytes) {
+    int64_t value = 0;
+    for (int b = 0; at + bytes <= length && b < bytes; b++)
+        value = value << 8 | exif[at + (exif[0] == 'M' ? b : bytes - 1 - b)];
+    return value;
+}
+
+static int exif_orientation(jpeg_saved_marker_ptr marker) {
+    static const char START[] = "Exif\0";
+    for (; marker; marker = marker->next) {
+        int64_t length = (int64_t)marker->data_length - (int64_t)sizeof START;
+        if (length <= 0 || memcmp(marker->data, START, sizeof START) != 0)
+            continue;
+        const JOCTET *exif = marker->data + sizeof START;
+        int64_t directory = exif_number(exif, length, 4, 4);
+        for (int64_t e = 0; e < exif_number(exif, length, directory, 2); e++)
+            if (exif_number(exif, length, directory + 2 + 12 * e, 2) == EXIF_ORIENTATION)
+                return (int)exif_number(exif, length, directory + 10 + 12 * e, 2);
+    }
+    return 1;
+}
+
+static ts_status judge_size(codec *self, const ts_image *image, int64_t file_bytes) {
+    struct jpeg_decompress_struct *jpeg = &self->reading;
+    int64_t blocks = 0;
+    for (int c = 0; c < jpeg->num_components; c++)
+        blocks += (int64_t)jpeg->comp_info[c].width_in_blocks * jpeg->comp_info[c].height_in_blocks;
+    if (!jpeg->arith_code && blocks > 8 * file_bytes) /* a Huffman code has at least one bit */
+        return ts_image_overclaimed(self->name, image, file_bytes);
+    int64_t coefficients = jpeg_has_multiple_scans(jpeg) ? blocks * (int64_t)sizeof(JBLOCK) : 0;
+    if (self->memory > 0 && coefficients > ts_max(self->memory, SMALL_COEFFICIENTS))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s is a progressive JPEG, which is decoded whole and needs %s; give that "
+                       "much --memory, or make it baseline with jpegtran",
+                       self->name, ts_text_bytes(coefficients).text);
+    return TS_OK;
+}
+
+static ts_status read_header(codec *self, int64_t file_bytes, ts_image *image) {
+    struct jpeg_decompress_struct *jpeg = &self->reading;
+    jpeg->err = take_errors(self);
+    if (setjmp(self->on_error))
+        return TS_BAD_INPUT;
+    jpeg_create_decompress(jpeg);
+    jpeg_stdio_src(jpeg, self->file);
+    jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
+    jpeg_read_header(jpeg, TRUE);
+    bool is_cmyk = jpeg->out_color_space == JCS_CMYK;
+    *image = (ts_image){jpeg->image_height, jpeg->image_width, is_cmyk ? 3 : jpeg->num_components,
+                        .dtype = TS_U8};
+    if (judge_size(self, image, file_bytes))
+        return TS_BAD_INPUT;
+    ts_image_warn_of_orientation(self->name, exif_orientation(jpeg->marker_list));
+    if (is_cmyk) {
+        ts_log_warning("%s is CMYK; it becomes RGB without a colour profile", self->name);
+        self->inks = ts_calloc(image->columns, 4);
+    }
+    jpeg_start_decompress(jpeg);
+    return TS_OK;
+}
+
+static ts_status survey(void *state, ts_image *image) {
+    codec *self = state;
+    int64_t file_bytes;
+    ts_status status = ts_image_open(self->name, &self->file, &file_bytes);
+    if (status)
+        return status;
+    char start[3];
+    if (ts_raw_move(fileno(self->file), start, sizeof start, 0, false) ||
+        memcmp(start, "\377\330\377", sizeof start) != 0)
+        return ts_signature_refuse(self->name, "a JPEG file", "check what wrote it");
+    return read_header(self, file_bytes, image);
+}
+
+/* Adobe's files store the light that each ink lets through, and others the ink. */
+static void inks_to_rgb(const codec *self, JSAMPLE *rgb) {
+    int flip = self->reading.saw_Adobe_marker ? 0 : 255;
+    for (int64_t x = 0; x < self->reading.output_width; x++) {
+        const JSAMPLE *pixel = self->inks + 4 * x;
+        for (int c = 0; c < 3; c++)
+            rgb[3 * x + c] = (JSAMPLE)(((pixel[c] ^ flip) * (pixel[3] ^ flip) + 127) / 255);
+    }
+}
+
+static ts_status decode(void *state, int pass, ts_range rows, void *band) {
+    (void)pass;
+    codec *self = state;
+    struct jpeg_decompress_struct *jpeg = &self->reading;
+    if (setjmp(self->on_error))
+        return TS_BAD_INPUT;
+    int64_t row_bytes = (int64_t)jpeg->output_width * (self->inks ? 3 : jpeg->output_components);
+    for (int64_t r = 0; r < rows.count; r++) {
+        JSAMPLE *row = (JSAMPLE *)band + r * row_bytes;
+        jpeg_read_scanlines(jpeg, self->inks ? &self->inks : &row, 1);
+        if (self->inks)
+            inks_to_rgb(self, row);
+    }
+    if (ts_range_end(rows) == jpeg->output_height)
+        jpeg_finish_decompress(jpeg);
+    return TS_OK;
+}
+
+static ts_status open_jpeg(const ts_input_file *input, ts_reader **reader) {
+    codec self = {.name = input->path, .memory = input->memory};
+    ts_status status = ts_input_require_whole(input);
+    if (!status)
+        status = ts_image_decode(&(ts_image_decoder){survey, decode}, &self, input, reader);
+    jpeg_destroy_decompress(&self.reading);
+    free(self.inks);
+    if (self.file)
+        fclose(self.file);
+    return status;
+}
+
+static ts_status admit(const ts_output_file *file) {
+    return ts_image_admit(file, &(ts_image_limits){"JPEG", "u8", "1 or 3", JPEG_MAX_DIMENSION});
+}
+
+static ts_status write_header(codec *self, const ts_image *image) {
+    struct jpeg_compress_struct *jpeg = &self->writing;
+    jpeg->err = take_errors(self);
+    if (setjmp(self->on_error))
+        return TS_FAILED;
+    jpeg_create_compress(jpeg);
+    jpeg_stdio_dest(jpeg, self->file);
+    jpeg->image_height = image->rows;
+    jpeg->image_width = image->columns;
+    jpeg->input_components = (int)image->channels;
+    jpeg->in_color_space = image->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, QUALITY, TRUE);
+    /* Colour at full resolution, as halving it would smear the edges that a filter found. */
+    jpeg->comp_info[0].h_samp_factor = jpeg->comp_info[0].v_samp_factor = 1;
+    jpeg_start_compress(jpeg, TRUE);
+    return TS_OK;
+}
+
+static ts_status write_row(void *state, void *row) {
+    codec *self = state;
+    if (setjmp(self->on_error))
+        return TS_FAILED;
+    jpeg_write_scanlines(&self->writing, &(JSAMPROW){row}, 1);
+    if (self->writing.next_scanline == self->writing.image_height)
+        jpeg_finish_compress(&self->writing);
+    return TS_OK;
+}
+
+static ts_status encode(const ts_output_file *file, ts_reader *array, FILE *to) {
+    ts_image image = ts_image_of(file);
+    codec self = {.name = file->name, .file = to};
+    ts_status status = write_header(&self, &image);
+    if (!status)
+        status = ts_image_encode(file, array, false, write_row, &self);
+    jpeg_destroy_compress(&self.writing);
+    array->close(array);
+    return status;
+}
+
+const ts_format ts_jpeg_format = {
+    .extensions = "jpg|jpeg", .open = open_jpeg, .admit = admit, .encode = encode};

@@ -1,0 +1,134 @@
+#include "io/tiff.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "comm/comm.h"
+#include "io/raw.h"
+#include "io/signature.h"
+#include "io/tiff_library.h"
+
+/* A compressed strip can be entered only at its start, so an image with larger ones is decoded once
+ * from top to bottom, as a sequential format is. */
+enum { LARGEST_CACHED_STRIP = 16 << 20 };
+
+/* The cache takes this much at most, and this share of --memory. */
+enum { LARGEST_CACHE = 128 << 20, CACHES_IN_MEMORY = 8 };
+
+typedef struct {
+    ts_tiff_file *file;
+    const ts_tiff_page *page;
+    TIFF **planes; /* a handle for each */
+    uint8_t *row;
+} row_decoder;
+
+/* The spool has the image's elements in a type of their size, and the reader is told the true one.
+ * libtiff would copy a whole compressed strip into memory, unless the file is mapped. */
+static ts_status start_rows(void *state, ts_image *image) {
+    static const ts_dtype of_size[] = {[1] = TS_U8, [2] = TS_U16, [4] = TS_I32, [8] = TS_I64};
+    row_decoder *self = state;
+    ts_tiff_file *file = self->file;
+    *image = self->page->image;
+    image->dtype = of_size[self->page->encoding.size];
+    void *map = mmap(NULL, file->bytes, PROT_READ, MAP_SHARED, fileno(file->stream), 0);
+    if (map == MAP_FAILED)
+        return ts_fail(TS_FAILED, "cannot map %s: %s", file->name, strerror(errno));
+    file->map = map;
+    self->row = ts_calloc(self->page->row_bytes, 1);
+    ts_status status = TS_OK;
+    for (int64_t plane = 0; !status && plane < self->page->planes; plane++)
+        status = ts_tiff_open_page(file, self->page, &self->planes[plane]);
+    return status;
+}
+
+static ts_status decode_rows(void *state, int pass, ts_range rows, void *band) {
+    (void)pass;
+    const row_decoder *self = state;
+    const ts_tiff_page *page = self->page;
+    ts_box box = {3, {rows, {0, page->image.columns}, {0, page->image.channels}}};
+    ts_tiff_listen(true);
+    for (int64_t y = rows.start; y < ts_range_end(rows); y++) {
+        for (int64_t plane = 0; plane < page->planes; plane++) {
+            ts_status status = ts_tiff_outcome(
+                self->file, TIFFReadScanline(self->planes[plane], self->row, y, plane) == 1);
+            if (status)
+                return status;
+            ts_tiff_unpack(page, &(ts_tiff_samples){self->row, 0, plane, {y, 1}, box.range[1]},
+                           &box, band);
+        }
+    }
+    madvise(self->file->map, self->file->bytes, MADV_DONTNEED); /* what was read leaves memory */
+    return TS_OK;
+}
+
+/* Collective. */
+static ts_status spool_rows(const ts_input_file *input, ts_tiff_file *file,
+                            const ts_tiff_page *page, ts_reader **reader) {
+    row_decoder self = {file, page, .planes = ts_calloc(page->planes, sizeof(TIFF *))};
+    ts_status status =
+        ts_image_decode(&(ts_image_decoder){start_rows, decode_rows}, &self, input, reader);
+    if (!status)
+        (*reader)->encoding = page->encoding;
+    for (int64_t plane = 0; plane < page->planes && self.planes[plane]; plane++)
+        TIFFClose(self.planes[plane]);
+    free(self.planes);
+    free(self.row);
+    return status;
+}
+
+static bool starts_as_tiff(const ts_tiff_file *file) {
+    static const char starts[][5] = {"II*\0", "MM\0*", "II+\0", "MM\0+"};
+    char start[4];
+    if (ts_raw_move(fileno(file->stream), start, sizeof start, 0, false))
+        return false;
+    for (int s = 0; s < TS_LENGTH(starts); s++)
+        if (memcmp(start, starts[s], sizeof start) == 0)
+            return true;
+    return false;
+}
+
+static ts_status examine(const ts_input_file *input, ts_tiff_file *file, ts_tiff_page *page) {
+    ts_status status = ts_image_open(file->name, &file->stream, &file->bytes);
+    if (status)
+        return status;
+    if (!starts_as_tiff(file))
+        return ts_signature_refuse(file->name, "a TIFF file", "check what wrote it");
+    TIFF *tiff;
+    status = ts_tiff_open(file, 0, &tiff);
+    if (status)
+        return status;
+    status = ts_tiff_choose_page(file, input->selector, tiff);
+    if (!status)
+        status = ts_tiff_describe(file, tiff, page);
+    TIFFClose(tiff);
+    return status;
+}
+
+static bool has_huge_strips(const ts_tiff_page *page) {
+    return page->is_compressed && !page->is_tiled &&
+           page->chunk_rows * page->row_bytes * page->planes > LARGEST_CACHED_STRIP;
+}
+
+static ts_status open_tiff(const ts_input_file *input, ts_reader **reader) {
+    ts_tiff_file file = {.name = input->path};
+    ts_tiff_page page = {0};
+    ts_status status = ts_comm_agree(examine(input, &file, &page));
+    if (!status && !ts_comm_any(has_huge_strips(&page))) {
+        int64_t share = input->memory > 0 ? input->memory / CACHES_IN_MEMORY : LARGEST_CACHE;
+        *reader = ts_tiff_reader(&file, &page, ts_min(share, LARGEST_CACHE));
+        return TS_OK;
+    }
+    if (!status)
+        status = spool_rows(input, &file, &page, reader);
+    ts_tiff_release(&file, &page);
+    return status;
+}
+
+const ts_format ts_tiff_format = {.extensions = "tif|tiff|btf|tf8|svs",
+                                  .open = open_tiff,
+                                  .admit = ts_tiff_admit,
+                                  .lay_out = ts_tiff_lay_out,
+                                  .arranged_bytes = ts_tiff_arranged_bytes,
+                                  .arrange = ts_tiff_arrange};
