@@ -8,6 +8,7 @@ from pathlib import Path
 
 import arrays
 import files
+import images
 import laplace
 import matmul
 import nbody
@@ -20,10 +21,12 @@ SUITES = {
     "growth-gpu": files.growth,
     "laplace-gpu": laplace.on_gpu,
     "nbody-gpu": nbody.on_gpu,
+    "images-gpu": images.on_gpu,
     "matmul-cpu": matmul.on_cpu,
     "arrays-cpu": arrays.on_cpu,
     "laplace-cpu": laplace.on_cpu,
     "nbody-cpu": nbody.on_cpu,
+    "images-cpu": images.on_cpu,
 }
 
 
