@@ -17,6 +17,11 @@ ifeq ($(wildcard $(patsubst -I%,%/HYPRE_struct_ls.h,$(filter -I%,$(HYPRE_CFLAGS)
 PEERS := $(filter-out $(BUILD)/peer-hypre,$(PEERS))
 UNBUILDABLE := tests/bench/hypre.c
 endif
+# NPP comes with a whole toolkit, and not with NVIDIA's wheels.
+ifeq ($(wildcard $(CUDA_ROOT)/include/npp.h),)
+PEERS := $(filter-out $(BUILD)/peer-npp,$(PEERS))
+UNBUILDABLE += tests/bench/npp.cu
+endif
 PYTEST = TESSERA_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
 
 $(UNIT_OBJECTS): private CPPFLAGS += $(CUNIT_CFLAGS)
@@ -30,12 +35,13 @@ $(BUILD)/tessera-faulty: $(BUILD)/obj/src/main.c.o $(BUILD)/obj/tests/e2e/faults
 
 $(BUILD)/obj/tests/bench/hypre.c.o: private INCLUDES += $(HYPRE_INCLUDES)
 $(BUILD)/peer-hypre: private LDLIBS += $(HYPRE_LIBS)
+$(BUILD)/peer-npp: private LDLIBS += -lnppif -lnppc
 $(BUILD)/peer-scalapack: private LDLIBS += $(SCALAPACK_LIBS)
 $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.c.o
 	$(LINK) -o $@ $^ $(LDLIBS) $(MPI_LIBS) $(BLAS_LIBS) -lm
 
 $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.cu.o
-	$(LINK) -o $@ $^ $(CUDA_LIBS) -l:$(notdir $(firstword $(wildcard $(CUDA_LIB)/libcublas.so*))) -lm
+	$(LINK) -o $@ $^ $(CUDA_LIBS) $(LDLIBS) -l:$(notdir $(firstword $(wildcard $(CUDA_LIB)/libcublas.so*))) -lm
 
 test: $(TEST_PROGRAMS)
 	$(BUILD)/unit-tests
@@ -72,7 +78,7 @@ lint:
 	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/tools
 	$(MAKE) --no-print-directory -s -j$(shell nproc) BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
-		$(patsubst %,$(BUILD)/lint/obj/%.o,$(LINTED_C) $(ALL_CUDA))
+		$(patsubst %,$(BUILD)/lint/obj/%.o,$(LINTED_C) $(filter-out $(UNBUILDABLE),$(ALL_CUDA)))
 	printf '%s\n' $(LINTED_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
 		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) -fno-caret-diagnostics
 

@@ -85,14 +85,17 @@ TS_VECTORISED static void interleave_row(ts_interleaving job, int64_t row, bool 
         uint8_t *planes[3];
         for (int p = 0; p < 3; p++)
             planes[p] = (uint8_t *)job.planes.cells + ts_planes_offset(&job.planes, p, row, first);
+        if (merges) {
 #pragma GCC ivdep
-        for (int64_t i = 0; merges && i < end - first; i++)
-            for (int p = 0; p < 3; p++)
-                pixels[3 * i + p] = planes[p][i];
+            for (int64_t i = 0; i < end - first; i++)
+                for (int p = 0; p < 3; p++)
+                    pixels[3 * i + p] = planes[p][i];
+        } else {
 #pragma GCC ivdep
-        for (int64_t i = 0; !merges && i < end - first; i++)
-            for (int p = 0; p < 3; p++)
-                planes[p][i] = pixels[3 * i + p];
+            for (int64_t i = 0; i < end - first; i++)
+                for (int p = 0; p < 3; p++)
+                    planes[p][i] = pixels[3 * i + p];
+        }
         return;
     }
     for (int64_t column = first; column < end; column++)

@@ -131,14 +131,14 @@ static void NAMED(walk_tile)(const void *task, ts_range rows, ts_range columns, 
          columns.count + width - 1, is_separable ? sums : kept);
         if (is_separable)
             NAMED(apply)
-            (&space, weights + ts_stencil_line(height), width, 1, sums, 0, columns.count, kept);
+        (&space, weights + ts_stencil_line(height), width, 1, sums, 0, columns.count, kept);
         int64_t top = i - (height - 1);
         if (top < 0)
             continue;
         if (stencil->form == TS_STENCIL_SOBEL) {
             for (int axis = 0; axis < 2; axis++)
                 NAMED(apply)
-                (&space, sobel[axis], 3, 3, NULL, top, columns.count, space.spare[axis]);
+            (&space, sobel[axis], 3, 3, NULL, top, columns.count, space.spare[axis]);
             NAMED(lengths)(sums, space.spare[1], columns.count);
         } else {
             NAMED(apply)

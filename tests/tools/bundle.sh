@@ -15,7 +15,7 @@ libraries_of() {
 
 mapfile -t needed < <(libraries_of "$@")
 mapfile -t provided < <(printf '%s\n' "${needed[@]}" |
-    grep -E '/lib(mpi|openblas|blas|lapack|cublas|cublasLt|gomp|stdc\+\+|c|resolv)\.so')
+    grep -E '/lib(mpi|openblas|blas|lapack|cublas|cublasLt|npp[a-z]*|gomp|stdc\+\+|c|resolv)\.so')
 left_out=$(printf '%s\n' "${provided[@]}" && libraries_of "${provided[@]}")
 for library in "${needed[@]}"; do
     grep -qF "/$(basename "$library")" <<<"$left_out" || cp -L "$library" "$folder/lib/"

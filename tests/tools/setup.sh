@@ -16,7 +16,10 @@ for goal; do
     bench | lint) packages+=(libhypre-dev) ;;&
     test) requirements+=(-r tests/requirements.txt -r tests/requirements-snapshots.txt) ;;
     test-slurm) requirements+=(-r tests/requirements.txt) ;;
-    bench) requirements+=(-r tests/requirements-bench.txt) ;;
+    bench)
+        packages+=(libvips-tools)
+        requirements+=(-r tests/requirements-bench.txt)
+        ;;
     lint | format)
         packages+=(libcunit1-dev clang-tidy libomp-dev shellcheck)
         requirements+=(-r tests/requirements-lint.txt)

@@ -44,7 +44,9 @@ int main(void) {
         {"cpu folds", fold_tests, use_cpu},
         {"cuda folds", fold_tests, use_cuda},
         {"pairs", pair_tests, NULL},
-        {"cpu images", image_tests, use_cpu},{"cuda images", image_tests, use_cuda},{"halo plans", halo_plan_tests, NULL},
+        {"cpu images", image_tests, use_cpu},
+        {"cuda images", image_tests, use_cuda},
+        {"halo plans", halo_plan_tests, NULL},
         {"cpu stencils", stencil_tests, use_cpu},
         {"cuda stencils", stencil_tests, use_cuda},
     };

@@ -1,0 +1,186 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from harness import DTYPES, assert_same_bits, normal
+
+BORDERS = "nearest", "reflect", "mirror", "wrap", "constant"
+LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0.0]])
+SOBEL = np.outer([1, 2, 1], [-1, 0, 1.0])
+
+
+def picture(shape, dtype, seed=0):
+    if np.dtype(dtype).kind == "f":
+        return normal(shape, dtype, seed)
+    return np.random.default_rng(seed).integers(0, min(np.iinfo(dtype).max, 2**40), shape, dtype)
+
+
+def by_scipy(image, kernels, border="nearest", operation=ndimage.convolve):
+    if image.ndim == 3:
+        planes = [by_scipy(plane, kernels, border, operation) for plane in image.transpose(2, 0, 1)]
+        return np.dstack(planes)
+    image = image.astype("f8")
+    for kernel in kernels:
+        name, _, argument = kernel.partition(":") if isinstance(kernel, str) else ("", "", "")
+        if name == "gaussian":
+            image = ndimage.gaussian_filter(image, float(argument), mode=border)
+        elif name == "sobel":
+            image = np.hypot(*(operation(image, k, mode=border) for k in (SOBEL, SOBEL.T)))
+        elif name == "box":
+            image = operation(image, np.full([int(argument)] * 2, int(argument) ** -2), mode=border)
+        else:
+            weights = LAPLACIAN + (name == "sharpen") * np.pad([[1]], 1) if name else kernel
+            image = operation(image, weights, mode=border)
+    return image
+
+
+def filtered(tessera, image, kernels, *options, **settings):
+    arguments = []
+    for number, kernel in enumerate([image, *kernels]):
+        if not isinstance(kernel, str):
+            np.save(tessera.folder / f"{number}.npy", kernel)
+        arguments += ["--kernel", kernel if isinstance(kernel, str) else f"{number}.npy"]
+    found, record = tessera.result("filter", *arguments[1:], "--check", *options, **settings)
+    assert record["check"]["passed"]
+    return found, record
+
+
+def assert_right(found, expected):
+    assert found.shape == expected.shape
+    if found.dtype.kind == "f":
+        tolerance = 1e-5 if found.dtype == "f4" else 1e-13
+        np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * np.ptp(expected))
+        return
+    limits = np.iinfo(found.dtype)
+    near_tie = abs(expected % 1 - 0.5) < (1e-6 * limits.max if limits.bits <= 16 else 1e-3)
+    differs = found - np.clip(np.rint(expected), limits.min, limits.max)
+    assert not differs[~near_tie].any() and abs(differs).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "dtype, shape, kernels",
+    [
+        ("u8", (301, 517), ["laplacian"]),
+        ("u8", (300, 500, 3), ["gaussian:3"]),
+        ("u8", (200, 300), ["gaussian:1.2", "sobel"]),
+        ("u8", (200, 300), [normal((7, 7)) / 7]),
+        ("u16", (130, 290, 2), ["box:4", "sharpen"]),
+        ("u16", (130, 290), [np.outer(np.hanning(11), np.hanning(9) + 0.1) / 25]),
+        ("f32", (130, 290, 5), [normal((5, 5)), "box:3"]),
+        ("f32", (400, 300), ["gaussian:20"]),
+        ("f64", (90, 150), [normal((15, 12)), "sobel", "gaussian:0"]),
+        ("i64", (40, 50), ["box:3"]),
+    ],
+)
+def test_values_follow_scipy(tessera, dtype, shape, kernels):
+    image = picture(shape, DTYPES[dtype])
+    found, record = filtered(tessera, image, kernels, fault="poison")
+    assert found.dtype == image.dtype and record["rate"]["unit"] == "Gpixel/s"
+    assert_right(found, by_scipy(image, kernels))
+
+
+@pytest.mark.parametrize("border", BORDERS)
+def test_any_tiling_gives_the_same_bytes(tessera, border):
+    image, kernels = picture((211, 333, 2), "f4"), [normal((4, 9)), "box:2", "gaussian:1.5"]
+    correlates = border in ("wrap", "mirror")
+    options = "--border", border, *["--correlate"] * correlates
+    whole, record = filtered(tessera, image, kernels, *options, "--repeat", 1, fault="poison")
+    operation = ndimage.correlate if correlates else ndimage.convolve
+    assert_right(whole, by_scipy(image, kernels, border, operation))
+    blocks, record = filtered(tessera, image, kernels, *options, ranks=4, fault="poison")
+    assert_same_bits(blocks, whole)
+    assert not record["streamed"] and all(rank["bytes_received"] for rank in record["per_rank"])
+    tessera.save("chunks.h5", image, chunks=(16, 48, 2))
+    bands, record = filtered(tessera, "chunks.h5", kernels, *options, "--memory", "400K", ranks=2)
+    assert_same_bits(bands, whole)
+    assert record["streamed"] and all(
+        rank["peak_bytes"] <= 400 << 10 for rank in record["per_rank"]
+    )
+
+
+@pytest.mark.parametrize("border", BORDERS)
+def test_a_kernel_larger_than_the_image(tessera, border):
+    image, kernel = picture((3, 7), "f8"), normal((20, 33))
+    names = {"nearest": "edge", "reflect": "symmetric", "mirror": "reflect"}
+
+    def convolve(values, weights):
+        widths = [(n - 1 - n // 2, n // 2) for n in weights.shape]
+        padded = np.pad(values, widths, names.get(border, border))
+        windows = np.lib.stride_tricks.sliding_window_view(padded, weights.shape)
+        return np.einsum("ijkl,kl->ij", windows, weights[::-1, ::-1])
+
+    found = filtered(tessera, image, [kernel, "box:16"], "--border", border, ranks=5)[0]
+    expected = convolve(convolve(image, kernel), np.full((16, 16), 1 / 256))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+
+
+def test_wrap_is_round_the_image_and_not_a_tile(tessera):
+    options = "--border", "wrap", "--correlate"
+    found = filtered(tessera, np.arange(1, 9)[None], [np.array([1, 0, 0])], *options, ranks=2)[0]
+    assert found.tolist() == [[8, 1, 2, 3, 4, 5, 6, 7]]
+
+
+def test_integers_round_to_even_and_saturate(tessera):
+    image = np.zeros((3, 8), "u1")
+    image[1, 1] = 100
+    found, record = filtered(tessera, image, ["laplacian"], ranks=2)
+    assert (found[1, 1], found.sum(), record["result"]["clipped"]) == (255, 255, 5 / 24)
+    assert filtered(tessera, image, ["laplacian"], "--abs")[0].sum() == 655
+    halves = filtered(tessera, np.arange(6, dtype="u1")[None], [np.array([[0.5]])])[0]
+    assert halves.tolist() == [[0, 0, 1, 2, 2, 2]]
+
+
+def test_a_zero_weight_spreads_no_nan(tessera):
+    image = picture((20, 30), "f4")
+    image[9, 9] = np.nan
+    kernels = ["laplacian", np.eye(5), "sobel"]
+    found, expected = filtered(tessera, image, kernels)[0], by_scipy(image, kernels)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-3, equal_nan=True)
+
+
+def test_alpha_is_kept_with_and_without_gray(tessera):
+    pillow = pytest.importorskip("PIL.Image")
+    image = picture((70, 90, 4), "u1")
+    pillow.fromarray(image).save(tessera.folder / "a.png")
+    found = filtered(tessera, "a.png", ["sharpen"], ranks=2)[0]
+    assert_right(found, np.dstack([by_scipy(image[..., :3], ["sharpen"]), image[..., 3]]))
+    tessera.run("filter", "a.png", "--kernel", "box:3", "--gray", "--check", "-o", "b.png")
+    gray = by_scipy(image[..., :3] @ [0.299, 0.587, 0.114], ["box:3"])
+    assert_right(np.array(pillow.open(tessera.folder / "b.png")), np.dstack([gray, image[..., 3]]))
+
+
+def test_gray_of_a_generated_image_in_bands(tessera):
+    operand = "gen:uniform,shape=150x170x3,dtype=u16,high=65535"
+    options = "--gray", "--border", "wrap", "--memory", "200K"
+    found = filtered(tessera, operand, ["gaussian:2"], *options)[0]
+    gray = tessera.result("convert", operand)[0] @ [0.299, 0.587, 0.114]
+    assert_right(found, by_scipy(gray, ["gaussian:2"], "wrap"))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("filter", "gen:normal,shape=9x9", "--kernel", "box:3"),
+        ("spiral", "--shape", "1x9", "--radius", 99),
+    ],
+)
+def test_the_check_catches_a_spoiled_corner(tessera, arguments):
+    assert "--check failed" in tessera.run(*arguments, "--check", fault="copy", code=3).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ([], "needs --kernel"),
+        (["--kernel", "gausian:2"], "or give laplacian, sobel"),
+        (["--kernel", "box"], "box:N"),
+        (["--kernel", "box:0"], "from 1 to 16385"),
+        (["--kernel", "gaussian:-1"], "from 0 to 2048"),
+        (["--kernel", "gen:normal,shape=2x2x2"], "up to two axes"),
+        (["--kernel", "gen:constant,shape=2x2,value=nan"], "nan at row 0, column 0"),
+        (["--kernel", "sobel", "--gray"], "red, green and blue"),
+        (["--kernel", "gaussian:30", "--memory", "1M"], "give a larger --memory"),
+    ],
+)
+def test_bad_usage(cpu, arguments, message):
+    assert message in cpu.refusal("filter", "gen:normal,shape=30x30x5", *arguments, "-o", "a.h5")
