@@ -24,27 +24,36 @@ template <typename In> struct cell_line {
     }
 };
 
+/* Only an image of reals has NaN, which a weight of 0 must not spread. */
+template <bool SKIPS_ZEROS, typename Real>
+static __device__ void weigh_run(const ts_packet<Real, RUN> &weights, int count, const Real *cells,
+                                 Real *sums) {
+#pragma unroll
+    for (int k = 0; k < RUN; k++) {
+        if (k >= count)
+            break;
+#pragma unroll
+        for (int i = 0; i < RUN; i++)
+            if (!SKIPS_ZEROS || weights.at[k] != 0)
+                sums[i] = fma(weights.at[k], cells[k + i], sums[i]);
+    }
+}
+
 /* Adds to sum i the products of the weights with the cells from i on. */
-template <typename In, typename Real>
+template <bool SKIPS_ZEROS, typename In, typename Real>
 static __device__ void slide(cell_line<In> line, const Real *weights, int taps, Real *sums) {
     Real cells[2 * RUN];
-    line.read(cells + RUN);
-    for (int done = 0; done < taps; done += RUN) {
-        ts_packet<Real, RUN> run = *(const ts_packet<Real, RUN> *)(weights + done);
+    line.read(cells);
+    for (; taps > RUN; taps -= RUN, weights += RUN) {
+        line.read(cells + RUN);
+        weigh_run<SKIPS_ZEROS>(*(const ts_packet<Real, RUN> *)weights, RUN, cells, sums);
 #pragma unroll
         for (int i = 0; i < RUN; i++)
             cells[i] = cells[RUN + i];
-        line.read(cells + RUN);
-#pragma unroll
-        for (int k = 0; k < RUN; k++) {
-            if (done + k >= taps)
-                break;
-#pragma unroll
-            for (int i = 0; i < RUN; i++)
-                if (run.at[k] != 0)
-                    sums[i] = fma(run.at[k], cells[k + i], sums[i]);
-        }
     }
+    ts_packet<Real, RUN> last = *(const ts_packet<Real, RUN> *)weights;
+    line.read(cells + RUN);
+    weigh_run<SKIPS_ZEROS>(last, taps, cells, sums);
 }
 
 /* The cells above and below a thread's run of rows, in one column. */
@@ -72,7 +81,8 @@ static __global__ void __launch_bounds__(GENERAL_THREADS)
         cell_line<In> line = column_at<In>(pass, grid.plane(), row, column - stencil.before[1]);
         const Real *weights = (const Real *)stencil.lines;
         for (int j = 0; j < stencil.size[1]; j++, line.next++)
-            slide(line, weights + j * ts_stencil_line(stencil.size[0]), stencil.size[0], sums[0]);
+            slide<std::is_floating_point_v<In>>(
+                line, weights + j * ts_stencil_line(stencil.size[0]), stencil.size[0], sums[0]);
         clipped = ts_put_values<In>(pass, grid.plane(), row, column, sums);
     }
     ts_count_clipped(pass, clipped);
@@ -99,8 +109,9 @@ static __global__ void __launch_bounds__(SEPARABLE_THREADS<ts_working<In>>)
 #pragma unroll 1
     for (int top = 0; top < rows && threadIdx.x < columns + stencil.size[1] - 1; top += RUN) {
         Real sums[RUN] = {};
-        slide(column_at<In>(pass, grid.plane(), row + top, first + threadIdx.x - stencil.before[1]),
-              down, stencil.size[0], sums);
+        slide<std::is_floating_point_v<In>>(
+            column_at<In>(pass, grid.plane(), row + top, first + threadIdx.x - stencil.before[1]),
+            down, stencil.size[0], sums);
 #pragma unroll
         for (int i = 0; i < RUN; i++)
             between[top + i][threadIdx.x] = sums[i];
@@ -112,8 +123,9 @@ static __global__ void __launch_bounds__(SEPARABLE_THREADS<ts_working<In>>)
     for (int left = threadIdx.x / TS_CUDA_WARP * RUN; lane < rows && left < columns;
          left += THREADS / TS_CUDA_WARP * RUN) {
         Real sums[1][RUN] = {};
-        slide(cell_line<Real>{&between[lane][left], 1, THREADS - left}, across, stencil.size[1],
-              sums[0]);
+        slide<std::is_floating_point_v<In>>(
+            cell_line<Real>{&between[lane][left], 1, THREADS - left}, across, stencil.size[1],
+            sums[0]);
         clipped += ts_put_values<In>(pass, grid.plane(), row + lane, first + left, sums);
     }
     ts_count_clipped(pass, clipped);

@@ -9,14 +9,10 @@ template <typename Real, int SIZE> struct weight_table {
     Real at[SIZE][SIZE];
 };
 
-#ifndef U8_COLUMNS
-#define U8_COLUMNS 8
-#define U8_ROWS 8
-#define F32_ROWS 4
-#endif
-template <typename In, int SIZE> struct share {
-    static constexpr int COLUMNS = sizeof(In) == 1 ? U8_COLUMNS : 16 / sizeof(In);
-    static constexpr int ROWS = SIZE == 7 ? 4 : sizeof(In) == 1 ? U8_ROWS : F32_ROWS;
+/* A thread's cells: the fastest on an H100. */
+template <typename In, int SIZE, pattern PATTERN> struct share {
+    static constexpr int COLUMNS = sizeof(In) == 1 ? 8 : 16 / sizeof(In);
+    static constexpr int ROWS = sizeof(In) == 1 && SIZE < 7 && PATTERN != SOBEL ? 8 : 4;
 };
 
 /* Narrow integers are moved into the low bits of 2^23, which is cheaper than to convert them. */
@@ -55,7 +51,8 @@ static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP)
     filter_small(const __grid_constant__ ts_image_pass pass, ts_image_grid grid,
                  const __grid_constant__ weight_table<ts_working<In>, SIZE> weights) {
     using Real = ts_working<In>;
-    constexpr int ROWS = share<In, SIZE>::ROWS, COLUMNS = share<In, SIZE>::COLUMNS, HALF = SIZE / 2;
+    constexpr int ROWS = share<In, SIZE, PATTERN>::ROWS,
+                  COLUMNS = share<In, SIZE, PATTERN>::COLUMNS, HALF = SIZE / 2;
     int64_t row = grid.row(pass, WARPS * ROWS) + threadIdx.x / TS_CUDA_WARP * ROWS;
     int64_t column = grid.column(TS_CUDA_WARP * COLUMNS) + threadIdx.x % TS_CUDA_WARP * COLUMNS;
     int clipped = 0;
@@ -100,7 +97,7 @@ static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP)
 
 template <typename In, int SIZE, pattern PATTERN>
 static bool launch(ts_queue *queue, const ts_image_pass *pass) {
-    using own = share<In, SIZE>;
+    using own = share<In, SIZE, PATTERN>;
     weight_table<ts_working<In>, SIZE> weights;
     for (int i = 0; i < SIZE * SIZE; i++)
         weights.at[i / SIZE][i % SIZE] = (ts_working<In>)pass->stencil.small[i];

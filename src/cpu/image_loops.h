@@ -34,12 +34,16 @@ TS_VECTORISED static void NAMED(load)(const ts_planes *from, int64_t offset, int
     memset(line + count, 0, BLOCK_BYTES); /* stale bits could be slow subnormals */
 }
 
-/* Rounds half to even, and gives -1 or `most` + 1 for what saturates. */
-TS_SHARED int32_t NAMED(whole)(Real value, int32_t most) {
+/* Rounds half to even and saturates, in place. Returns how many values saturate. */
+TS_SHARED int NAMED(saturate)(Real *values, int count, Real most) {
     const Real shifter = sizeof(Real) == 4 ? (Real)0x1.8p23 : (Real)0x1.8p52;
-    value = value > -1 ? value : -1;
-    value = value < (Real)(most + 1) ? value : (Real)(most + 1);
-    return (int32_t)(value + shifter - shifter);
+    int clipped = 0;
+    for (int i = 0; i < count; i++) {
+        Real whole = values[i] + shifter - shifter, above_zero = whole > 0 ? whole : 0;
+        values[i] = above_zero < most ? above_zero : most;
+        clipped += values[i] != whole;
+    }
+    return clipped;
 }
 
 /* Returns how many values saturate. */
@@ -52,17 +56,13 @@ TS_VECTORISED static int NAMED(store)(const ts_image_pass *pass, int64_t offset,
         for (int i = 0; i < count; i++)
             sums[i] = (Real)fabs(sums[i]);
     if (dtype == TS_U8) {
-        for (int i = 0; i < count; i++) {
-            int32_t whole = NAMED(whole)(sums[i], UINT8_MAX);
-            clipped += (uint32_t)whole > UINT8_MAX;
-            ((uint8_t *)to)[i] = (uint8_t)(whole < 0 ? 0 : whole - (whole > UINT8_MAX));
-        }
+        clipped = NAMED(saturate)(sums, count, UINT8_MAX);
+        for (int i = 0; i < count; i++)
+            ((uint8_t *)to)[i] = (uint8_t)(int32_t)sums[i];
     } else if (dtype == TS_U16) {
-        for (int i = 0; i < count; i++) {
-            int32_t whole = NAMED(whole)(sums[i], UINT16_MAX);
-            clipped += (uint32_t)whole > UINT16_MAX;
-            ((uint16_t *)to)[i] = (uint16_t)(whole < 0 ? 0 : whole - (whole > UINT16_MAX));
-        }
+        clipped = NAMED(saturate)(sums, count, UINT16_MAX);
+        for (int i = 0; i < count; i++)
+            ((uint16_t *)to)[i] = (uint16_t)(int32_t)sums[i];
     } else if (ts_dtype_is_float(dtype)) {
         memcpy(to, sums, count * sizeof *sums);
     } else {

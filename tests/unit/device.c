@@ -38,7 +38,7 @@ static void a_queue_waits_for_another(void) {
     ts_generation sums = {{.kind = TS_GENERATE_INDEXSUM, .shape = {1, {count}}, .dtype = TS_I64},
                           {1, {{0, count}}},
                           TS_I64,
-                          buffer(TS_MEMORY_DEVICE, 8 * count)};
+                          .to = buffer(TS_MEMORY_DEVICE, 8 * count)};
     ts_event *made = ts_device_event(&device);
     CU_ASSERT(backend->event_wait(made, 0));
     backend->generator->generate(device.upload, &sums);
