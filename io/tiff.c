@@ -48,7 +48,7 @@ static ts_status decode_rows(void *state, int pass, ts_range rows, void *band) {
     const row_decoder *self = state;
     const ts_tiff_page *page = self->page;
     ts_box box = {3, {rows, {0, page->image.columns}, {0, page->image.channels}}};
-    ts_tiff_listen(true);
+    ts_tiff_listen_for_pixels(page->chunk_rows, page->chunk_columns);
     for (int64_t y = rows.start; y < ts_range_end(rows); y++) {
         for (int64_t plane = 0; plane < page->planes; plane++) {
             ts_status status = ts_tiff_outcome(

@@ -160,7 +160,7 @@ static ts_status locate_chunks(const ts_tiff_file *file, TIFF *tiff, ts_tiff_pag
     int64_t count = page->chunks_down * page->chunks_across * page->planes;
     uint64_t end = file->bytes;
     page->offsets = ts_calloc(count, sizeof *page->offsets);
-    ts_tiff_listen(false);
+    ts_tiff_listen();
     for (int64_t chunk = 0; chunk < count; chunk++) {
         uint64_t offset = TIFFGetStrileOffset(tiff, chunk);
         uint64_t bytes = TIFFGetStrileByteCount(tiff, chunk);

@@ -9,6 +9,7 @@
 
 static _Thread_local struct {
     bool is_decoding, passed_end;
+    int64_t rows, columns; /* that are needed of the chunk */
     int error;
     ts_text complaint; /* the first */
 } heard;
@@ -19,14 +20,28 @@ static void note_error(const char *module, const char *format, va_list arguments
         vsnprintf(heard.complaint.text, sizeof heard.complaint.text, format, arguments);
 }
 
+/* Some slide scanners do not pad the JPEG tiles at the image's edges. */
+static bool is_unpadded_tile(const char *warning) {
+    static const char SIZE[] = ", got ";
+    const char *size = strstr(warning, "Improper JPEG") ? strstr(warning, SIZE) : NULL;
+    char *rest;
+    return size && strtoll(size + strlen(SIZE), &rest, 10) >= heard.columns && *rest == 'x' &&
+           strtoll(rest + 1, NULL, 10) >= heard.rows;
+}
+
 static void note_warning(const char *module, const char *format, va_list arguments) {
     static const char *const harmless[] = {"Old-style LZW", "progressive mode",
                                            "JPEG strip size exceeds", "not terminated with EOI"};
-    bool counts = heard.is_decoding;
+    (void)module;
+    if (!heard.is_decoding || *heard.complaint.text)
+        return;
+    ts_text warning;
+    vsnprintf(warning.text, sizeof warning.text, format, arguments);
+    bool counts = !is_unpadded_tile(warning.text);
     for (int h = 0; h < TS_LENGTH(harmless); h++)
-        counts &= !strstr(format, harmless[h]);
+        counts &= !strstr(warning.text, harmless[h]);
     if (counts)
-        note_error(module, format, arguments);
+        heard.complaint = warning;
 }
 
 void ts_tiff_start(void) {
@@ -41,9 +56,15 @@ ts_text ts_tiff_version(void) {
     return version;
 }
 
-void ts_tiff_listen(bool is_decoding) {
+void ts_tiff_listen(void) {
     memset(&heard, 0, sizeof heard);
-    heard.is_decoding = is_decoding;
+}
+
+void ts_tiff_listen_for_pixels(int64_t rows, int64_t columns) {
+    ts_tiff_listen();
+    heard.is_decoding = true;
+    heard.rows = rows;
+    heard.columns = columns;
 }
 
 /* libtiff passes over a tag whose values lie past the end, and a palette image would turn grey. It
@@ -115,7 +136,7 @@ static void keep_map(thandle_t handle, void *start, toff_t size) {
 ts_status ts_tiff_open(const ts_tiff_file *file, uint64_t directory, TIFF **tiff) {
     cursor *own = ts_calloc(1, sizeof *own);
     own->file = *file;
-    ts_tiff_listen(false);
+    ts_tiff_listen();
     /* c: strips are given as they are stored. D: their offsets are read when first needed. */
     *tiff = TIFFClientOpen(file->name, "rcD", own, read_bytes, write_nothing, seek, close_cursor,
                            file_size, lend_map, keep_map);

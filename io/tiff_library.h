@@ -36,11 +36,14 @@ ts_status ts_tiff_open(const ts_tiff_file *file, uint64_t directory, TIFF **tiff
 /* The same, ready to decode the page. */
 ts_status ts_tiff_open_page(const ts_tiff_file *file, const ts_tiff_page *page, TIFF **tiff);
 
-/* Starts to note what libtiff says on this thread. While it decodes, most warnings count too, since
- * it makes up the pixels that they are about. */
-void ts_tiff_listen(bool is_decoding);
+/* Starts to note what libtiff says on this thread. */
+void ts_tiff_listen(void);
 
-/* Fails if the calls since ts_tiff_listen did not succeed, or drew a complaint. */
+/* The same, before it decodes a chunk that has so much of the image. Most warnings then count too,
+ * since it makes up the pixels that they are about. */
+void ts_tiff_listen_for_pixels(int64_t rows, int64_t columns);
+
+/* Fails if the calls since then did not succeed, or drew a complaint. */
 ts_status ts_tiff_outcome(const ts_tiff_file *file, bool succeeded);
 
 /* Moves the handle to the page that the selector names, or else to the file's one image. */

@@ -154,7 +154,7 @@ static ts_status find_named(const ts_tiff_file *file, const char *selector, TIFF
 
 ts_status ts_tiff_choose_page(const ts_tiff_file *file, const char *selector, TIFF *tiff) {
     page_list list = {0};
-    ts_tiff_listen(false);
+    ts_tiff_listen();
     ts_status status =
         selector ? find_named(file, selector, tiff, &list) : find_image(file, tiff, &list);
     free(list.pages);

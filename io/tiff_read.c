@@ -58,7 +58,7 @@ static ts_status decode_chunk(const tiff_reader *self, workspace *own, place at,
         return status;
     int64_t bytes =
         page->row_bytes * (page->is_tiled ? page->chunk_rows : chunk_rows(page, at).count);
-    ts_tiff_listen(true);
+    ts_tiff_listen_for_pixels(chunk_rows(page, at).count, chunk_columns(page, at).count);
     tmsize_t decoded = (page->is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
         own->tiff, chunk_number(page, at), to, bytes);
     return ts_tiff_outcome(&self->file, decoded == bytes);
