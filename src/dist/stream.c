@@ -24,7 +24,9 @@ static ts_stream_plan make_plan(const ts_engine *engine, const ts_stream *stream
                                  .ranks = ts_comm_size(),
                                  .budget = engine->device.budget,
                                  .prefer_resident = engine->trials.repeat > 0};
-    /* Where two operands have different grains, a tile spans the larger on each axis. */
+    if (engine->drain.writer->block.axes)
+        problem.block = engine->drain.writer->block;
+    /* Where the files have different grains, a tile spans the largest on each axis. */
     for (int s = 0; s < stream->source_count; s++)
         for (int axis = 0; axis < stream->shape.axes; axis++)
             problem.block.size[axis] =
