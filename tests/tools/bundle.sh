@@ -2,6 +2,7 @@
 # Packs programs and the libraries that a compute node may lack into one relocatable folder:
 #     bundle.sh FOLDER PROGRAM...
 # The node provides what must suit its hardware or kernel: MPI, OpenBLAS, CUDA and the C runtime.
+# It also provides libpng and zlib, which have one name on all distributions.
 set -euo pipefail
 
 folder=$1
@@ -15,7 +16,7 @@ libraries_of() {
 
 mapfile -t needed < <(libraries_of "$@")
 mapfile -t provided < <(printf '%s\n' "${needed[@]}" |
-    grep -E '/lib(mpi|openblas|blas|lapack|cublas|cublasLt|gomp|stdc\+\+|c|resolv)\.so')
+    grep -E '/lib(mpi|openblas|blas|lapack|cublas|cublasLt|gomp|stdc\+\+|c|resolv|png16|z)\.so')
 left_out=$(printf '%s\n' "${provided[@]}" && libraries_of "${provided[@]}")
 for library in "${needed[@]}"; do
     grep -qF "/$(basename "$library")" <<<"$left_out" || cp -L "$library" "$folder/lib/"
