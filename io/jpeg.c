@@ -31,9 +31,16 @@ typedef struct {
     JSAMPLE *inks; /* one row of a CMYK image */
 } codec;
 
+#define QUOTED(text) #text
+#define VALUE_OF(macro) QUOTED(macro)
+
+/* At run time, libjpeg-turbo gives only the version of the libjpeg that it stands in for. */
 const char *ts_jpeg_version(void) {
-    struct jpeg_error_mgr errors;
-    return jpeg_std_error(&errors)->jpeg_message_table[JMSG_VERSION];
+#ifdef LIBJPEG_TURBO_VERSION
+    return "turbo " VALUE_OF(LIBJPEG_TURBO_VERSION);
+#else
+    return VALUE_OF(JPEG_LIB_VERSION);
+#endif
 }
 
 static void fail(j_common_ptr common) {
