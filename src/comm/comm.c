@@ -68,6 +68,8 @@ void ts_comm_start(int *argc, char ***argv) {
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
         setenv("OMPI_MCA_orte_top_session_dir", folder, 0);
         free(folder);
+        /* It would also spend a quarter of a second on networks that it has nobody to reach by. */
+        setenv("OMPI_MCA_pml", "ob1", 0);
     }
     int level;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &level);

@@ -3,7 +3,7 @@
 #include "dist/partition.h"
 
 /* A larger grain, such as a file's only strip, is read in pieces anyway. */
-enum { LARGEST_GRAIN = 1024, HALOS_IN_TILE = 8, SHORT_SIDE = 64 };
+enum { LARGEST_GRAIN = 1024, BANDS_IN_SLAB = 4, HALOS_IN_TILE = 8, SHORT_SIDE = 64 };
 
 static int64_t round_up(int64_t count, int64_t unit) {
     return ts_ceil_div(count, unit) * unit;
@@ -42,13 +42,13 @@ static int64_t halve(int64_t length, int64_t grain) {
     return length > grain ? ts_max(length / 2 / grain, 1) * grain : ts_ceil_div(length, 2);
 }
 
-/* A tile starts as a band of about a slab. To fit, it first loses the rows that save no work, then
+/* A tile starts as a band of a few MiB. To fit, it first loses the rows that save no work, then
  * columns unless the file is in whole rows, and then whatever it has most of. */
 static void choose_tile(ts_tiles_plan *plan) {
     const ts_tiles_problem *problem = &plan->problem;
     int64_t *tile = plan->tile, grain[] = {grain_of(problem, 0), grain_of(problem, 1)};
     int64_t enough = round_up(ts_max(HALOS_IN_TILE * problem->reach[0], SHORT_SIDE), grain[0]);
-    int64_t in_slab = problem->budget.slab / (tile[1] * problem->input_pixel);
+    int64_t in_slab = problem->budget.slab / BANDS_IN_SLAB / (tile[1] * problem->input_pixel);
     bool is_in_rows = problem->read_grain[1] >= problem->image.size[1];
     tile[0] = ts_min(tile[0], ts_max(in_slab / grain[0] * grain[0], enough));
     while (true) {
