@@ -35,8 +35,9 @@ template <typename In, typename Real> static __device__ inline Real ts_length(Re
 }
 
 /* Rounds, and counts what a type of at most 16 bits cannot hold. The compiler would select. */
-template <typename Out> static __device__ inline int ts_round_counting(float value, int *clipped) {
-    int whole = __float2int_rn(value);
+template <typename Out, typename Real>
+static __device__ inline int ts_round_counting(Real value, int *clipped) {
+    int whole = sizeof(Real) == 4 ? __float2int_rn((float)value) : __double2int_rn(value);
     asm("{ .reg .pred over; setp.gt.u32 over, %1, %2; @over add.s32 %0, %0, 1; }"
         : "+r"(*clipped)
         : "r"(whole), "n"((int)(Out)-1));
@@ -46,7 +47,7 @@ template <typename Out> static __device__ inline int ts_round_counting(float val
 template <typename Out, typename Real>
 static __device__ inline void ts_put(Real value, Out *to, int *clipped) {
     if constexpr (std::is_floating_point_v<Out>) {
-        *to = value;
+        *to = (Out)value;
     } else if constexpr (sizeof(Out) <= 2) {
         *to = (Out)min(max(ts_round_counting<Out>(value, clipped), 0), (Out)-1);
     } else {
@@ -123,12 +124,13 @@ static __device__ inline int ts_put_values(const ts_image_pass &pass, int64_t pl
             return ts_put_typed<int32_t>(pass, plane, row, column, values);
         if (dtype == TS_I64)
             return ts_put_typed<int64_t>(pass, plane, row, column, values);
-    } else {
-        if (sizeof(In) != 2 && dtype == TS_U8)
-            return ts_put_typed<uint8_t>(pass, plane, row, column, values);
-        if (sizeof(In) != 1 && dtype == TS_U16)
-            return ts_put_typed<uint16_t>(pass, plane, row, column, values);
+        if (dtype == TS_F32)
+            return ts_put_typed<float>(pass, plane, row, column, values);
     }
+    if (sizeof(In) != 2 && dtype == TS_U8)
+        return ts_put_typed<uint8_t>(pass, plane, row, column, values);
+    if (sizeof(In) != 1 && dtype == TS_U16)
+        return ts_put_typed<uint16_t>(pass, plane, row, column, values);
     return ts_put_typed<Real>(pass, plane, row, column, values);
 }
 

@@ -37,9 +37,12 @@ TS_SHARED void NAMED(pair_loops)(const tile_pair *pair, int quantities, bool bot
                 }
             }
         }
-        for (int q = 0; q < quantities; q++)
+        for (int q = 0; q < quantities; q++) {
+            Real sum = 0;
             for (int l = 0; l < LANES; l++)
-                sums[0][q][i] += lanes[q][l];
+                sum += lanes[q][l];
+            sums[0][q][i] = sum;
+        }
     }
 }
 

@@ -10,10 +10,11 @@ TS_VECTORISED static void NAMED(weigh)(const Real *const *lines, const Real *wei
     enum { WIDTH = VECTOR_BYTES / sizeof(Real), VECTORS = BLOCK_BYTES / VECTOR_BYTES };
     for (int64_t first = 0; first < count; first += VECTORS * WIDTH) {
         vector block[VECTORS] = {{0}};
-        for (int64_t t = 0; t < taps; t++)
+        for (int64_t t = 0; t < taps; t++) {
 #pragma GCC unroll 8
             for (int v = 0; v < VECTORS; v++)
                 block[v] += weights[t] * ((const vector *)(lines[t] + first))[v];
+        }
 #pragma GCC unroll 8
         for (int v = 0; v < VECTORS; v++)
             ((vector *)(sums + first))[v] = block[v];
@@ -54,7 +55,7 @@ TS_VECTORISED static int NAMED(store)(const ts_image_pass *pass, int64_t offset,
     int clipped = 0;
     if (pass->takes_magnitude)
         for (int i = 0; i < count; i++)
-            sums[i] = (Real)fabs(sums[i]);
+            sums[i] = (Real)fabs((double)sums[i]);
     if (dtype == TS_U8) {
         clipped = NAMED(saturate)(sums, count, UINT8_MAX);
         for (int i = 0; i < count; i++)
@@ -63,11 +64,14 @@ TS_VECTORISED static int NAMED(store)(const ts_image_pass *pass, int64_t offset,
         clipped = NAMED(saturate)(sums, count, UINT16_MAX);
         for (int i = 0; i < count; i++)
             ((uint16_t *)to)[i] = (uint16_t)(int32_t)sums[i];
-    } else if (ts_dtype_is_float(dtype)) {
+    } else if (dtype == TS_F32) {
+        for (int i = 0; i < count; i++)
+            ((float *)to)[i] = (float)sums[i];
+    } else if (dtype == TS_F64) {
         memcpy(to, sums, count * sizeof *sums);
     } else {
         for (int i = 0; i < count; i++) {
-            clipped += !ts_integer_holds(dtype, rint(sums[i]));
+            clipped += !ts_integer_holds(dtype, rint((double)sums[i]));
             ts_element_set_real(to, dtype, i, sums[i]);
         }
     }
@@ -79,7 +83,7 @@ TS_VECTORISED static void NAMED(lengths)(Real *restrict x, const Real *restrict 
     for (int64_t i = 0; i < count; i++) {
         double square = (double)x[i] * x[i] + (double)y[i] * y[i];
         bool is_safe = sizeof(Real) == 4 || (square > 0x1p-900 && square < 0x1p900);
-        x[i] = (Real)(is_safe ? sqrt(square) : hypot(x[i], y[i]));
+        x[i] = (Real)(is_safe ? sqrt(square) : hypot((double)x[i], (double)y[i]));
     }
 }
 

@@ -80,7 +80,7 @@ static void choose_plan(flow *self) {
     self->route = make_route(self);
     int64_t bytes = ts_tiles_plan_buffers(&self->plan).total +
                     ts_route_elements(&self->route) * ts_dtype_size(tiles->dtype);
-    bool gains = problem.ranks == 1 && self->engine->trials.repeat == 0 && streamed.tile[0] > 0 &&
+    bool gains = problem.ranks == 1 && self->engine->trials.repeat == 0 &&
                  ts_tiles_count(&streamed, &self->block) > 1;
     if (ts_comm_any(gains || bytes > problem.budget.device))
         self->plan = streamed;
@@ -90,13 +90,15 @@ static ts_status allocate(flow *self) {
     ts_device *device = &self->engine->device;
     const ts_tiles_plan *plan = &self->plan;
     ts_tiles_buffers bytes = ts_tiles_plan_buffers(plan);
-    if (plan->tile[0] == 0)
-        return ts_fail(TS_BAD_INPUT,
-                       "the kernels reach %" PRId64 " rows and %" PRId64 " columns from a pixel, "
-                       "which needs over %s, and a rank has %s for it; give a larger --memory",
-                       plan->problem.reach[0], plan->problem.reach[1],
-                       ts_text_bytes(bytes.total).text,
-                       ts_text_bytes(plan->problem.budget.device).text);
+    if (bytes.total > plan->problem.budget.device)
+        return ts_fail(
+            TS_BAD_INPUT,
+            "the kernels reach %" PRId64 " rows and %" PRId64 " columns from a pixel, "
+            "which needs %s, and a rank has %s for it; give a larger --memory, such as %" PRId64
+            "M",
+            plan->problem.reach[0], plan->problem.reach[1], ts_text_bytes(bytes.total).text,
+            ts_text_bytes(ts_max(plan->problem.budget.device, 0)).text,
+            ts_ceil_div(4 * bytes.total, 1 << 20));
     ts_status status = TS_OK;
     void *scratch = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.scratch, &status);
     for (int s = 0; s < (plan->resident ? 1 : TS_TILES_DEPTH); s++) {

@@ -54,12 +54,8 @@ static void choose_tile(ts_tiles_plan *plan) {
     while (true) {
         bool reads_ahead = problem->read_grain[0] <= ts_min(tile[0], LARGEST_GRAIN);
         plan->read_ahead = reads_ahead ? problem->read_grain[0] : 1;
-        if (ts_tiles_plan_buffers(plan).total <= problem->budget.device)
+        if (ts_tiles_plan_buffers(plan).total <= problem->budget.device || tile[0] * tile[1] == 1)
             return;
-        if (tile[0] == 1 && tile[1] == 1) {
-            tile[0] = 0;
-            return;
-        }
         bool is_tall = tile[0] > (is_in_rows ? ts_max(problem->reach[0], 1) : enough);
         int axis = !is_tall && tile[1] >= tile[0];
         tile[axis] = halve(tile[axis], grain[axis]);

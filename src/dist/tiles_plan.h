@@ -25,7 +25,7 @@ typedef struct {
     ts_blocks blocks;
     int64_t granule[2];
     bool resident;
-    int64_t tile[2]; /* the largest; of no rows if none fits */
+    int64_t tile[2]; /* the largest; one pixel if none fits */
 
     /* A tile is read on to a multiple of so many rows, and hands the next what it has of its own,
      * so that a compressed block is decoded once. */

@@ -130,6 +130,22 @@ def test_integers_round_to_even_and_saturate(tessera):
     assert halves.tolist() == [[0, 0, 1, 2, 2, 2]]
 
 
+@pytest.mark.parametrize("case", ["disk", "box", "cancelling", "real"])
+def test_long_or_cancelling_sums_keep_their_accuracy(tessera, case):
+    image = 50000 + picture((40, 50), "u2") % 8
+    disk = np.hypot(*np.mgrid[-25:26, -25:26]) <= 25
+    whole = np.rint(1000 * normal((5, 5)))
+    whole[2, 2] += 1 - whole.sum()
+    kernel = {"box": "box:301", "cancelling": whole}.get(case, disk / disk.sum())
+    found, record = filtered(tessera, image.astype("f4" if case == "real" else "u2"), [kernel])
+    if case == "box":
+        expected = ndimage.uniform_filter(image.astype("f8"), 301, mode="nearest")
+    else:
+        expected = by_scipy(image, [kernel])
+    most = 0.002 if case == "real" else 0.5001
+    assert abs(found - expected.clip(0, 65535)).max() <= most and record["check"]["bound"] < 0.501
+
+
 def test_a_zero_weight_spreads_no_nan(tessera):
     image = picture((20, 30), "f4")
     image[9, 9] = np.nan

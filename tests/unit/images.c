@@ -144,7 +144,8 @@ static void try_pass(ts_dtype from, ts_dtype to, int kind) {
 static void a_pass_equals_plain_sums(void) {
     static const ts_dtype pairs[][2] = {
         {TS_U8, TS_U8},  {TS_U8, TS_F32},  {TS_U16, TS_U16}, {TS_U16, TS_F32}, {TS_F32, TS_F32},
-        {TS_F32, TS_U8}, {TS_F32, TS_U16}, {TS_F64, TS_F64}, {TS_F64, TS_I32}, {TS_F64, TS_I64}};
+        {TS_F32, TS_U8}, {TS_F32, TS_U16}, {TS_F64, TS_F64}, {TS_F64, TS_I32}, {TS_F64, TS_I64},
+        {TS_F64, TS_U8}, {TS_F64, TS_U16}, {TS_F64, TS_F32}};
     static const int kinds[] = {0, 0, 0, 0, 0, 1, 2, 3, 4};
     for (int p = 0; p < TS_LENGTH(pairs); p++) {
         open_device();

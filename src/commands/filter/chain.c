@@ -4,14 +4,9 @@
 
 #include "kernels/narrow.h"
 
-ts_dtype ts_filter_working(const ts_filter *filter) {
-    return ts_dtype_size(filter->dtype) <= 2 || filter->dtype == TS_F32 ? TS_F32 : TS_F64;
-}
-
 /* The type of the planes that the first stencil reads. */
 static ts_dtype first_dtype(const ts_filter *filter) {
-    bool is_wide = filter->dtype == TS_I32 || filter->dtype == TS_I64;
-    return filter->makes_gray || is_wide ? ts_filter_working(filter) : filter->dtype;
+    return filter->makes_gray || filter->working == TS_F64 ? filter->working : filter->dtype;
 }
 
 static bool splits(const ts_filter *filter) {
@@ -23,7 +18,7 @@ static bool merges(const ts_filter *filter) {
 }
 
 static ts_dtype dtype_after(const ts_chain *chain, int stencil) {
-    return stencil + 1 < chain->count ? ts_filter_working(chain->filter) : chain->filter->dtype;
+    return stencil + 1 < chain->count ? chain->filter->working : chain->filter->dtype;
 }
 
 /* On the longer side, so that a border's cells come from within the window. */
@@ -39,7 +34,7 @@ static void add_stencil(ts_chain *chain, const ts_kernel *kernel, ts_engine *eng
     *stencil = (ts_stencil){
         kernel->form, {rows, columns}, .before = {kernel->before[0], kernel->before[1]}};
     bool is_separable = kernel->form == TS_STENCIL_SEPARABLE;
-    ts_dtype working = ts_filter_working(chain->filter);
+    ts_dtype working = chain->filter->working;
     int64_t bytes =
         (is_separable ? line + ts_stencil_line(columns) : line * columns) * ts_dtype_size(working);
     void *staging = ts_device_alloc(device, TS_MEMORY_STAGING, bytes, status);
@@ -59,7 +54,7 @@ static void add_stencil(ts_chain *chain, const ts_kernel *kernel, ts_engine *eng
     if (lines != staging)
         ts_device_copy(device, device->compute, lines, staging, bytes);
     stencil->lines = lines;
-    device->budget.device -= bytes;
+    device->budget.device = ts_max(device->budget.device - bytes, 0);
 }
 
 /* Planes for a box and all within reach of it, in one part of the scratch. */
@@ -136,22 +131,54 @@ static void size_scratch(ts_chain *chain) {
     }
 }
 
-ts_status ts_chain_open(ts_chain *chain, const ts_filter *filter, ts_engine *engine,
-                        ts_tiles *tiles) {
-    *chain = (ts_chain){.filter = filter};
-    int widest = engine->device.backend->image->widest_separable(ts_filter_working(filter));
-    ts_status status = TS_OK;
+/* f32 serves where it is exact, or where its rounding stays near a millionth of an integer's range,
+ * or below 10^-5 of a real result's. Over a flat image a sum's roundings all go one way, and
+ * weights that cancel make its terms large beside a result that does not saturate. */
+static ts_dtype choose_working(const ts_filter *filter, const ts_kernel *kernels) {
+    double gain = 1, cancelling = 1, depth = (double)filter->depth;
+    bool is_whole = !filter->makes_gray;
     for (int k = 0; k < filter->kernel_count; k++) {
-        ts_kernel kernel = ts_kernel_copy(&filter->kernels[k]);
-        ts_kernel_factor(&kernel);
+        ts_kernel_sums sums = ts_kernel_add_up(&kernels[k]);
+        bool is_last = k + 1 == filter->kernel_count;
+        gain *= sums.positive + sums.negative;
+        cancelling *=
+            is_last ? 1 + fmin(sums.positive, sums.negative) : sums.positive + sums.negative;
+        is_whole &= sums.is_whole && (is_last || kernels[k].form != TS_STENCIL_SOBEL);
+        if (!sums.fits_f32)
+            return TS_F64;
+    }
+    double drift = depth / 4 * 0x1p-24, scatter = sqrt(depth) * cancelling / 2 * 0x1p-24;
+    if (filter->dtype == TS_F32)
+        return drift <= 5e-6 ? TS_F32 : TS_F64;
+    if (ts_dtype_size(filter->dtype) > 2)
+        return TS_F64;
+    if (is_whole && gain * (double)ts_integer_most(filter->dtype) < 0x1p24)
+        return TS_F32;
+    /* A small kernel's few terms seldom reach their worst. */
+    bool is_small = filter->kernel_count == 1 && depth <= TS_STENCIL_SMALL * TS_STENCIL_SMALL;
+    return drift + scatter / (is_small ? 8 : 1) <= 1.5e-6 ? TS_F32 : TS_F64;
+}
+
+ts_status ts_chain_open(ts_chain *chain, ts_filter *filter, ts_engine *engine, ts_tiles *tiles) {
+    *chain = (ts_chain){.filter = filter};
+    ts_kernel kernels[TS_MAX_REPEATS];
+    for (int k = 0; k < filter->kernel_count; k++) {
+        kernels[k] = ts_kernel_copy(&filter->kernels[k]);
+        ts_kernel_factor(&kernels[k]);
         if (filter->border == TS_BORDER_WRAP)
-            ts_kernel_fold(&kernel, &filter->image->shape);
-        bool takes_two = kernel.form == TS_STENCIL_SEPARABLE && kernel.size[1] > widest;
+            ts_kernel_fold(&kernels[k], &filter->image->shape);
+        filter->depth += ts_kernel_weights(&kernels[k]);
+    }
+    filter->working = choose_working(filter, kernels);
+    int widest = engine->device.backend->image->widest_separable(filter->working);
+    ts_status status = TS_OK;
+    for (ts_kernel *kernel = kernels; kernel < kernels + filter->kernel_count; kernel++) {
+        bool takes_two = kernel->form == TS_STENCIL_SEPARABLE && kernel->size[1] > widest;
         for (int axis = 0; axis <= takes_two; axis++) {
-            ts_kernel part = takes_two ? ts_kernel_line(&kernel, axis) : kernel;
+            ts_kernel part = takes_two ? ts_kernel_line(kernel, axis) : *kernel;
             add_stencil(chain, &part, engine, &status);
         }
-        free(kernel.weights);
+        free(kernel->weights);
     }
     size_scratch(chain);
     *tiles = (ts_tiles){.source = filter->image,

@@ -13,10 +13,11 @@ typedef struct {
     int64_t channels, plane_count; /* of the image, and those that are filtered */
     int kernel_count;
     ts_kernel kernels[TS_MAX_REPEATS];
-} ts_filter;
 
-/* f64 for types that f32 cannot hold. */
-ts_dtype ts_filter_working(const ts_filter *filter);
+    /* ts_chain_open sets these. */
+    ts_dtype working;
+    int64_t depth; /* the products on the way to one value, in all passes */
+} ts_filter;
 
 typedef struct {
     const ts_filter *filter;
@@ -25,7 +26,6 @@ typedef struct {
     int64_t scratch_pixel[2]; /* passes go back and forth between two parts of the scratch */
 } ts_chain;
 
-/* Puts the weights on the device, out of its budget, and sets all of `tiles` but the result's shape
- * and the check. */
-ts_status ts_chain_open(ts_chain *chain, const ts_filter *filter, ts_engine *engine,
-                        ts_tiles *tiles);
+/* Chooses the working type, puts the weights on the device, out of its budget, and sets all of
+ * `tiles` but the result's shape and the check. */
+ts_status ts_chain_open(ts_chain *chain, ts_filter *filter, ts_engine *engine, ts_tiles *tiles);

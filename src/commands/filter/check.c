@@ -8,7 +8,9 @@
 #include "kernels/random.h"
 
 enum { SAMPLE_SIDE = 4, CORNERS = 4, OTHERS = 4 };
-static const double PRODUCTS_FOR_A_SLAB = 5e7;
+
+/* The check may cost so many products at first, and then this share of the filter's. */
+static const double ALLOWANCE = 5e7, SHARE = 0.01, PRODUCTS_FOR_A_READ = 20;
 
 /* Some of the image's indices along an axis, rising. */
 typedef struct {
@@ -176,16 +178,17 @@ static int list_steps(const ts_filter *filter, ts_kernel *steps, double *roundin
         for (int axis = 0; axis <= (kernel->form == TS_STENCIL_SEPARABLE); axis++)
             steps[count++] =
                 kernel->form == TS_STENCIL_SEPARABLE ? ts_kernel_line(kernel, axis) : *kernel;
-    double gain = 1, roundings = 4;
+    double gain = 1, taps = 0;
     for (int s = 0; s < count; s++) {
-        double sizes = 0;
-        for (int w = 0; w < steps[s].size[0] * steps[s].size[1]; w++)
-            sizes += fabs(steps[s].weights[w]);
-        gain *= steps[s].form == TS_STENCIL_SOBEL ? 8 * M_SQRT2 : sizes;
-        roundings += steps[s].size[0] * steps[s].size[1] + 4;
+        ts_kernel_sums sums = ts_kernel_add_up(&steps[s]);
+        gain *= (sums.positive + sums.negative) * (steps[s].form == TS_STENCIL_SOBEL ? M_SQRT2 : 1);
+        taps += steps[s].size[0] * steps[s].size[1];
     }
+    double extra = 4 * (count + 1);
     *rounding =
-        gain * roundings * (ts_filter_working(filter) == TS_F32 ? FLT_EPSILON / 2 : DBL_EPSILON);
+        gain *
+        ((taps + extra) * DBL_EPSILON +
+         (filter->working == TS_F32 ? ((double)filter->depth + extra) * FLT_EPSILON / 2 : 0));
     return count;
 }
 
@@ -196,7 +199,9 @@ static void compare(ts_check *check, ts_dtype dtype, double found, double expect
                                        (double)ts_integer_most(dtype))),
                      0.5 + bound);
     else if (isfinite(ts_narrow(expected, dtype)))
-        ts_check_add(check, fabs(found - expected), bound + (dtype == TS_F32 ? FLT_MIN : DBL_MIN));
+        ts_check_add(check, fabs(found - expected),
+                     bound +
+                         (dtype == TS_F32 ? FLT_MIN + fabs(expected) * FLT_EPSILON / 2 : DBL_MIN));
     else
         ts_check_add(check, isfinite(found) ? INFINITY : 0, 0);
 }
@@ -252,6 +257,8 @@ static void check_sample(ts_filter_check *self, const ts_box *slab, const void *
             sets[s][axis] = read_for(filter, &steps[s], axis, sets[s + 1][axis]);
     }
     excerpt values = read_excerpt(self, sets[0]), original = read_excerpt(self, sets[count]);
+    self->credit -=
+        PRODUCTS_FOR_A_READ * (double)(sets[0][0].count * sets[0][1].count * filter->channels);
     double bound = rounding * prepare_planes(filter, &values);
     for (int s = 0; s < count; s++) {
         excerpt next = apply(filter, &steps[s], &values, sets[s + 1]);
@@ -270,7 +277,8 @@ static void check_sample(ts_filter_check *self, const ts_box *slab, const void *
 
 void ts_filter_check_slab(void *context, const ts_box *slab, const void *result) {
     ts_filter_check *self = context;
-    self->credit = fmin(self->credit, 0) + PRODUCTS_FOR_A_SLAB;
+    self->credit += (self->samples ? 0 : ALLOWANCE) +
+                    SHARE * (double)ts_box_elements(slab) * (double)self->filter->depth;
     for (int n = 0; n < CORNERS + OTHERS && self->credit > 0 && ts_box_elements(slab) > 0; n++) {
         ts_random_pair pair = ts_random_draw(0, self->samples);
         int which = (int)(self->samples++ % (CORNERS + OTHERS));

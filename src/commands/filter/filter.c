@@ -2,8 +2,8 @@
 
 #include "comm/comm.h"
 #include "commands/filter/check.h"
+#include "core/log.h"
 #include "core/text.h"
-#include "kernels/narrow.h"
 
 typedef struct {
     ts_words kernels;
@@ -56,6 +56,10 @@ static ts_status describe_image(ts_run *run, const filter_options *given, ts_fil
                           .takes_magnitude = given->magnitude,
                           .has_alpha = image->reader && image->reader->has_alpha,
                           .channels = shape->axes > 2 ? shape->size[2] : 1};
+    if (filter->channels > ts_max(ts_min(shape->size[0], shape->size[1]), 4))
+        ts_log_warning(
+            "%s is %s, and its last axis counts as channels; a stack of planes must be HxWxC",
+            image->text, ts_text_shape(shape).text);
     int64_t colours = filter->channels - filter->has_alpha;
     if (given->gray && colours != 1 && colours != 3)
         return ts_fail(TS_BAD_INPUT, "--gray takes red, green and blue, but %s is %s%s",
@@ -83,8 +87,7 @@ static ts_status open_kernel(ts_run *run, const char *text, bool correlates, ts_
     return status ? status : ts_kernel_for_operand(text, &(*operand)->shape, kernel);
 }
 
-static ts_status read_kernel(ts_run *run, ts_source *operand, bool correlates,
-                             const ts_filter *filter, ts_kernel *kernel) {
+static ts_status read_kernel(ts_run *run, ts_source *operand, bool correlates, ts_kernel *kernel) {
     ts_loader *loader = &run->engine.loader;
     ts_source_flatten(operand);
     ts_range all = {0, operand->shape.size[0]};
@@ -92,13 +95,7 @@ static ts_status read_kernel(ts_run *run, ts_source *operand, bool correlates,
     for (int64_t done = 0; done < all.count; done += most)
         ts_loader_read(loader, operand, &(ts_box){1, {ts_range_piece(all, most, done / most)}},
                        TS_F64, kernel->weights + done);
-    ts_status status = ts_kernel_finish(operand->text, correlates, kernel);
-    for (int64_t i = 0; !status && i < all.count; i++)
-        if (isinf(ts_narrow(kernel->weights[i], ts_filter_working(filter))))
-            status = ts_fail(TS_BAD_INPUT,
-                             "--kernel %s has a weight that f32 cannot hold; give --dtype f64",
-                             operand->text);
-    return status;
+    return ts_kernel_finish(operand->text, correlates, kernel);
 }
 
 static void report_clipping(ts_run *run, const ts_filter *filter, int64_t clipped) {
@@ -106,12 +103,12 @@ static void report_clipping(ts_run *run, const ts_filter *filter, int64_t clippe
     json_object_set_new(run->record.result, "clipped", json_real(share));
     if (!ts_dtype_is_float(filter->dtype))
         run->record.outcome = ts_sprintf(
-            "%.3g%% of the %s were clipped to the range of %s%s", 100 * share,
+            "%.3g%% of the %s were clipped by the filter to the range of %s%s", 100 * share,
             filter->plane_count > 1 ? "pixels' values" : "pixels", ts_dtype_name(filter->dtype),
-            clipped ? "; --dtype f32 would keep them" : "");
+            clipped ? "; --dtype f32 keeps them, in a format that holds it" : "");
 }
 
-static ts_status apply(ts_run *run, const ts_filter *filter) {
+static ts_status apply(ts_run *run, ts_filter *filter) {
     ts_chain *chain = ts_calloc(1, sizeof *chain);
     ts_tiles tiles;
     ts_filter_check check = {.run = run, .filter = filter};
@@ -143,7 +140,7 @@ static ts_status run_filter(ts_run *run) {
         status = ts_run_begin(run, &result, filter.dtype);
     for (int k = 0; !status && k < filter.kernel_count; k++)
         if (operands[k])
-            status = read_kernel(run, operands[k], given->correlate, &filter, &filter.kernels[k]);
+            status = read_kernel(run, operands[k], given->correlate, &filter.kernels[k]);
     if (!status)
         status = apply(run, &filter);
     for (int k = 0; k < filter.kernel_count; k++)

@@ -22,20 +22,20 @@ bool ts_kernel_is_named(const char *text) {
     return find_name(text, &name);
 }
 
-static int weight_count(const ts_kernel *kernel) {
+int ts_kernel_weights(const ts_kernel *kernel) {
     return kernel->form == TS_STENCIL_SEPARABLE ? kernel->size[0] + kernel->size[1]
                                                 : kernel->size[0] * kernel->size[1];
 }
 
 static ts_kernel make(ts_stencil_form form, int rows, int columns) {
     ts_kernel kernel = {form, {rows, columns}, {rows / 2, columns / 2}, NULL};
-    kernel.weights = ts_calloc(weight_count(&kernel), sizeof(double));
+    kernel.weights = ts_calloc(ts_kernel_weights(&kernel), sizeof(double));
     return kernel;
 }
 
 ts_kernel ts_kernel_copy(const ts_kernel *kernel) {
     ts_kernel copy = *kernel;
-    size_t bytes = weight_count(kernel) * sizeof(double);
+    size_t bytes = ts_kernel_weights(kernel) * sizeof(double);
     copy.weights = memcpy(ts_calloc(bytes, 1), kernel->weights, bytes);
     return copy;
 }
@@ -103,7 +103,7 @@ ts_status ts_kernel_for_operand(const char *text, const ts_shape *shape, ts_kern
 }
 
 ts_status ts_kernel_finish(const char *text, bool correlates, ts_kernel *kernel) {
-    int count = weight_count(kernel);
+    int count = ts_kernel_weights(kernel);
     double *weights = kernel->weights;
     for (int i = 0; i < count; i++)
         if (!isfinite(weights[i]))
@@ -127,19 +127,16 @@ static void replace(ts_kernel *kernel, ts_kernel by) {
     *kernel = by;
 }
 
-/* Whole weights stay as they are, since their sums are exact. */
+/* Whole weights stay as they are, so that their sums can be exact. */
 void ts_kernel_factor(ts_kernel *kernel) {
     int rows = kernel->size[0], columns = kernel->size[1], pivot = 0;
-    if (kernel->form != TS_STENCIL_WEIGHTS || ts_min(rows, columns) <= TS_STENCIL_SMALL)
+    if (kernel->form != TS_STENCIL_WEIGHTS || ts_min(rows, columns) <= TS_STENCIL_SMALL ||
+        ts_kernel_add_up(kernel).is_whole)
         return;
     const double *weights = kernel->weights;
-    bool is_whole = true, is_product = true;
-    for (int i = 0; i < rows * columns; i++) {
+    bool is_product = true;
+    for (int i = 0; i < rows * columns; i++)
         pivot = fabs(weights[i]) > fabs(weights[pivot]) ? i : pivot;
-        is_whole &= weights[i] == rint(weights[i]);
-    }
-    if (is_whole)
-        return;
     ts_kernel lines = make(TS_STENCIL_SEPARABLE, rows, columns);
     memcpy(lines.before, kernel->before, sizeof lines.before);
     for (int i = 0; i < rows * columns; i++) {
@@ -164,7 +161,7 @@ void ts_kernel_fold(ts_kernel *kernel, const ts_shape *image) {
                             (int)ts_min(size[1], image->size[1]));
     for (int axis = 0; axis < 2; axis++)
         folded.before[axis] = kernel->before[axis] % folded.size[axis];
-    for (int i = 0; i < weight_count(kernel); i++) {
+    for (int i = 0; i < ts_kernel_weights(kernel); i++) {
         int to = kernel->form != TS_STENCIL_SEPARABLE
                      ? i / size[1] % folded.size[0] * folded.size[1] + i % size[1] % folded.size[1]
                  : i < size[0] ? i % folded.size[0]
@@ -179,4 +176,24 @@ ts_kernel ts_kernel_line(const ts_kernel *kernel, int axis) {
     line.size[axis] = kernel->size[axis];
     line.before[axis] = kernel->before[axis];
     return line;
+}
+
+ts_kernel_sums ts_kernel_add_up(const ts_kernel *kernel) {
+    if (kernel->form == TS_STENCIL_SOBEL)
+        return (ts_kernel_sums){4, 4, true, true};
+    if (kernel->form == TS_STENCIL_SEPARABLE) {
+        ts_kernel lines[] = {ts_kernel_line(kernel, 0), ts_kernel_line(kernel, 1)};
+        ts_kernel_sums a = ts_kernel_add_up(&lines[0]), b = ts_kernel_add_up(&lines[1]);
+        return (ts_kernel_sums){a.positive * b.positive + a.negative * b.negative,
+                                a.positive * b.negative + a.negative * b.positive,
+                                a.is_whole && b.is_whole, a.fits_f32 && b.fits_f32};
+    }
+    ts_kernel_sums sums = {.is_whole = true};
+    for (int i = 0; i < ts_kernel_weights(kernel); i++) {
+        *(kernel->weights[i] > 0 ? &sums.positive : &sums.negative) += fabs(kernel->weights[i]);
+        sums.is_whole &= kernel->weights[i] == rint(kernel->weights[i]);
+    }
+    double size = sums.positive + sums.negative;
+    sums.fits_f32 = size == 0 || (size > 0x1p-80 && size < 0x1p80);
+    return sums;
 }

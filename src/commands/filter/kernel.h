@@ -32,3 +32,13 @@ void ts_kernel_fold(ts_kernel *kernel, const ts_shape *image);
 ts_kernel ts_kernel_line(const ts_kernel *kernel, int axis);
 
 ts_kernel ts_kernel_copy(const ts_kernel *kernel);
+
+/* How many it stores. */
+int ts_kernel_weights(const ts_kernel *kernel);
+
+typedef struct {
+    double positive, negative; /* the sizes of the weights of each sign, together */
+    bool is_whole, fits_f32;
+} ts_kernel_sums;
+
+ts_kernel_sums ts_kernel_add_up(const ts_kernel *kernel);

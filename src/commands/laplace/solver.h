@@ -76,4 +76,4 @@ void ts_laplace_record(ts_laplace *self, int64_t iteration);
 /* ---- check.c */
 
 /* Checks the packed iterate. *expected becomes a survey of this rank's box of the result. */
-ts_status ts_laplace_check(ts_laplace *self, ts_survey *expected);
+ts_status ts_laplace_check(ts_laplace *laplace, ts_survey *expected);
