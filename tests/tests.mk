@@ -68,6 +68,9 @@ ALL_CUDA := $(shell find cuda tests -name '*.cu')
 FORMATTED := $(ALL_C) $(ALL_CUDA) $(shell find src io cuda tests -name '*.h' -o -name '*.cuh')
 TOOL = $(firstword $(wildcard $(VENV)/bin/$1) $1)
 
+# At its default depth the analyzer takes five times as long, most of it in the kernels' loops.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
+
 lint:
 	$(if $(NVCC),,$(error lint compiles the CUDA code, and there is no nvcc; run 'make setup lint'))
 	$(call TOOL,clang-format) --dry-run --Werror $(FORMATTED)
@@ -80,7 +83,8 @@ lint:
 		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
 		$(patsubst %,$(BUILD)/lint/obj/%.o,$(LINTED_C) $(filter-out $(UNBUILDABLE),$(ALL_CUDA)))
 	printf '%s\n' $(LINTED_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
-		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) -fno-caret-diagnostics
+		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) -fno-caret-diagnostics \
+		$(ANALYZER)
 
 format:
 	$(call TOOL,clang-format) -i $(FORMATTED)
