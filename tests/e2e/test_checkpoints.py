@@ -43,7 +43,8 @@ def test_a_finished_run_can_be_extended_or_written_again(tessera):
     tessera.run(*JACOBI, 155, *SAVING)
     assert assert_ends_as_unbroken(tessera, (*JACOBI, 155)) == 155
     assert assert_ends_as_unbroken(tessera, (*JACOBI, 420)) == 155
-    assert "at step 420, past --max-iter" in tessera.refusal(*JACOBI, 300, *SAVING)
+    message = Tessera(tessera.folder, "cpu").refusal(*JACOBI, 300, *SAVING)
+    assert "at step 420, past --max-iter" in message
 
 
 def test_a_kill_in_mid_write_leaves_the_checkpoint_before(tessera):
