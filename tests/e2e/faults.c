@@ -1,5 +1,5 @@
-/* Linked around ts_device_open in tessera-faulty, so that the product needs no hooks for tests.
- * On the rank $FAULT_RANK (default: all), $FAULT selects:
+/* Linked around ts_device_open and ts_comm_start in tessera-faulty, so that the product needs no
+ * hooks for tests. On the rank $FAULT_RANK (default: all), $FAULT selects:
  *
  *   allocation   device allocations fail
  *   poison       new device buffers hold NaN
@@ -8,6 +8,8 @@
  *   blind        Jacobi reports no residual, and the last bodies pull on no other
  *   slow=S       each panel's product takes S seconds longer (CPU only)
  *   death=N      the rank gets SIGKILL at its download number N, from 0
+ *   nudge=N      likewise SIGUSR1
+ *   early        the rank gets SIGTERM before MPI has started
  *
  * These strike at a product, a Jacobi pass, a descent or a sum over bodies: the first, or number
  * $FAULT_AT, from 0.
@@ -83,9 +85,9 @@ static void *allocate(ts_memory kind, int64_t bytes) {
 static void copy(ts_queue *queue, const ts_copy *request) {
     static bool spoiled;
     static long downloads;
-    const char *fatal = fault("death");
-    if (queue == opened->download && fatal && downloads++ == strtol(fatal, NULL, 10))
-        raise(SIGKILL);
+    const char *number = fault("death") ? fault("death") : fault("nudge");
+    if (queue == opened->download && number && downloads++ == strtol(number, NULL, 10))
+        raise(fault("death") ? SIGKILL : SIGUSR1);
     real->copy(queue, request);
     if (queue == opened->download && fault("copy") && !spoiled) {
         spoiled = true;
@@ -168,6 +170,14 @@ static void finish(ts_queue *queue, ts_accumulator *sum) {
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
 ts_status __real_ts_device_open(ts_device *device, const ts_backend *backend, int node_rank,
                                 int threads);
+
+void __real_ts_comm_start(int *argc, char ***argv);
+
+void __wrap_ts_comm_start(int *argc, char ***argv) {
+    if (fault("early"))
+        raise(SIGTERM);
+    __real_ts_comm_start(argc, argv);
+}
 
 ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, int node_rank,
                                 int threads) {

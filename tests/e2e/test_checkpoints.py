@@ -1,9 +1,11 @@
+import shutil
 import signal
 
 import h5py
+import numpy as np
 import pytest
 
-from harness import Tessera, assert_same_bits
+from harness import ROOT, Tessera, assert_same_bits
 
 GRID, SOURCE = "gen:normal,shape=150x210", "gen:uniform,shape=150x210,seed=1"
 MULTIGRID = "laplace", GRID, "--source", SOURCE, "--tol", 1e-12, "--dtype", "f32"
@@ -57,6 +59,29 @@ def test_a_kill_in_mid_write_leaves_the_checkpoint_before(tessera):
         (tessera.folder / name).touch()
     assert assert_ends_as_unbroken(tessera, (*JACOBI, 950)) == 101
     assert set(tessera.contents()) == {"result.h5", "state.ckpt", *others}
+
+
+def test_a_signal_at_the_start_or_in_mid_write_costs_one_checkpoint(cpu):
+    assert "SIGTERM at step 1," in cpu.run(*JACOBI, 950, *SAVING, fault="early", code=75).stderr
+    done = cpu.run(*JACOBI, 950, *SAVING, "--checkpoint-every", 0, fault="nudge=0", code=75)
+    assert "SIGUSR1 at step 101," in done.stderr
+
+
+@pytest.mark.parametrize(
+    "name, problem, step",
+    [
+        ("laplace", "--shape 9x12 --left 1 --method jacobi --max-iter 20", 7),
+        ("nbody", "gen:plummer,n=8 --integrator hermite --dt 0.1 --steps 4", 2),
+    ],
+)
+def test_a_checkpoint_of_format_1_resumes(cpu, name, problem, step):
+    """The files are those of the same commands, ended at that step. They must never be remade."""
+    shutil.copy(ROOT / f"tests/e2e/released/{name}-1.ckpt", cpu.folder / "state.ckpt")
+    command = name, *problem.split()
+    assert cpu.record(*command, *SAVING, "-o", "resumed.npy")["result"]["resumed_from"] == step
+    cpu.run(*command, "-o", "unbroken.npy")
+    resumed, unbroken = (np.load(cpu.folder / f"{run}.npy") for run in ("resumed", "unbroken"))
+    np.testing.assert_allclose(resumed, unbroken, rtol=0, atol=1e-12)
 
 
 def test_a_full_disk_costs_neither_the_run_nor_the_checkpoint_before(cpu):

@@ -319,6 +319,7 @@ def test_tables_are_read_by_name(cpu, heading, order, separator, ranks):
     [
         ("x,y,z,u,v,w,mass", "1234560", "no column 'vx', and column 1 is 'x'"),
         ("id,x,y,z,vx,vy,vz", "7123456", "no column 'm'"),
+        ("m,x,y,z,px,py,pz", "0123456", "column 5 is 'px'"),
         ("x_pc,y_pc,z_pc,u,v,w,m_sun", "1234560", "column 1 is 'x_pc'"),
         ("m,x,y,z,vx,vy,vz,mass", "01234560", "'mass' names a second column"),
         ("# columns: x y z vx vy vz m", "1234560", "8 names for 7 columns"),
