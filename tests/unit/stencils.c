@@ -162,7 +162,7 @@ static void correct(const ts_multigrid_level *level, const grid *u, const grid *
     EACH_CELL (whole) {
         if (!is_inside(u, i, j))
             continue;
-        double line[2];
+        double line[2] = {0};
         for (int k = 0; k <= j % 2; k++)
             line[k] = i % 2 ? level->weight[0][is_last(u, 0, i)] * *at(e, i / 2, j / 2 + k) +
                                   0.5 * *at(e, i / 2 + 1, j / 2 + k)
