@@ -220,7 +220,7 @@ static ts_status lay_out(const ts_output_file *output, int64_t *offset) {
     bool is_large = ts_shape_elements(&output->shape) >= 1 << 20;
     int alignment = is_large ? 4096 : 64, text_at = LENGTH_AT + 2;
     char *dictionary = dictionary_of(output);
-    *offset = ts_ceil_div(text_at + (int64_t)strlen(dictionary) + 1, alignment) * alignment;
+    *offset = ts_round_up(text_at + (int64_t)strlen(dictionary) + 1, alignment);
     int length = (int)*offset - text_at;
     fprintf(file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, length & 255, length >> 8, length - 1,
             dictionary);

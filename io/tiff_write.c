@@ -25,8 +25,8 @@ static tile_grid grid_of(const ts_output_file *file) {
     int64_t side = TILE_SIDE;
     while (side > SIDE_UNIT && side * side * grid.pixel_bytes > LARGEST_TILE)
         side /= 2;
-    grid.rows = ts_min(side, ts_ceil_div(grid.image.rows, SIDE_UNIT) * SIDE_UNIT);
-    grid.columns = ts_min(side, ts_ceil_div(grid.image.columns, SIDE_UNIT) * SIDE_UNIT);
+    grid.rows = ts_min(side, ts_round_up(grid.image.rows, SIDE_UNIT));
+    grid.columns = ts_min(side, ts_round_up(grid.image.columns, SIDE_UNIT));
     grid.across = ts_ceil_div(grid.image.columns, grid.columns);
     grid.count = ts_ceil_div(grid.image.rows, grid.rows) * grid.across;
     grid.tile_bytes = grid.rows * grid.columns * grid.pixel_bytes;
@@ -108,7 +108,7 @@ static int64_t first_tile_offset(const tile_grid *grid, int word) {
     int64_t end = entries_end(&self);
     for (int f = 0; f < self.count; f++)
         end += spilled_bytes(&self, &self.fields[f]);
-    return ts_ceil_div(end, PAGE_BYTES) * PAGE_BYTES;
+    return ts_round_up(end, PAGE_BYTES);
 }
 
 static void put(FILE *to, int size, int64_t value) {

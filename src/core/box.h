@@ -41,6 +41,11 @@ TS_SHARED int64_t ts_ceil_div(int64_t a, int64_t b) {
     return (a + b - 1) / b;
 }
 
+/* To a multiple of `unit`. */
+TS_SHARED int64_t ts_round_up(int64_t count, int64_t unit) {
+    return ts_ceil_div(count, unit) * unit;
+}
+
 /* Both give 1 for n below 1. */
 static inline int64_t ts_floor_power_of_two(int64_t n) {
     return n <= 1 ? 1 : (int64_t)1 << (63 - __builtin_clzll(n));

@@ -53,8 +53,7 @@ TS_VECTORISED static void NAMED(pair_tiles)(const tile_pair *pair) {
     _Alignas(64) Real sums[2][3][LARGEST_TILE];
     for (int side = 0; side < 2; side++)
         for (int q = 0; q < quantities; q++)
-            memset(sums[side][q], 0,
-                   ts_ceil_div(pair->rows.count, TS_GROUP) * TS_GROUP * sizeof(Real));
+            memset(sums[side][q], 0, ts_round_up(pair->rows.count, TS_GROUP) * sizeof(Real));
     if (quantities == 1 && both)
         NAMED(pair_loops)(pair, 1, true, sums);
     else if (quantities == 1)

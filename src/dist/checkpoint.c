@@ -40,7 +40,7 @@ static ts_status read_saved(ts_checkpoint *checkpoint) {
     if (strcmp(command, checkpoint->command) != 0)
         return ts_fail(TS_BAD_INPUT, "it is a checkpoint of %s", command);
     checkpoint->step = step;
-    checkpoint->exists = checkpoint->is_resumed = true;
+    checkpoint->is_resumed = true;
     return ts_h5_read_history(checkpoint->path, checkpoint->history);
 }
 
@@ -235,7 +235,6 @@ ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64
             json_decref(checkpoint->notes);
             checkpoint->notes = json_incref(notes);
             checkpoint->step = step;
-            checkpoint->exists = true;
         }
     }
     json_decref(notes);
@@ -246,7 +245,7 @@ ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64
     checkpoint->written_at = ts_clock_elapsed();
     if (status)
         ts_set_failure("no checkpoint of step %" PRId64 ": %s%s", step, ts_failure(),
-                       checkpoint->exists ? "; the one before is whole" : "");
+                       checkpoint->notes ? "; the one before is whole" : "");
     if (status && checkpoint->stop_signal)
         return TS_FAILED;
     if (status)

@@ -15,9 +15,9 @@ typedef struct {
 
     ts_source saved; /* has a reader if there is a state to resume */
     json_t *saved_record, *identity;
-    bool exists, is_resumed;
+    bool is_resumed;
     int64_t step;  /* that the file holds; 0 if there is none */
-    json_t *notes; /* likewise: an object with the rest of the command's state */
+    json_t *notes; /* the rest of the command's state; NULL while there is no file */
     double written_at;
     bool is_due;
     int stop_signal; /* once the ranks have agreed on one */

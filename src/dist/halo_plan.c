@@ -72,9 +72,8 @@ int ts_halo_rim(const ts_box *box, const ts_box *inner, ts_box rim[4]) {
 ts_box ts_halo_storage(const ts_box *box) {
     ts_range columns = box->range[1];
     int64_t unit = columns.count < TS_PATCH_WIDE ? TS_PATCH_ALIGNMENT : TS_PATCH_WIDE_ALIGNMENT;
-    return ts_box_matrix(box->range[0],
-                         ts_range_between(columns.start / unit * unit,
-                                          ts_ceil_div(ts_range_end(columns), unit) * unit));
+    return ts_box_matrix(box->range[0], ts_range_between(columns.start / unit * unit,
+                                                         ts_round_up(ts_range_end(columns), unit)));
 }
 
 static void add_message(ts_route *route, ts_direction direction, int peer, ts_box box) {

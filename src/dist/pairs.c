@@ -15,7 +15,7 @@ static int64_t sum_bytes(int quantities, int64_t items) {
 }
 
 static int64_t filled_count(const ts_pairs_plan *plan) {
-    return ts_ceil_div(plan->count, plan->tile) * plan->tile;
+    return ts_round_up(plan->count, plan->tile);
 }
 
 int64_t ts_pairs_bytes(const ts_pairs_plan *plan) {

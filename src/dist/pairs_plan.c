@@ -3,7 +3,7 @@
 #include "dist/partition.h"
 
 ts_range ts_pairs_block(const ts_pairs_plan *plan, int rank) {
-    ts_range all = {0, ts_ceil_div(plan->count, plan->tile) * plan->tile};
+    ts_range all = {0, ts_round_up(plan->count, plan->tile)};
     return ts_partition(all, plan->tile, plan->ranks, rank);
 }
 

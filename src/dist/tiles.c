@@ -178,7 +178,7 @@ static void load(flow *self, int64_t index) {
     ts_range all = ts_tiles_window(problem, &self->block, problem->reach).range[0];
     buffers->loaded = ts_tiles_window(problem, &tile, problem->reach);
     ts_range *rows = &buffers->loaded.range[0];
-    int64_t end = ts_ceil_div(ts_range_end(*rows), self->plan.read_ahead) * self->plan.read_ahead;
+    int64_t end = ts_round_up(ts_range_end(*rows), self->plan.read_ahead);
     *rows = ts_range_between(rows->start, ts_min(end, ts_range_end(all)));
 
     device->backend->queue_wait(device->upload, buffers->computed);

@@ -5,17 +5,13 @@
 /* A larger grain, such as a file's only strip, is read in pieces anyway. */
 enum { LARGEST_GRAIN = 1024, BANDS_IN_SLAB = 4, HALOS_IN_TILE = 8, SHORT_SIDE = 64 };
 
-static int64_t round_up(int64_t count, int64_t unit) {
-    return ts_ceil_div(count, unit) * unit;
-}
-
 ts_planes ts_tiles_layout(const ts_box *box, const int64_t *reach) {
     /* Twice the alignment puts rows of bytes on whole sectors of a GPU's memory. */
     const int64_t unit = 2 * TS_IMAGE_ALIGNMENT, spare = reach[1] + TS_IMAGE_ALIGNMENT;
     ts_range rows = box->range[0], columns = box->range[1];
     return (ts_planes){.rows = {rows.start - reach[0], rows.count + 2 * reach[0]},
                        .columns = {(columns.start - spare) & -unit,
-                                   round_up(columns.count + 2 * spare, unit) + unit}};
+                                   ts_round_up(columns.count + 2 * spare, unit) + unit}};
 }
 
 ts_tiles_buffers ts_tiles_plan_buffers(const ts_tiles_plan *plan) {
@@ -47,7 +43,7 @@ static int64_t halve(int64_t length, int64_t grain) {
 static void choose_tile(ts_tiles_plan *plan) {
     const ts_tiles_problem *problem = &plan->problem;
     int64_t *tile = plan->tile, grain[] = {grain_of(problem, 0), grain_of(problem, 1)};
-    int64_t enough = round_up(ts_max(HALOS_IN_TILE * problem->reach[0], SHORT_SIDE), grain[0]);
+    int64_t enough = ts_round_up(ts_max(HALOS_IN_TILE * problem->reach[0], SHORT_SIDE), grain[0]);
     int64_t in_slab = problem->budget.slab / BANDS_IN_SLAB / (tile[1] * problem->input_pixel);
     bool is_in_rows = problem->read_grain[1] >= problem->image.size[1];
     tile[0] = ts_min(tile[0], ts_max(in_slab / grain[0] * grain[0], enough));

@@ -37,7 +37,7 @@ typedef struct {
     ts_hermite_mode mode;
     ts_dtype dtype;
     ts_units units;
-    int64_t count, tile;
+    int64_t tile;
     ts_body *bodies; /* all */
 
     int64_t step, tick;

@@ -15,7 +15,7 @@ TS_SHARED double ts_hermite_time(const ts_hermite_block *block, double ticks) {
 }
 
 TS_SHARED int64_t ts_hermite_predictions(const ts_hermite_block *block) {
-    return ts_ceil_div(block->own.count, TS_GROUP) * TS_GROUP + block->active_count;
+    return ts_round_up(block->own.count, TS_GROUP) + block->active_count;
 }
 
 /* The first indices are the sources, and the rest the targets. */

@@ -57,7 +57,7 @@ typedef struct {
 } ts_stencil;
 
 TS_SHARED int ts_stencil_line(int weights) {
-    return (weights + TS_STENCIL_LINE - 1) / TS_STENCIL_LINE * TS_STENCIL_LINE;
+    return (int)ts_round_up(weights, TS_STENCIL_LINE);
 }
 
 /* It works in f64 if it reads that, and else in f32. It reads u8, u16, f32 or f64, and writes any

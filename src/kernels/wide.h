@@ -9,6 +9,7 @@
 #pragma once
 
 #include "core/bits.h"
+#include "core/box.h"
 
 enum { TS_GROUP = 32 };
 enum { TS_WIDE_LIMBS = 5, TS_WIDE_BITS = 44, TS_WIDE_LOWEST = -116 };
@@ -20,7 +21,7 @@ typedef struct {
 
 /* For so many items, in whole groups. The last plane of a group counts poison. */
 TS_SHARED int64_t ts_wide_integers(int quantities, int64_t items) {
-    return (items + TS_GROUP - 1) / TS_GROUP * TS_GROUP * (quantities * TS_WIDE_LIMBS + 1);
+    return ts_round_up(items, TS_GROUP) * (quantities * TS_WIDE_LIMBS + 1);
 }
 
 /* An item's first integer; its others follow TS_GROUP apart. */

@@ -61,7 +61,7 @@ static int64_t longest_stretch(const ts_laplace *self) {
 /* A tested sweep is the last of its pass, so the run can end on it as plain sweeps would. */
 void ts_laplace_sweep(ts_laplace *self) {
     int64_t done = self->progress.iterations, every = self->stopping.test_every;
-    int64_t tested = ts_ceil_div(done, every) * every;
+    int64_t tested = ts_round_up(done, every);
     int64_t end = ts_min(ts_min(tested + 1, done + longest_stretch(self)),
                          ts_stopping_limit(&self->stopping));
     ts_laplace_level *level = self->levels;

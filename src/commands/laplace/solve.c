@@ -72,10 +72,9 @@ static ts_status refuse_overflow(ts_dtype dtype) {
                    ts_dtype_name(dtype), dtype == TS_F32 ? ", or give --dtype f64" : "");
 }
 
-static ts_status save(ts_laplace *self) {
-    ts_surveyed dense = ts_laplace_pack(self);
+static ts_status save(ts_laplace *self, ts_surveyed packed) {
     return ts_checkpoint_save(&self->run->checkpoint, &self->run->engine, self->progress.iterations,
-                              json_object(), &dense);
+                              json_object(), &packed);
 }
 
 static ts_status iterate(ts_laplace *self) {
@@ -92,7 +91,7 @@ static ts_status iterate(ts_laplace *self) {
         if (ts_stopping_judge(rule, progress) != TS_GOES_ON)
             break;
         if (progress->iterations > first && ts_checkpoint_is_due(&self->run->checkpoint))
-            status = save(self);
+            status = save(self, ts_laplace_pack(self));
         if (status)
             break;
         (rule->is_multigrid ? ts_laplace_cycle : ts_laplace_sweep)(self);
@@ -149,7 +148,8 @@ static ts_status finish(ts_laplace *self, int64_t resumed_from) {
     ts_surveyed dense = ts_laplace_pack(self);
     ts_survey last = ts_engine_survey(&run->engine, &dense);
     set_scale(self, last.inner_largest);
-    ts_status status = self->progress.iterations > 0 && !last.from_first_bad ? save(self) : TS_OK;
+    ts_status status =
+        self->progress.iterations > 0 && !last.from_first_bad ? save(self, dense) : TS_OK;
     if (!isfinite(ts_narrow(ts_real_from_bits(last.largest), run->record.dtype)))
         return refuse_overflow(run->record.dtype);
     if (!status)

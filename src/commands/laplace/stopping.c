@@ -47,7 +47,7 @@ int64_t ts_stopping_limit(const ts_stopping *rule) {
         return MOST_CYCLES;
     /* 4 N^2 / pi^2 sweeps divide the slowest error by e at least; this allows 200 times that. */
     int64_t sweeps = (int64_t)fmin(160 * amplification(rule), 0x1p52);
-    return ts_ceil_div(sweeps, rule->test_every) * rule->test_every + 1;
+    return ts_round_up(sweeps, rule->test_every) + 1;
 }
 
 /* The residual at which the run ends; negative for none. */

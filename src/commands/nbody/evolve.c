@@ -77,7 +77,7 @@ static ts_status attend(ts_nbody *self) {
     if (status || !writes)
         return status;
     /* Only a run that resumes owns its snapshots, so none comes before the first checkpoint. */
-    if (!checkpoint->exists)
+    if (!checkpoint->notes)
         save(self);
     status = ts_series_write(self, row);
     if (status) {
@@ -95,7 +95,7 @@ static ts_status start(ts_nbody *self) {
     json_t *identity = identity_of(self);
     self->lineage = ts_json_digest(identity);
     self->step = self->tick = self->snapshots = 0;
-    self->snapshot_step = -1;
+    self->snapshot_step = self->potential_step = -1;
     bool resumes = run->checkpoint.is_resumed;
     ts_status status = resumes ? take_notes(self) : TS_OK;
     if (!status)

@@ -20,7 +20,7 @@ typedef struct ts_block_steps {
 } block_steps;
 
 static int64_t mover_bytes(const ts_nbody *self, int64_t count) {
-    return ts_ceil_div(count, TS_GROUP) * TS_GROUP * TS_MOVER_FIELDS * ts_dtype_size(self->dtype);
+    return ts_round_up(count, TS_GROUP) * TS_MOVER_FIELDS * ts_dtype_size(self->dtype);
 }
 
 static int64_t sum_bytes(int64_t slots) {
@@ -53,7 +53,6 @@ static void open_steps(ts_nbody *self, ts_status *status) {
     }
     ts_hermite_block *block = &steps->block;
     *block = (ts_hermite_block){.dtype = self->dtype,
-                                .count = count,
                                 .tile = self->pairs.plan.tile,
                                 .bodies = self->bodies,
                                 .eta = self->eta,

@@ -44,11 +44,13 @@ ts_status ts_nbody_observe(ts_nbody *self, bool in_full, double row[TS_LOG_WIDTH
     if (self->integrator->has_block_steps) {
         ts_device_copy(device, device->compute, self->seen, ts_nbody_own(self),
                        self->own.count * (int64_t)sizeof(ts_body));
+        self->potential_step = -1;
         if (in_full)
             self->integrator->look(self);
     }
-    if (!ts_nbody_evaluate(self, self->seen, true))
+    if (self->potential_step != self->step && !ts_nbody_evaluate(self, self->seen, true))
         return ts_nbody_explain(self, self->seen);
+    self->potential_step = self->step;
     add_up(self, row);
     if (!in_full)
         return TS_OK;

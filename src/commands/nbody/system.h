@@ -49,10 +49,11 @@ struct ts_nbody {
     ts_snapshot_content content;
 
     ts_pairs pairs;
-    ts_range own;    /* the pattern's block, without the filling */
-    ts_body *host;   /* all bodies: as given, or as last gathered */
-    ts_body *bodies; /* on the device: the own, or with block steps all */
-    ts_body *seen;   /* on the device: the own as last observed */
+    ts_range own;           /* the pattern's block, without the filling */
+    ts_body *host;          /* all bodies: as given, or as last gathered */
+    ts_body *bodies;        /* on the device: the own, or with block steps all */
+    ts_body *seen;          /* on the device: the own as last observed */
+    int64_t potential_step; /* of which `seen` has the potentials, or -1 */
     ts_totals *totals, *host_totals;
     struct ts_block_steps *blocks;
 
