@@ -78,6 +78,7 @@ typedef struct {
     const struct ts_hermite_kernels *hermite;
     const struct ts_image_kernels *image;
     const struct ts_spiral_kernels *spiral;
+    const struct ts_alignment_kernels *alignment;
 } ts_backend;
 
 /* The CPU's kernels also take a NULL queue, and then run at once in the calling thread. */
