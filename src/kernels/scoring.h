@@ -32,7 +32,7 @@ TS_SHARED int32_t ts_turn(const ts_scoring *scoring, bool is_last) {
 }
 
 /* The best of cell (0, index), and of (index, 0). */
-TS_SHARED int64_t ts_border(const ts_scoring *scoring, int64_t index) {
+TS_SHARED int64_t ts_border_best(const ts_scoring *scoring, int64_t index) {
     return scoring->free_ends ? scoring->extend * index : index ? ts_turn(scoring, false) : 0;
 }
 
