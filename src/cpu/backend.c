@@ -144,4 +144,5 @@ const ts_backend ts_cpu_backend = {
     .hermite = &ts_cpu_hermite,
     .image = &ts_cpu_image,
     .spiral = &ts_cpu_spiral,
+    .alignment = &ts_cpu_alignment,
 };

@@ -33,3 +33,4 @@ extern const ts_gravity_kernels ts_cpu_gravity;
 extern const ts_hermite_kernels ts_cpu_hermite;
 extern const ts_image_kernels ts_cpu_image;
 extern const ts_spiral_kernels ts_cpu_spiral;
+extern const struct ts_alignment_kernels ts_cpu_alignment;

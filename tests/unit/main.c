@@ -49,6 +49,10 @@ int main(void) {
         {"halo plans", halo_plan_tests, NULL},
         {"cpu stencils", stencil_tests, use_cpu},
         {"cuda stencils", stencil_tests, use_cuda},
+        {"cpu aligned pairs", align_pair_tests, use_cpu},
+        {"cuda aligned pairs", align_pair_tests, use_cuda},
+        {"cpu aligned tiles", align_tile_tests, use_cpu},
+        {"cuda aligned tiles", align_tile_tests, use_cuda},
     };
     if (CU_initialize_registry() != CUE_SUCCESS)
         return 1;

@@ -1,0 +1,205 @@
+/* Sweeps and traces of the tiles of one pair, against the oracle. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/unit/align_oracle.h"
+
+enum { LONGEST = 5000 };
+
+typedef struct {
+    ts_scoring scoring;
+    oracle solved;
+    ts_alignment_tile whole;
+    ts_tile_edges lines; /* of the whole */
+} problem;
+
+static int64_t edge_bytes(const problem *pair, int64_t cells) {
+    return ts_edge_bytes(cells, pair->whole.is_wide);
+}
+
+/* Opens the device. Scores are small, or fill 32 bits, or need more. */
+static void draw_problem(problem *pair, int trial) {
+    static const int32_t shapes[][2] = {{1300, 1300}, {530, 530},  {LONGEST, 40}, {40, LONGEST},
+                                        {260, 1030},  {1030, 260}, {140, 140},    {780, 780}};
+    static uint8_t query[LONGEST], target[LONGEST];
+    const int32_t *shape = shapes[trial % TS_LENGTH(shapes)];
+    int64_t rows = draw_length(shape[0]), columns = draw_length(shape[1]);
+    if (draw(3) == 0) {
+        rows = ts_max(rows, shape[0] / TS_TILE_GRAIN * TS_TILE_GRAIN);
+        columns = ts_max(columns, shape[1] - draw(20));
+    }
+    int64_t largest = ts_min(TS_SPAN_32 / (32 * (rows + columns) + 64), 500000);
+    int64_t scales[] = {1, 1, 1, 1, 3, 11, 150, largest, 500000, 500000};
+    pair->scoring = draw_scoring(trial, (int32_t)scales[draw(TS_LENGTH(scales))]);
+    draw_sequence(&pair->scoring, query, rows, NULL, 0);
+    draw_sequence(&pair->scoring, target, columns, query, rows);
+    pair->solved = oracle_solve(&pair->scoring, query, rows, target, columns);
+
+    open_device();
+    bool is_wide = ts_score_span(ts_scoring_limits(&pair->scoring), rows, columns) > TS_SPAN_32;
+    pair->whole = (ts_alignment_tile){&pair->scoring,
+                                      is_wide,
+                                      rows,
+                                      columns,
+                                      {0, rows},
+                                      {0, columns},
+                                      on_device(query, rows),
+                                      .target = on_device(target, columns)};
+}
+
+/* `count` lines, `pitch` cells apart, that follow each `spacing` rows or columns of the tile. */
+static void check_lines(const problem *pair, const ts_alignment_tile *tile, const void *lines,
+                        bool are_rows, int64_t count, int64_t spacing, int64_t pitch) {
+    if (!lines)
+        return;
+    const char *found = unguarded(lines, edge_bytes(pair, count * pitch));
+    int64_t length = are_rows ? tile->columns.count : tile->rows.count, wrong = 0;
+    for (int64_t line = 0; line < count; line++, found += edge_bytes(pair, pitch)) {
+        for (int64_t k = 0; k < length; k++) {
+            int64_t values[2], place = (line + 1) * spacing;
+            oracle_edge(&pair->solved, tile->rows.start + (are_rows ? place : k + 1),
+                        tile->columns.start + (are_rows ? k + 1 : place), are_rows, values);
+            for (int v = 0; v < 2; v++)
+                wrong += values[v] != (tile->is_wide ? ((const int64_t *)found)[2 * k + v]
+                                                     : ((const int32_t *)found)[2 * k + v]);
+        }
+        wrong += !is_litter(found + edge_bytes(pair, length), edge_bytes(pair, pitch - length));
+    }
+    CU_ASSERT(wrong == 0);
+}
+
+/* Asks for a random choice of the edges, but for both kinds of line if `needs_lines`. */
+static ts_tile_edges check_sweep(const problem *pair, ts_alignment_tile tile, int64_t spacing,
+                                 bool needs_lines) {
+    int64_t rows = tile.rows.count, columns = tile.columns.count;
+    int64_t row_lines = spacing ? (rows - 1) / spacing : 0;
+    int64_t column_lines = spacing ? columns / spacing : 0;
+    ts_tile_edges edges = {.spacing = spacing, .row_pitch = columns + draw(2) * draw(9)};
+    if (rows % TS_TILE_GRAIN == 0 && draw(4))
+        edges.bottom = guarded(edge_bytes(pair, columns));
+    if (draw(4))
+        edges.right = guarded(edge_bytes(pair, rows));
+    if (ts_range_end(tile.rows) == tile.query_length &&
+        ts_range_end(tile.columns) == tile.target_length && draw(8))
+        edges.score = guarded(sizeof(double));
+    if (spacing && (needs_lines || draw(4)))
+        edges.row_lines = guarded(edge_bytes(pair, row_lines * edges.row_pitch));
+    if (spacing && (needs_lines || draw(4)))
+        edges.column_lines = guarded(edge_bytes(pair, column_lines * rows));
+    int64_t bytes = backend->alignment->tile_bytes(rows, columns, tile.is_wide, false);
+    tile.work = guarded(bytes);
+    backend->alignment->sweep(device.compute, &tile, &edges);
+
+    unguarded(tile.work, bytes);
+    if (edges.score)
+        CU_ASSERT(*(const double *)unguarded(edges.score, sizeof(double)) ==
+                  oracle_score(&pair->solved));
+    check_lines(pair, &tile, edges.bottom, true, 1, rows, columns);
+    check_lines(pair, &tile, edges.right, false, 1, columns, rows);
+    check_lines(pair, &tile, edges.row_lines, true, row_lines, spacing, edges.row_pitch);
+    check_lines(pair, &tile, edges.column_lines, false, column_lines, spacing, rows);
+    return edges;
+}
+
+/* The tile from where two of the whole's lines meet, up to cell (row, column). */
+static ts_alignment_tile tile_before(const problem *pair, int64_t row, int64_t column) {
+    int64_t spacing = pair->lines.spacing;
+    int64_t above = (row - 1) / spacing, before = (column - 1) / spacing;
+    above -= draw(3) ? 0 : draw(above + 1);
+    before -= draw(3) ? 0 : draw(before + 1);
+    ts_alignment_tile tile = pair->whole;
+    tile.rows = (ts_range){above * spacing, row - above * spacing};
+    tile.columns = (ts_range){before * spacing, column - before * spacing};
+    tile.query += tile.rows.start;
+    tile.target += tile.columns.start;
+    if (above)
+        tile.top = (const char *)pair->lines.row_lines +
+                   edge_bytes(pair, (above - 1) * pair->lines.row_pitch + tile.columns.start);
+    if (before)
+        tile.left = (const char *)pair->lines.column_lines +
+                    edge_bytes(pair, (before - 1) * tile.query_length + tile.rows.start);
+    if (above && before)
+        tile.corner = (const char *)(draw(2) ? tile.top : tile.left) - edge_bytes(pair, 1);
+    return tile;
+}
+
+static int64_t draw_spacing(void) {
+    return TS_TILE_GRAIN * (draw(3) ? 1 + draw(4) : 1);
+}
+
+/* The matrix's end, a cut at the grain, or anywhere. */
+static int64_t draw_end(int64_t length) {
+    int64_t end = 1 + draw(length);
+    return draw(3) == 0 ? length : draw(2) ? end : ts_min(ts_round_up(end, TS_TILE_GRAIN), length);
+}
+
+static void a_sweep_keeps_the_edges_asked_for(void) {
+    for (int trial = 0; trial < 105; trial++) {
+        problem pair;
+        draw_problem(&pair, trial);
+        pair.lines = check_sweep(&pair, pair.whole, draw_spacing(), true);
+        for (int k = 0; k < 5; k++) {
+            int64_t row = draw_end(pair.solved.rows), column = draw_end(pair.solved.columns);
+            check_sweep(&pair, tile_before(&pair, row, column), draw(2) ? draw_spacing() : 0,
+                        false);
+        }
+        ts_device_close(&device);
+    }
+}
+
+/* Takes the trail through one tile, and puts its text before *text. */
+static void follow(ts_alignment_tile tile, ts_trail *trail, char **text) {
+    int64_t bytes =
+        backend->alignment->tile_bytes(tile.rows.count, tile.columns.count, tile.is_wide, true);
+    int64_t room = ts_trail_bytes(tile.rows.count, tile.columns.count);
+    char *piece = guarded(room);
+    ts_trail *to = guarded(sizeof *to);
+    tile.work = guarded(bytes);
+    backend->alignment->trace(device.compute, &tile, *trail, to, piece + room);
+
+    unguarded(tile.work, bytes);
+    *trail = *(const ts_trail *)unguarded(to, sizeof *to);
+    CU_ASSERT_FATAL(trail->row >= tile.rows.start && trail->column >= tile.columns.start);
+    CU_ASSERT_FATAL(trail->row == tile.rows.start || trail->column == tile.columns.start);
+    CU_ASSERT_FATAL(trail->written >= 0 && trail->written <= room);
+    *text -= trail->written;
+    memcpy(*text, (const char *)unguarded(piece, room) + room - trail->written, trail->written);
+    trail->written = 0;
+}
+
+static void a_trail_is_the_same_through_any_tiles(void) {
+    static char cigar[8 * LONGEST];
+    for (int trial = 0; trial < 105; trial++) {
+        problem pair;
+        draw_problem(&pair, trial);
+        pair.lines = check_sweep(&pair, pair.whole, draw_spacing(), true);
+        for (int is_cut = 0; is_cut < 2; is_cut++) {
+            ts_trail trail = {.row = pair.solved.rows, .column = pair.solved.columns};
+            char *end = cigar + sizeof cigar, *text = end;
+            while (trail.row > 0 && trail.column > 0)
+                follow(is_cut ? tile_before(&pair, trail.row, trail.column) : pair.whole, &trail,
+                       &text);
+            ts_trail_finish(&trail, text);
+            text -= trail.written;
+            CU_ASSERT(oracle_has_cigar(&pair.solved, text, end - text));
+        }
+        ts_device_close(&device);
+    }
+}
+
+static void a_larger_tile_needs_no_less_workspace(void) {
+    for (int trial = 0; trial < 20000; trial++) {
+        int64_t rows = draw_length(1 << (1 + draw(22))), columns = draw_length(1 << (1 + draw(22)));
+        bool is_wide = draw(2), traces = draw(2);
+        int64_t bytes = backend->alignment->tile_bytes(rows, columns, is_wide, traces);
+        CU_ASSERT(backend->alignment->tile_bytes(rows + 1, columns, is_wide, traces) >= bytes);
+        CU_ASSERT(backend->alignment->tile_bytes(rows, columns + 1, is_wide, traces) >= bytes);
+    }
+}
+
+CU_TestInfo align_tile_tests[] = {
+    TEST(a_sweep_keeps_the_edges_asked_for),
+    TEST(a_trail_is_the_same_through_any_tiles),
+    TEST(a_larger_tile_needs_no_less_workspace),
+    CU_TEST_INFO_NULL,
+};
