@@ -47,6 +47,9 @@ $(eval $(call library,PNG,libpng,-lpng))
 $(eval $(call library,JPEG,libjpeg,-ljpeg))
 # Only its header is used, so STB_LIBS is not linked.
 $(eval $(call library,STB,stb,))
+$(eval $(call library,ZLIB,zlib,-lz))
+# kseq.h is one header, with no pkg-config file. The copies of bwa, htslib and minimap2 all serve.
+KSEQ_CFLAGS ?= -I/usr/include/bwa
 $(eval $(call library,CUNIT,cunit,-lcunit))
 $(eval $(call library,SCALAPACK,scalapack-openmpi scalapack,-lscalapack))
 
@@ -57,12 +60,13 @@ endif
 
 INCLUDES := -Isrc -I.
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(MPI_CFLAGS) $(HDF5_CFLAGS) $(BLAS_CFLAGS) $(JANSSON_CFLAGS) \
-	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS))
+	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS) $(ZLIB_CFLAGS) $(KSEQ_CFLAGS))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla
 # Contraction would let the compiler, not the source, decide the bits of a result.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp -ffp-contract=off -fno-math-errno -fno-trapping-math
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
-LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) $(TIFF_LIBS) $(PNG_LIBS) $(JPEG_LIBS) -ldl -lm
+LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) $(TIFF_LIBS) $(PNG_LIBS) $(JPEG_LIBS) \
+	$(ZLIB_LIBS) -ldl -lm
 LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 
 C_SOURCES := $(wildcard src/*/*.c src/*/*/*.c io/*.c)
@@ -111,7 +115,7 @@ run: $(BUILD)/tessera
 info:
 	@echo "C:     $(CC) $(CFLAGS)"
 	@echo "CUDA:  $(if $(NVCC),$(NVCC) for $(CUDA_ARCHS),none (CPU-only))"
-	@$(foreach l,MPI HDF5 BLAS JANSSON TIFF PNG JPEG,echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
+	@$(foreach l,MPI HDF5 BLAS JANSSON TIFF PNG JPEG ZLIB,echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
 
 clean:
 	rm -rf $(BUILD)

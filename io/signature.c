@@ -27,6 +27,7 @@ static const struct {
     {"\211PNG\r\n\32\n", "a PNG file; name it .png"},
     {"\377\330\377", "a JPEG file; name it .jpg"},
     {"BM????~~~~", "a BMP file; name it .bmp"},
+    {">", "a FASTA file; only align takes sequences"},
     {"GIF8?a", "a GIF file; save it as PNG"},
     {"RIFF????WEBP", "a WebP file; save it as PNG"},
     {"~~~\14jP  ", "a JPEG 2000 file; save it as TIFF"},

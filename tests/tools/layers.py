@@ -29,7 +29,7 @@ BACK_ENDS = {"cpu", "cuda"}
 LIBRARIES = {
     r"mpi(-ext)?\.h": {"comm", "io"},
     r"(hdf5|H5\w+)\.h": {"io"},
-    r"(tiff\w*|png|jpeglib|jerror|stb_image)\.h": {"io"},
+    r"(tiff\w*|png|jpeglib|jerror|stb_image|kseq|zlib)\.h": {"io"},
     r"(cuda\w*|cublas\w*|cub/.*|nvtx.*)\.(h|cuh)": {"cuda"},
     r"cblas\.h": {"cpu"},
 }

@@ -5,12 +5,13 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 packages=(gcc g++ make pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libopenblas-dev
-    libjansson-dev librandom123-dev libtiff-dev libpng-dev libjpeg-dev libstb-dev)
+    libjansson-dev librandom123-dev libtiff-dev libpng-dev libjpeg-dev libstb-dev zlib1g-dev libbwa-dev)
 requirements=()
 needs_nvcc=false
 for goal; do
     case $goal in
     test | bundle) packages+=(libcunit1-dev) ;;&
+    test) packages+=(samtools) ;;&
     test-slurm) packages+=(munge slurmctld slurmd slurm-client) ;;&
     bench | bundle) packages+=(libscalapack-openmpi-dev) ;;&
     bench | lint) packages+=(libhypre-dev) ;;&
