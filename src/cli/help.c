@@ -14,13 +14,18 @@ static const char OPERANDS[] =
     "                          identity, indexsum or sparse\n"
     "  gen:KIND,n=N,...        A table of bodies: plummer or cube\n";
 
+static const char SEQUENCE_OPERANDS[] =
+    "Operands of align:\n"
+    "  FILE                    FASTA or FASTQ, plain or in gzip\n"
+    "  gen:KIND,n=N,length=L   Random sequences: dna or protein; seed=S gives others\n";
+
 void ts_help_overview(void) {
     puts("Usage: [mpirun -np N | srun] tessera COMMAND [OPERAND...] [-o OUTPUT] [OPTION...]\n"
          "Array computations on many GPUs, with MPI and HDF5.\n\n"
          "Commands:");
     for (const ts_command *const *command = ts_commands; *command; command++)
         printf("  %-8s %s\n", (*command)->name, (*command)->summary);
-    printf("\n%s\n", OPERANDS);
+    printf("\n%s\n%s\n", OPERANDS, SEQUENCE_OPERANDS);
     puts("'tessera COMMAND --help' gives a command's options and an example, and\n"
          "'tessera --version' the version.");
 }
@@ -30,6 +35,6 @@ void ts_help_command(const ts_command *command, const ts_option_table *table) {
            *command->operands ? " " : "", command->operands, command->summary);
     argp_help(&(struct argp){.options = table->argp}, stdout, ARGP_HELP_LONG, "tessera");
     if (command->operand_count > 0)
-        printf("\n%s", OPERANDS);
+        printf("\n%s", command->reads_sequences ? SEQUENCE_OPERANDS : OPERANDS);
     printf("\nExample:\n  %s\n", command->example);
 }

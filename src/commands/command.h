@@ -52,8 +52,9 @@ typedef struct {
     const char *operands; /* "A B" */
     int operand_count;
     bool last_is_optional;
-    bool reads_bodies; /* an operand may be a snapshot */
-    bool checkpoints;  /* it takes --checkpoint and --checkpoint-every */
+    bool reads_bodies;    /* an operand may be a snapshot */
+    bool reads_sequences; /* its operands are, and it opens them with ts_run_open_sequences */
+    bool checkpoints;     /* it takes --checkpoint and --checkpoint-every */
     const char *summary, *example;
     const ts_option *options; /* may be NULL */
     size_t options_size;      /* of the struct that they fill */

@@ -54,11 +54,13 @@ static json_t *inputs_to_json(const ts_run *run) {
     for (int s = 0; s < run->source_count; s++) {
         const ts_source *source = &run->sources[s];
         char *path = source->path ? realpath(source->path, NULL) : NULL;
-        json_array_append_new(inputs, json_pack("{s:o, s:o, s:o, s:s}", "operand",
-                                                ts_json_text(source->text), "path",
-                                                path ? ts_json_text(path) : json_null(), "shape",
-                                                shape_to_json(&source->given_shape), "dtype",
-                                                ts_dtype_name(source->dtype)));
+        json_t *input =
+            json_pack("{s:o, s:o, s:o, s:s}", "operand", ts_json_text(source->text), "path",
+                      path ? ts_json_text(path) : json_null(), "shape",
+                      shape_to_json(&source->given_shape), "dtype", ts_dtype_name(source->dtype));
+        if (source->sequences)
+            json_object_set_new(input, "residues", json_integer(ts_shape_elements(&source->shape)));
+        json_array_append_new(inputs, input);
         free(path);
     }
     return inputs;

@@ -9,6 +9,7 @@
 #include "core/stop.h"
 #include "core/text.h"
 #include "operand/preview.h"
+#include "operand/sequence_source.h"
 
 ts_status ts_run_open(ts_run *run, const char *operand, ts_source **source) {
     const ts_request *request = run->request;
@@ -26,6 +27,18 @@ static ts_status open_operands(ts_run *run) {
     ts_source *source;
     for (int s = 0; !status && s < run->request->operand_count; s++)
         status = ts_run_open(run, run->request->operands[s], &source);
+    return status;
+}
+
+ts_status ts_run_open_sequences(ts_run *run, bool keeps_qualities) {
+    const ts_request *request = run->request;
+    ts_sequence_needs needs = {ts_comm_least(ts_place_host_share()), keeps_qualities};
+    ts_status status = TS_OK;
+    for (int s = 0; !status && s < request->operand_count; s++) {
+        status = ts_source_open_sequences(&run->sources[run->source_count++], request->operands[s],
+                                          (ts_input_file){.output = request->output}, &needs);
+        needs.keeps_qualities = false;
+    }
     return status;
 }
 
@@ -196,7 +209,7 @@ ts_status ts_run_request(const ts_request *request) {
                   .target = {request->output, .replace = request->force, .io = request->io},
                   .threads = ts_place_threads(),
                   .record = {.checked = request->check, .result = json_object()}};
-    ts_status status = open_operands(&run);
+    ts_status status = request->command->reads_sequences ? TS_OK : open_operands(&run);
     if (!status)
         status = request->command->run(&run);
     status = conclude(&run, status);

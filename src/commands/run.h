@@ -32,6 +32,10 @@ ts_status ts_run_request(const ts_request *request);
 ts_status ts_run_open(ts_run *run, const char *operand, ts_source **source);
 ts_status ts_run_open_checkpoint(ts_run *run);
 
+/* Collective; returns the agreed status. Reads the operands whole, which takes time, so a command
+ * tests its options first. Only the first may keep its qualities. */
+ts_status ts_run_open_sequences(ts_run *run, bool keeps_qualities);
+
 /* Collective; returns the agreed status. Opens the device and sets its budget ahead of
  * ts_run_begin, for a command that must first know whether its problem fits. */
 ts_status ts_run_place(ts_run *run, const ts_shape *shape);

@@ -89,6 +89,11 @@ static int64_t slurm_node_memory(void) {
     return mebibytes > 0 ? mebibytes << 20 : INT64_MAX;
 }
 
+int64_t ts_place_host_share(void) {
+    int64_t node = ts_min(ts_system_free_memory(""), slurm_node_memory());
+    return (int64_t)((double)node * USABLE_HOST_SHARE) / ts_group_size(ts_comm_node());
+}
+
 static int ranks_on_card(const ts_device_identity *mine) {
     ts_device_identity *all = ts_group_gather(ts_comm_node(), mine, sizeof *mine);
     int count = 1;
@@ -116,8 +121,7 @@ ts_status ts_place_memory(ts_device *device, ts_memory_needs needs, int64_t *cap
     /* The gather is also the barrier after which every rank on the card has its context. */
     int sharers = ranks_on_card(&device->identity);
     bool is_host = device->backend->is_host;
-    int64_t node = ts_min(ts_system_free_memory(""), slurm_node_memory());
-    int64_t host = (int64_t)((double)node * USABLE_HOST_SHARE) / ts_group_size(ts_comm_node());
+    int64_t host = ts_place_host_share();
     int64_t own = is_host ? host : device->backend->free_bytes() / sharers - GPU_LIBRARY_RESERVE;
 
     *capacity = ts_comm_total(ts_max(host, own));

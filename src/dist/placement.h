@@ -28,3 +28,6 @@ ts_status ts_place_memory(ts_device *device, ts_memory_needs needs, int64_t *cap
 
 /* Pure. Divides what one rank may use. Where the device is the host, `host` alone counts. */
 ts_budget ts_budget_divide(int64_t host, int64_t device, bool is_host, ts_memory_needs needs);
+
+/* The bytes of its node's free memory that this rank may take. */
+int64_t ts_place_host_share(void);

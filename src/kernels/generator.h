@@ -11,7 +11,9 @@ typedef enum {
     TS_GENERATE_INDEXSUM,
     TS_GENERATE_SPARSE,
     TS_GENERATE_PLUMMER,
-    TS_GENERATE_CUBE
+    TS_GENERATE_CUBE,
+    TS_GENERATE_DNA, /* sequences are made on the host, and no kernel sees these two */
+    TS_GENERATE_PROTEIN
 } ts_generator_kind;
 
 typedef struct {

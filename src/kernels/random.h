@@ -27,10 +27,14 @@ TS_SHARED double ts_random_unit(uint32_t high, uint32_t low) {
 }
 
 /* Philox4x32-10 (Salmon et al., SC 2011), with the index as counter and the seed as key. */
-TS_SHARED ts_random_pair ts_random_draw(uint64_t seed, uint64_t index) {
+TS_SHARED philox4x32_ctr_t ts_random_bits(uint64_t seed, uint64_t index) {
     philox4x32_ctr_t counter = {{(uint32_t)index, (uint32_t)(index >> 32), 0, 0}};
     philox4x32_key_t key = {{(uint32_t)seed, (uint32_t)(seed >> 32)}};
-    philox4x32_ctr_t bits = philox4x32_R(10, counter, key);
+    return philox4x32_R(10, counter, key);
+}
+
+TS_SHARED ts_random_pair ts_random_draw(uint64_t seed, uint64_t index) {
+    philox4x32_ctr_t bits = ts_random_bits(seed, index);
     ts_random_pair pair = {ts_random_unit(bits.v[0], bits.v[1]),
                            ts_random_unit(bits.v[2], bits.v[3])};
     return pair;

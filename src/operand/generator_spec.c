@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "core/parse.h"
+#include "core/sequences.h"
 #include "kernels/generator_bodies.h"
 #include "kernels/narrow.h"
 
 /* In the order of ts_generator_kind. */
-static const char KINDS[] = "uniform|normal|constant|identity|indexsum|sparse|plummer|cube";
+static const char KINDS[] =
+    "uniform|normal|constant|identity|indexsum|sparse|plummer|cube|dna|protein";
 
 #define COMMON_KEYS "shape|dtype|seed"
 static const struct {
@@ -23,6 +25,8 @@ static const struct {
     [TS_GENERATE_SPARSE] = {COMMON_KEYS "|density|low|high", "density"},
     [TS_GENERATE_PLUMMER] = {"n|seed", "n"},
     [TS_GENERATE_CUBE] = {"n|seed", "n"},
+    [TS_GENERATE_DNA] = {"n|length|seed", "length"},
+    [TS_GENERATE_PROTEIN] = {"n|length|seed", "length"},
 };
 
 typedef struct {
@@ -41,11 +45,11 @@ static ts_status parse_value(draft *spec, const char *key, const char *text) {
     ts_generator *generator = spec->generator;
     if (strcmp(key, "shape") == 0)
         return ts_parse_shape(key, text, &generator->shape);
-    if (strcmp(key, "n") == 0) {
-        generator->shape = (ts_shape){2, {0, TS_GENERATED_BODY_COLUMNS}};
+    if (strcmp(key, "length") == 0)
+        return ts_parse_integer(key, text, 0, TS_LONGEST_SEQUENCE, &generator->shape.size[1]);
+    if (strcmp(key, "n") == 0)
         return ts_parse_integer(key, text, 1, TS_MAX_ELEMENTS / TS_GENERATED_BODY_COLUMNS,
                                 generator->shape.size);
-    }
     if (strcmp(key, "dtype") == 0)
         return ts_parse_choice(key, text, TS_DTYPE_CHOICES, (int *)&generator->dtype);
     if (strcmp(key, "seed") == 0)
@@ -124,6 +128,8 @@ ts_status ts_generator_parse(const char *text, ts_generator *generator) {
     draft spec = {.generator = generator, .high = 1};
     char *copy = ts_sprintf("%s", text + strlen(TS_GENERATOR_PREFIX)), *rest = copy;
     ts_status status = ts_parse_choice("kind", strsep(&rest, ","), KINDS, (int *)&generator->kind);
+    if (generator->kind >= TS_GENERATE_PLUMMER) /* a row for each of n, which is 1 by default */
+        generator->shape = (ts_shape){2, {1, TS_GENERATED_BODY_COLUMNS}};
     while (!status && rest)
         status = parse_field(&spec, strsep(&rest, ","));
     if (!status)

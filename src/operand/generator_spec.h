@@ -7,3 +7,8 @@
 
 /* Takes the whole operand, prefix included. */
 ts_status ts_generator_parse(const char *text, ts_generator *generator);
+
+/* Its shape is then n by length. */
+static inline bool ts_generator_makes_sequences(const ts_generator *generator) {
+    return generator->kind >= TS_GENERATE_DNA;
+}

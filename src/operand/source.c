@@ -74,6 +74,11 @@ ts_status ts_source_open(ts_source *source, const char *text, ts_input_file inpu
     if (strncmp(text, TS_GENERATOR_PREFIX, strlen(TS_GENERATOR_PREFIX)) != 0)
         return open_file(source, input);
     ts_status status = ts_generator_parse(text, &source->generator);
+    if (!status && ts_generator_makes_sequences(&source->generator))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s makes sequences, which only align takes; for an array, "
+                       "try gen:uniform,shape=RxC",
+                       text);
     source->shape = source->given_shape = source->generator.shape;
     source->block = ts_shape_ones(source->shape.axes);
     source->dtype = source->generator.dtype;
@@ -96,6 +101,9 @@ void ts_source_flatten(ts_source *source) {
 void ts_source_close(ts_source *source) {
     if (source->reader)
         source->reader->close(source->reader);
+    if (source->sequences)
+        ts_sequence_set_free(source->sequences);
+    free(source->sequences);
     free(source->path);
     *source = (ts_source){0};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/format.h"
+#include "io/sequence_set.h"
 #include "kernels/generator.h"
 
 typedef struct {
@@ -15,6 +16,9 @@ typedef struct {
     const ts_format *format;
     ts_reader *reader;
     ts_generator generator;
+
+    /* In place of an array; `given_shape` then counts them, and `shape` their residues. */
+    ts_sequence_set *sequences;
 } ts_source;
 
 /* Collective; returns the agreed status. Takes FILE, FILE:SELECTOR or gen:KIND,key=value,...

@@ -1,0 +1,106 @@
+#include "operand/sequence_source.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "comm/comm.h"
+#include "core/clock.h"
+#include "kernels/random.h"
+#include "operand/generator_spec.h"
+
+/* Each half of a draw is a fraction of 64 bits, whose first digits in base `letters` are residues.
+ * Eight of base 20 leave enough bits over that they are uniform to 2e-9. */
+typedef struct {
+    int letters, per_half;
+} alphabet;
+
+static const alphabet DNA = {4, 32}, PROTEIN = {20, 8};
+
+static ts_residue_set draw_residues(uint8_t *residues, int64_t count, alphabet kind,
+                                    uint64_t seed) {
+    ts_residue_set seen = 0;
+    int64_t per_draw = 2 * kind.per_half, draws = ts_ceil_div(count, per_draw);
+#pragma omp parallel for reduction(| : seen) if (draws > 1 << 12)
+    for (int64_t draw = 0; draw < draws; draw++) {
+        philox4x32_ctr_t bits = ts_random_bits(seed, draw);
+        int64_t at = draw * per_draw;
+        for (int half = 0; half < 2; half++) {
+            uint64_t fraction = (uint64_t)bits.v[2 * half] << 32 | bits.v[2 * half + 1];
+            for (int64_t end = ts_min(at + kind.per_half, count); at < end; at++) {
+                unsigned __int128 scaled = (unsigned __int128)fraction * (uint64_t)kind.letters;
+                int code = (int)(scaled >> 64);
+                fraction = (uint64_t)scaled;
+                residues[at] = code;
+                seen |= 1U << code;
+            }
+        }
+    }
+    return seen;
+}
+
+static ts_status generate(ts_source *source, int64_t room) {
+    const ts_generator *generator = &source->generator;
+    ts_status status = ts_generator_parse(source->text, &source->generator);
+    if (status)
+        return status;
+    if (!ts_generator_makes_sequences(generator))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s is an array, and align takes sequences: FASTA, FASTQ, "
+                       "gen:dna,n=N,length=L or gen:protein,n=N,length=L",
+                       source->text);
+    int64_t count = generator->shape.size[0], length = generator->shape.size[1];
+    int64_t name_bytes = snprintf(NULL, 0, TS_UNNAMED_PREFIX "%" PRId64, count) + 1;
+    if (ts_sequence_set_bytes((double)count, (double)count * (double)length,
+                              (double)(count * name_bytes), false) > (double)room)
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: every rank holds its sequences whole, and they need more than the %s "
+                       "that a rank has; lower n or length, or run fewer ranks on a node",
+                       source->text, ts_text_bytes(room).text);
+    ts_sequence_set *set = source->sequences;
+    *set = (ts_sequence_set){
+        .sequences = {count, ts_calloc(count + 1, sizeof(int64_t)), ts_calloc(count, length)},
+        .names = ts_calloc(count, name_bytes),
+        .name_starts = ts_calloc(count + 1, sizeof(int64_t))};
+    for (int64_t index = 0, named = 0; index < count; index++) {
+        named += snprintf(set->names + named, name_bytes, TS_UNNAMED_PREFIX "%" PRId64, index + 1);
+        set->name_starts[index + 1] = ++named;
+        set->sequences.starts[index + 1] = (index + 1) * length;
+    }
+    set->letters =
+        draw_residues(set->sequences.residues, count * length,
+                      generator->kind == TS_GENERATE_DNA ? DNA : PROTEIN, generator->seed);
+    return TS_OK;
+}
+
+/* Rank 0 alone reads, which spares the file system and lets the file be a pipe. */
+static ts_status read_file(ts_source *source, const ts_input_file *input, ts_sequence_needs needs) {
+    source->path = ts_sprintf("%s", source->text);
+    ts_status status = TS_OK;
+    if (ts_comm_rank() == 0 && !(status = ts_input_spare(input, source->path)))
+        status = ts_fasta_read(source->path, needs, source->sequences);
+    status = ts_comm_follow(status);
+    if (!status)
+        ts_sequence_set_share(source->sequences);
+    return status;
+}
+
+ts_status ts_source_open_sequences(ts_source *source, const char *text, ts_input_file input,
+                                   ts_sequence_needs *needs) {
+    ts_sequence_set *set = ts_calloc(1, sizeof *set);
+    *source = (ts_source){.text = text, .dtype = TS_U8, .sequences = set};
+    ts_phase before = ts_clock_enter(TS_PHASE_READ);
+    ts_status status = strncmp(text, TS_GENERATOR_PREFIX, strlen(TS_GENERATOR_PREFIX)) == 0
+                           ? generate(source, needs->room)
+                           : read_file(source, &input, *needs);
+    ts_clock_enter(before);
+    if (status)
+        return status;
+    int64_t count = set->sequences.count, residues = ts_sequence_set_residues(set);
+    source->given_shape = (ts_shape){1, {count}};
+    source->shape = (ts_shape){1, {residues}};
+    needs->room -= (int64_t)ts_sequence_set_bytes((double)count, (double)residues,
+                                                  (double)set->name_starts[count], set->qualities);
+    needs->room = ts_max(needs->room, 0);
+    return TS_OK;
+}
