@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "core/parse.h"
 #include "io/bmp.h"
@@ -41,15 +42,19 @@ ts_status ts_input_require_whole(const ts_input_file *input) {
     return TS_OK;
 }
 
-static const ts_format *by_extension(const char *path) {
+bool ts_format_has_extension(const ts_format *format, const char *path) {
     const char *dot = strrchr(path, '.');
     char extension[16];
     snprintf(extension, sizeof extension, "%s", dot ? dot + 1 : "");
     for (char *letter = extension; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     int position;
+    return ts_parse_choice(path, extension, format->extensions, &position) == TS_OK;
+}
+
+static const ts_format *by_extension(const char *path) {
     for (int f = 0; f < TS_LENGTH(formats); f++)
-        if (ts_parse_choice(path, extension, formats[f]->extensions, &position) == TS_OK)
+        if (ts_format_has_extension(formats[f], path))
             return formats[f];
     return NULL;
 }
@@ -60,7 +65,7 @@ const ts_format *ts_format_for_input(const char *path) {
 }
 
 static bool is_written(const ts_format *format) {
-    return format->lay_out || format->encode;
+    return format->lay_out || format->append || format->encode;
 }
 
 ts_status ts_format_for_output(const char *path, const ts_format **format) {
@@ -81,4 +86,5 @@ void ts_format_versions(void (*report)(void *, const char *, const char *), void
     report(context, "libtiff", ts_tiff_version().text);
     report(context, "libpng", ts_png_version());
     report(context, "libjpeg", ts_jpeg_version());
+    report(context, "zlib", zlibVersion());
 }

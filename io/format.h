@@ -61,11 +61,11 @@ typedef struct {
     const char *name; /* the user's, for messages */
     ts_shape shape;
     ts_dtype dtype;
-    const void *content; /* for a format whose `seal` writes the whole file */
+    const void *content; /* for a format that holds more than an array */
     bool has_alpha;      /* the last channel is alpha, for a format that can say so */
 } ts_output_file;
 
-/* A format with neither `lay_out` nor `encode` is only read. */
+/* A format with no `lay_out`, `append` or `encode` is only read. */
 typedef struct {
     const char *extensions; /* "h5|hdf5" */
 
@@ -89,6 +89,10 @@ typedef struct {
     int64_t (*arranged_bytes)(const ts_output_file *file);
     ts_writer *(*arrange)(const ts_output_file *file, ts_writer *bytes);
 
+    /* Optional. Collective, once all writers have closed, but its status is each rank's own. Adds
+     * the parts of `content` whose size was not known before. `offset` is that of `lay_out`. */
+    ts_status (*append)(const ts_output_file *file, int64_t offset, bool through_mpi);
+
     /* Optional. Rank 0, once all writers have closed. Adds the run record and the history. */
     ts_status (*seal)(const ts_output_file *file, const char *record, const ts_history *history);
 
@@ -105,6 +109,9 @@ ts_status ts_input_spare(const ts_input_file *input, const char *path);
 
 /* Refuses a selector, for a format whose files hold one array. */
 ts_status ts_input_require_whole(const ts_input_file *input);
+
+/* In upper or lower case. */
+bool ts_format_has_extension(const ts_format *format, const char *path);
 
 /* By extension. HDF5 files go by many, so any other name is taken for one. */
 const ts_format *ts_format_for_input(const char *path);

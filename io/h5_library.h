@@ -21,6 +21,9 @@ hid_t ts_h5_access(MPI_Comm comm);
 /* The library's predefined type for the host's own form of an element type. */
 hid_t ts_h5_native_type(ts_dtype dtype);
 
+/* UTF-8 of any length. The caller releases it. */
+hid_t ts_h5_text_type(void);
+
 bool ts_h5_has_attribute(hid_t object, const char *name);
 
 /* Returns how many numbers the attribute holds: 0 if there is none, and -1 if it holds something
@@ -52,6 +55,16 @@ ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader);
 ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset);
 ts_status ts_h5_attach_mpi(const ts_output_file *output, ts_writer **writer);
 ts_status ts_h5_seal(const ts_output_file *output, const char *record, const ts_history *history);
+
+/* ts_h5_lay_out, with another name for /data. */
+ts_status ts_h5_lay_out_as(const ts_output_file *output, const char *dataset, int64_t *offset);
+
+/* Opens a laid-out file to add to it; `comm` is as for ts_h5_access. */
+hid_t ts_h5_open_output(const char *path, MPI_Comm comm);
+
+/* A contiguous dataset that is allocated and not filled, and the byte at which it starts. */
+bool ts_h5_create_array(hid_t group, const char *name, const ts_shape *shape, ts_dtype dtype,
+                        int64_t *offset);
 
 /* Writes the root attribute, /run and /history of a Tessera file. */
 bool ts_h5_write_run(hid_t file, const char *record, const ts_history *history);

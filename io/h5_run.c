@@ -17,7 +17,7 @@ static bool write_version(hid_t file) {
     return written;
 }
 
-static hid_t text_type(void) {
+hid_t ts_h5_text_type(void) {
     hid_t text = H5Tcopy(H5T_C_S1);
     H5Tset_size(text, H5T_VARIABLE);
     H5Tset_cset(text, H5T_CSET_UTF8);
@@ -25,7 +25,7 @@ static hid_t text_type(void) {
 }
 
 static bool write_record(hid_t file, const char *record) {
-    hid_t text = text_type(), scalar = H5Screate(H5S_SCALAR);
+    hid_t text = ts_h5_text_type(), scalar = H5Screate(H5S_SCALAR);
     hid_t dataset = H5Dcreate2(file, "run", text, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     bool written =
         dataset >= 0 && H5Dwrite(dataset, text, H5S_ALL, H5S_ALL, H5P_DEFAULT, &record) >= 0;
@@ -87,7 +87,7 @@ ts_status ts_h5_read_record(const char *path, char **record) {
     hid_t file;
     ts_status status = open_own(path, &file);
     hid_t dataset = status ? H5I_INVALID_HID : H5Dopen2(file, "run", H5P_DEFAULT);
-    hid_t text = text_type(), scalar = H5Screate(H5S_SCALAR);
+    hid_t text = ts_h5_text_type(), scalar = H5Screate(H5S_SCALAR);
     char *held = NULL;
     if (!status && (H5Dread(dataset, text, scalar, H5S_ALL, H5P_DEFAULT, &held) < 0 || !held))
         status = ts_fail(TS_BAD_INPUT, "its /run is damaged");

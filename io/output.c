@@ -16,6 +16,7 @@ struct ts_output {
     const ts_format *format;
     ts_output_file file;
     ts_io_mode io;
+    bool through_mpi;
     ts_commit commit;
     int64_t offset, bytes;
     ts_worker *reserver;
@@ -109,7 +110,9 @@ ts_status ts_output_attach(ts_output *output, ts_writer **writer) {
         stored.shape = (ts_shape){1, {output->bytes}};
         stored.dtype = TS_U8;
     }
-    if (!ts_comm_any(output->io == TS_IO_MPI || (output->io == TS_IO_AUTO && needs_mpi_io(output))))
+    output->through_mpi =
+        ts_comm_any(output->io == TS_IO_MPI || (output->io == TS_IO_AUTO && needs_mpi_io(output)));
+    if (!output->through_mpi)
         status = ts_raw_attach(&stored, output->offset, &output->writer);
     else if (output->format->attach_mpi)
         status = output->format->attach_mpi(&output->file, &output->writer);
@@ -127,6 +130,9 @@ ts_status ts_output_sync(ts_output *output) {
     ts_status status = output->writer->close(output->writer);
     output->writer = NULL;
     status = ts_comm_agree(status);
+    if (!status && output->format->append)
+        status = ts_comm_agree(
+            output->format->append(&output->file, output->offset, output->through_mpi));
     if (status || !output->format->encode)
         return status;
     return ts_comm_follow(ts_comm_rank() == 0 ? ts_encoder_run(output->format, &output->file)

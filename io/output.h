@@ -23,8 +23,8 @@ ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape
 /* Collective. Waits for the space, and gives this rank's writer, which the output owns. */
 ts_status ts_output_attach(ts_output *output, ts_writer **writer);
 
-/* Collective. Closes the writers, so that what they wrote is durable. Rank 0 then encodes a
- * sequential format. */
+/* Collective. Closes the writers, so that what they wrote is durable. Then a format appends what
+ * it must, or rank 0 encodes a sequential one. */
 ts_status ts_output_sync(ts_output *output);
 
 /* Collective. If `status`, which all ranks agree on, is TS_OK, adds rank 0's record and history,

@@ -1,0 +1,27 @@
+#include "io/alignments.h"
+
+#include "io/h5.h"
+
+enum { SHORTEST_LINE = 24 };
+
+ts_status ts_alignments_format(const char *path, const ts_format **format) {
+    *format = ts_format_has_extension(&ts_sam_format, path)   ? &ts_sam_format
+              : ts_format_has_extension(&ts_paf_format, path) ? &ts_paf_format
+                                                              : NULL;
+    if (!*format && ts_format_for_output(path, format) != TS_OK)
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: the extension gives the output's format; use .h5, .sam or .paf, or for "
+                       "scores alone an array format such as .npy or .csv",
+                       path);
+    if (*format == &ts_h5_format)
+        *format = &ts_alignments_h5_format;
+    return TS_OK;
+}
+
+int64_t ts_alignments_least_bytes(const ts_format *format, const ts_pair_order *order,
+                                  bool traces) {
+    if (format != &ts_alignments_h5_format)
+        return SHORTEST_LINE * ts_order_count(order);
+    ts_shape shape = ts_order_shape(order);
+    return ts_shape_elements(&shape) * (ts_dtype_size(TS_F64) + traces * ts_dtype_size(TS_I64));
+}
