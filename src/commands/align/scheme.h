@@ -1,0 +1,33 @@
+/* From the user's options and sequences to how they are scored. */
+#pragma once
+
+#include "commands/run.h"
+#include "io/score_matrix.h"
+#include "kernels/scoring.h"
+
+/* As given: NaN or NULL where not. */
+typedef struct {
+    double match, mismatch, gap_open, gap_extend;
+    const char *matrix, *unknown;
+    bool free_end_gaps;
+} ts_scheme_options;
+
+/* All in tenths. */
+typedef struct {
+    const char *matrix_name; /* NULL for --match and --mismatch */
+    ts_score_matrix matrix;
+    int32_t open, extend;
+    bool free_ends;
+    int unknown; /* the code that stands for residues which the matrix lacks, or -1 */
+} ts_scheme;
+
+/* Collective; returns the agreed status. */
+ts_status ts_scheme_choose(const ts_request *request, const ts_scheme_options *given,
+                           ts_scheme *scheme);
+
+/* Turns U into T in the run's sequences if they are bases, and gives the matrix a score for each
+ * residue that occurs, or refuses the first that it lacks. */
+ts_status ts_scheme_fit(ts_scheme *scheme, ts_run *run);
+
+/* For the kernels: in the largest unit that divides all values which those residues can meet. */
+ts_scoring ts_scheme_reduce(const ts_scheme *scheme, ts_residue_set letters);
