@@ -187,4 +187,5 @@ extern "C" const ts_backend ts_cuda_backend = {
     .hermite = &ts_cuda_hermite,
     .image = &ts_cuda_image,
     .spiral = &ts_cuda_spiral,
+    .alignment = &ts_cuda_alignment,
 };

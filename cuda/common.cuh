@@ -6,6 +6,7 @@
 #include <string.h>
 
 extern "C" {
+#include "kernels/alignment.h"
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
@@ -29,6 +30,7 @@ extern const ts_gravity_kernels ts_cuda_gravity;
 extern const ts_hermite_kernels ts_cuda_hermite;
 extern const ts_image_kernels ts_cuda_image;
 extern const ts_spiral_kernels ts_cuda_spiral;
+extern const ts_alignment_kernels ts_cuda_alignment;
 }
 
 /* Aborts the job if a CUDA call failed. After a launch, pass cudaGetLastError(). */

@@ -250,6 +250,10 @@ void ts_comm_barrier(void) {
     MPI_Barrier(world.comm);
 }
 
+void ts_comm_broadcast_from(int root, void *data, int bytes) {
+    MPI_Bcast(data, bytes, MPI_BYTE, root, world.comm);
+}
+
 void ts_comm_broadcast(void *data, int bytes) {
-    MPI_Bcast(data, bytes, MPI_BYTE, 0, world.comm);
+    ts_comm_broadcast_from(0, data, bytes);
 }

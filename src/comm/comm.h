@@ -70,5 +70,6 @@ int64_t ts_comm_total(int64_t value);
 bool ts_comm_any(bool condition);
 void ts_comm_barrier(void);
 
-/* From rank 0. */
+/* From rank 0, or from `root`. */
 void ts_comm_broadcast(void *data, int bytes);
+void ts_comm_broadcast_from(int root, void *data, int bytes);

@@ -31,16 +31,16 @@ static double compute(const ts_alignment_tile *tile, const ts_tile_edges *edges,
     bool wide = tile->is_wide;
     for (int64_t j = 0; j < columns; j++) {
         line[j][0] = tile->top ? load(tile->top, 2 * j, wide)
-                               : ts_border(scoring, tile->columns.start + j + 1);
+                               : ts_border_best(scoring, tile->columns.start + j + 1);
         line[j][1] = tile->top ? load(tile->top, 2 * j + 1, wide)
                                : line[j][0] + ts_turn(scoring, j == last_column);
     }
     int64_t corner = tile->corner ? load(tile->corner, 0, wide)
-                                  : ts_border(scoring, tile->rows.start + tile->columns.start);
+                                  : ts_border_best(scoring, tile->rows.start + tile->columns.start);
     for (int64_t i = 0; i < rows; i++) {
         int64_t diagonal = corner, turn = ts_turn(scoring, i == last_row);
         corner = tile->left ? load(tile->left, 2 * i, wide)
-                            : ts_border(scoring, tile->rows.start + i + 1);
+                            : ts_border_best(scoring, tile->rows.start + i + 1);
         int64_t across = tile->left ? load(tile->left, 2 * i + 1, wide) : corner + turn;
         for (int64_t j = 0; j < columns; j++) {
             int64_t sum = diagonal + ts_lifted_score(scoring, tile->query[i], tile->target[j]);

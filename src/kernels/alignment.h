@@ -91,8 +91,8 @@ typedef struct {
 
 /* What a sweep keeps of a tile. Each pointer may be NULL, and overlaps no input. */
 typedef struct {
-    void *bottom; /* the last row; only if the rows are a multiple of TS_TILE_GRAIN */
-    void *right;  /* the last column */
+    void *bottom;  /* the last row; only if the rows are a multiple of TS_TILE_GRAIN */
+    void *right;   /* the last column */
     double *score; /* only for the tile that ends the matrix */
 
     /* The lines after each `spacing` rows and columns of the tile: none for 0, else it is a
@@ -105,6 +105,9 @@ typedef struct {
 typedef struct ts_alignment_kernels {
     /* A pair of more cells is better off in tiles than in a batch. */
     int64_t most_batched_cells;
+
+    /* A grid of fewer pairs leaves the device idle, which matters if they are long. */
+    int64_t few_grid_pairs;
 
     /* More workspace than this makes a batch or a traced tile no faster. */
     int64_t useful_batch_bytes, useful_trace_bytes;

@@ -1,0 +1,107 @@
+#include "dist/aligner/wavefront_plan.h"
+
+#include <math.h>
+
+#include "dist/partition.h"
+
+enum {
+    /* A level keeps about so many lines each way, and the walk then sweeps 2 / FAN of its cells
+     * again at most. More would save little. */
+    MOST_FAN = 32,
+    FAST_GRAIN = 4 * TS_TILE_GRAIN, /* a GPU's tallest strips */
+    RAMPS_IN_CHUNK = 64
+};
+static const double LEAST_LONE_CHUNK_CELLS = 0x1p33;
+
+static int64_t grain_for(int64_t size) {
+    return size >= 8 * FAST_GRAIN ? FAST_GRAIN : TS_TILE_GRAIN;
+}
+
+static int64_t take(ts_wavefront_plan *plan, int64_t bytes) {
+    int64_t offset = plan->bytes;
+    plan->bytes += ts_round_up(bytes, TS_ALIGNMENT_UNIT);
+    return offset;
+}
+
+/* A pipeline of c chunks takes (c + team - 1) (columns / c + ramp). A rank alone has chunks only
+ * to show its progress. */
+static int64_t chunk_columns(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
+                             int64_t band) {
+    double ramp = (double)ts_max(kernels->ramp_columns(band), 1);
+    double width = task->team > 1
+                       ? sqrt((double)task->columns * ramp / (task->team - 1))
+                       : fmax(RAMPS_IN_CHUNK * ramp, LEAST_LONE_CHUNK_CELLS / (double)band);
+    return ts_ceil_div(task->columns, ts_max(task->columns / ts_max((int64_t)width, 1), 1));
+}
+
+static bool is_leaf(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
+                    int64_t rows, int64_t columns, int64_t leaf_bytes) {
+    return ts_max(rows, columns) <= TS_TILE_GRAIN ||
+           kernels->tile_bytes(rows, columns, task->is_wide, true) <= leaf_bytes;
+}
+
+/* The lines take `fan` times the cells of the edges of the whole, which is as much for a rank of a
+ * team as for one alone. A fan of 0 halves the longer side. */
+static int64_t spacing_for(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
+                           int64_t rows, int64_t columns, int64_t edges, int fan,
+                           int64_t leaf_bytes) {
+    int64_t side = ts_max(rows, columns), spacing = side / 2 + 1;
+    if (fan) {
+        int64_t leaf = TS_TILE_GRAIN;
+        while (
+            is_leaf(kernels, task, ts_min(rows, 2 * leaf), ts_min(columns, 2 * leaf), leaf_bytes))
+            leaf *= 2;
+        spacing = ts_min(ts_max(2 * rows * columns / edges / fan, leaf), spacing);
+    }
+    return ts_min(ts_round_up(spacing, grain_for(spacing)),
+                  (side - 1) / TS_TILE_GRAIN * TS_TILE_GRAIN);
+}
+
+static ts_wavefront_plan lay_out(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
+                                 int fan, int64_t leaf_bytes) {
+    ts_wavefront_plan plan = {.granule = grain_for(task->rows / task->team)};
+    int64_t band = ts_partition((ts_range){0, task->rows}, plan.granule, task->team, 0).count;
+    int64_t rows = band, columns = task->columns, edges = task->rows + task->columns;
+    int64_t cell = ts_edge_bytes(1, task->is_wide);
+    int64_t work = kernels->tile_bytes(rows, columns, task->is_wide, false);
+    while (task->traces && !is_leaf(kernels, task, rows, columns, leaf_bytes)) {
+        ts_line_level *level = &plan.level[plan.levels++];
+        level->spacing = spacing_for(kernels, task, rows, columns, edges, fan, leaf_bytes);
+        level->row_lines = take(&plan, (rows - 1) / level->spacing * columns * cell);
+        level->column_lines = take(&plan, columns / level->spacing * rows * cell);
+        rows = ts_min(rows, level->spacing);
+        columns = ts_min(columns, level->spacing);
+        edges = rows + columns;
+    }
+    if (task->traces) {
+        work = ts_max(work, kernels->tile_bytes(rows, columns, task->is_wide, true));
+        take(&plan, ts_trail_bytes(rows, columns));
+        plan.text_end = plan.bytes;
+    }
+    plan.work = take(&plan, work);
+
+    /* A chunk starts at a column line, or else at what the chunk before left in `sides`. */
+    plan.chunk = ts_round_up(chunk_columns(kernels, task, band),
+                             plan.levels ? plan.level[0].spacing : TS_TILE_GRAIN);
+    for (int side = 0; side < 2 && !plan.levels && plan.chunk < task->columns; side++)
+        plan.sides[side] = take(&plan, band * cell);
+    plan.top = take(&plan, task->team > 1 ? task->columns * cell : 0);
+    plan.bottom = take(&plan, task->team > 1 ? 2 * ts_min(plan.chunk, task->columns) * cell : 0);
+    plan.query = take(&plan, band);
+    plan.target = take(&plan, task->columns);
+    plan.figures = take(&plan, sizeof(ts_trail));
+    return plan;
+}
+
+ts_wavefront_plan ts_wavefront_plan_make(const ts_alignment_kernels *kernels,
+                                         const ts_wavefront_task *task, int64_t budget) {
+    for (int fan = MOST_FAN; task->traces && fan > 1; fan /= 2) {
+        ts_wavefront_plan plan =
+            lay_out(kernels, task, fan, ts_min(kernels->useful_trace_bytes, budget / 4));
+        if (plan.bytes <= budget)
+            return plan;
+    }
+    ts_wavefront_plan plan =
+        lay_out(kernels, task, 0, ts_min(kernels->useful_trace_bytes, budget / 4));
+    return plan.bytes <= budget ? plan : lay_out(kernels, task, 0, 0);
+}
