@@ -31,7 +31,8 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(OBJECTS)
 
 # The program, with a layer around its device that injects faults.
 $(BUILD)/tessera-faulty: $(BUILD)/obj/src/main.c.o $(BUILD)/obj/tests/e2e/faults.c.o $(OBJECTS)
-	$(LINK) -Wl,--wrap=ts_device_open,--wrap=ts_comm_start -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
+	$(LINK) -Wl,--wrap=ts_device_open,--wrap=ts_comm_start,--wrap=ts_aligner_solve -o $@ $^ \
+		$(CUDA_LIBS) $(LIBS) $(LDLIBS)
 
 $(BUILD)/obj/tests/bench/hypre.c.o: private INCLUDES += $(HYPRE_INCLUDES)
 $(BUILD)/peer-hypre: private LDLIBS += $(HYPRE_LIBS)

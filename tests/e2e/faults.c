@@ -1,5 +1,5 @@
-/* Linked around ts_device_open and ts_comm_start in tessera-faulty, so that the product needs no
- * hooks for tests. On the rank $FAULT_RANK (default: all), $FAULT selects:
+/* Linked around ts_device_open, ts_comm_start and ts_aligner_solve in tessera-faulty, so that the
+ * product needs no hooks for tests. On the rank $FAULT_RANK (default: all), $FAULT selects:
  *
  *   allocation   device allocations fail
  *   poison       new device buffers hold NaN
@@ -10,9 +10,12 @@
  *   death=N      the rank gets SIGKILL at its download number N, from 0
  *   nudge=N      likewise SIGUSR1
  *   early        the rank gets SIGTERM before MPI has started
+ *   score        each alignment's score is 1 too low
+ *   cigar        the last run of each CIGAR is X for =, and = for any other
+ *   detour       each alignment is one I and one D, with the score that has by default
  *
- * These strike at a product, a Jacobi pass, a descent or a sum over bodies: the first, or number
- * $FAULT_AT, from 0.
+ * These strike at a product, a Jacobi pass, a descent, a sum over bodies or an aligned pair: the
+ * first, or number $FAULT_AT, from 0.
  *
  *   signal=N     the rank gets signal N
  *   full-disk    writes past 16 KiB fail from then on
@@ -26,7 +29,9 @@
 #include <unistd.h>
 
 #include "comm/comm.h"
+#include "core/cigar.h"
 #include "cpu/cpu.h"
+#include "dist/aligner.h"
 #include "kernels/device.h"
 #include "kernels/generator.h"
 #include "kernels/narrow.h"
@@ -167,11 +172,52 @@ static void finish(ts_queue *queue, ts_accumulator *sum) {
     ts_device_copy(opened, queue, last, element, size);
 }
 
+static void put_pair(void *context, const ts_aligned_pair *pair) {
+    const ts_alignment_sink *sink = context;
+    ts_aligned_pair altered = *pair;
+    char *cigar = NULL;
+    count_kernel();
+    altered.score -= fault("score") != NULL;
+    if (fault("cigar")) {
+        int last = (int)pair->cigar_bytes - 1;
+        cigar = ts_sprintf("%.*s%c", last, pair->cigar, pair->cigar[last] == '=' ? 'X' : '=');
+    } else if (fault("detour")) {
+        long rows = 0, columns = 0;
+        ts_cigar_reader run = {.next = pair->cigar, .end = pair->cigar + pair->cigar_bytes};
+        while (ts_cigar_next(&run)) {
+            rows += run.operation == 'D' ? 0 : run.length;
+            columns += run.operation == 'I' ? 0 : run.length;
+        }
+        cigar = ts_sprintf("%ldI%ldD", rows, columns);
+        altered.score = (double)-(rows + columns);
+    }
+    altered.cigar = cigar ? cigar : pair->cigar;
+    altered.cigar_bytes = cigar ? (int64_t)strlen(cigar) : pair->cigar_bytes;
+    sink->put_pair(sink->context, &altered);
+    free(cigar);
+}
+
+static void put_scores(void *context, ts_range queries, ts_range targets, const double *scores) {
+    const ts_alignment_sink *sink = context;
+    double *altered = ts_calloc(queries.count * targets.count, sizeof *altered);
+    for (int64_t at = 0; at < queries.count * targets.count; at++)
+        altered[at] = scores[at] - (fault("score") != NULL);
+    sink->put_scores(sink->context, queries, targets, altered);
+    free(altered);
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
 ts_status __real_ts_device_open(ts_device *device, const ts_backend *backend, int node_rank,
                                 int threads);
 
 void __real_ts_comm_start(int *argc, char ***argv);
+
+void __real_ts_aligner_solve(ts_aligner *aligner, const ts_alignment_sink *sink);
+
+void __wrap_ts_aligner_solve(ts_aligner *aligner, const ts_alignment_sink *sink) {
+    ts_alignment_sink spoiling = {(void *)sink, put_pair, put_scores};
+    __real_ts_aligner_solve(aligner, sink ? &spoiling : NULL);
+}
 
 void __wrap_ts_comm_start(int *argc, char ***argv) {
     if (fault("early"))
