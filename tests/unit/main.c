@@ -47,6 +47,7 @@ int main(void) {
         {"cpu images", image_tests, use_cpu},
         {"cuda images", image_tests, use_cuda},
         {"halo plans", halo_plan_tests, NULL},
+        {"aligner plans", aligner_plan_tests, NULL},
         {"cpu stencils", stencil_tests, use_cpu},
         {"cuda stencils", stencil_tests, use_cuda},
         {"cpu aligned pairs", align_pair_tests, use_cpu},
