@@ -4,11 +4,16 @@
 
 enum { SHORTEST_LINE = 24 };
 
+static bool holds_scores(const ts_format *format, const char *path) {
+    ts_output_file scores = {.name = path, .shape = {2, {1, 1}}, .dtype = TS_F64};
+    return !format->admit || format->admit(&scores) == TS_OK;
+}
+
 ts_status ts_alignments_format(const char *path, const ts_format **format) {
     *format = ts_format_has_extension(&ts_sam_format, path)   ? &ts_sam_format
               : ts_format_has_extension(&ts_paf_format, path) ? &ts_paf_format
                                                               : NULL;
-    if (!*format && ts_format_for_output(path, format) != TS_OK)
+    if (!*format && (ts_format_for_output(path, format) != TS_OK || !holds_scores(*format, path)))
         return ts_fail(TS_BAD_INPUT,
                        "%s: the extension gives the output's format; use .h5, .sam or .paf, or for "
                        "scores alone an array format such as .npy or .csv",

@@ -112,7 +112,7 @@ def test_an_input_or_an_earlier_result_is_not_replaced(cpu):
 
 @pytest.mark.parametrize("name, more", [("a.sam", "--memory=200K"), ("a.paf", "--io=mpiio")])
 def test_a_disk_that_fills_up_leaves_nothing(cpu, name, more):
-    """In the ledger, and in the output: the ledger has fewer bytes than the limit of 16 KiB."""
+    """The SAM's ledger passes the limit of 16 KiB. The PAF's does not, so the output does."""
     operand = f"gen:dna,n={80 if name == 'a.sam' else 30},length=6"
     options = {"ranks": 2, "fault": "full-disk", "env": {"FAULT_RANK": 1}, "code": 1}
     assert f"cannot write {name}" in cpu.refusal("align", operand, "-o", name, more, **options)

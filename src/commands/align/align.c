@@ -6,7 +6,7 @@
 #include "core/log.h"
 #include "io/commit.h"
 
-/* At most five buffers are in use at once, in the half of the host's budget that the aligner
+/* At most three buffers are in use at once, within the half of the host's budget that the aligner
  * leaves. Those for scores are larger, as a mirrored column is written a band's height at once. */
 enum { BUFFER_SHARE = 10, LARGEST_SCORE_BUFFER = 16 << 20, LARGEST_TEXT_BUFFER = 1 << 20 };
 
