@@ -1,6 +1,7 @@
 /* What the CPU back end's files share. */
 #pragma once
 
+#include "kernels/alignment.h"
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
@@ -33,4 +34,4 @@ extern const ts_gravity_kernels ts_cpu_gravity;
 extern const ts_hermite_kernels ts_cpu_hermite;
 extern const ts_image_kernels ts_cpu_image;
 extern const ts_spiral_kernels ts_cpu_spiral;
-extern const struct ts_alignment_kernels ts_cpu_alignment;
+extern const ts_alignment_kernels ts_cpu_alignment;
