@@ -17,34 +17,43 @@ static int64_t edge_bytes(const problem *pair, int64_t cells) {
     return ts_edge_bytes(cells, pair->whole.is_wide);
 }
 
-/* Opens the device. Scores are small, or fill 32 bits, or need more. */
+static uint8_t query[LONGEST], target[LONGEST];
+
+/* From the pair's scoring, and so much of `query` and `target`. Opens the device. */
+static void pose_problem(problem *pair, int64_t rows, int64_t columns) {
+    pair->solved = oracle_solve(&pair->scoring, query, rows, target, columns);
+    open_device();
+    pair->whole = (ts_alignment_tile){
+        .scoring = &pair->scoring,
+        .is_wide = ts_score_span(ts_scoring_limits(&pair->scoring), rows, columns) > TS_SPAN_32,
+        .query_length = rows,
+        .target_length = columns,
+        .rows = {0, rows},
+        .columns = {0, columns},
+        .query = on_device(query, rows),
+        .target = on_device(target, columns)};
+}
+
+/* Scores are small, or fill 32 bits, or need more. */
 static void draw_problem(problem *pair, int trial) {
     static const int32_t shapes[][2] = {{1300, 1300}, {530, 530},  {LONGEST, 40}, {40, LONGEST},
                                         {260, 1030},  {1030, 260}, {140, 140},    {780, 780}};
-    static uint8_t query[LONGEST], target[LONGEST];
     const int32_t *shape = shapes[trial % TS_LENGTH(shapes)];
     int64_t rows = draw_length(shape[0]), columns = draw_length(shape[1]);
     if (draw(3) == 0) {
-        rows = ts_max(rows, shape[0] / TS_TILE_GRAIN * TS_TILE_GRAIN);
+        rows = ts_max(rows, shape[0] - shape[0] % TS_TILE_GRAIN);
         columns = ts_max(columns, shape[1] - draw(20));
+    }
+    if (trial % 36 == 35) { /* enough for a team of threads */
+        rows = 770 + draw(300);
+        columns = 2800 + draw(300);
     }
     int64_t largest = ts_min(TS_SPAN_32 / (32 * (rows + columns) + 64), 500000);
     int64_t scales[] = {1, 1, 1, 1, 3, 11, 150, largest, 500000, 500000};
     pair->scoring = draw_scoring(trial, (int32_t)scales[draw(TS_LENGTH(scales))]);
     draw_sequence(&pair->scoring, query, rows, NULL, 0);
     draw_sequence(&pair->scoring, target, columns, query, rows);
-    pair->solved = oracle_solve(&pair->scoring, query, rows, target, columns);
-
-    open_device();
-    bool is_wide = ts_score_span(ts_scoring_limits(&pair->scoring), rows, columns) > TS_SPAN_32;
-    pair->whole = (ts_alignment_tile){&pair->scoring,
-                                      is_wide,
-                                      rows,
-                                      columns,
-                                      {0, rows},
-                                      {0, columns},
-                                      on_device(query, rows),
-                                      .target = on_device(target, columns)};
+    pose_problem(pair, rows, columns);
 }
 
 /* `count` lines, `pitch` cells apart, that follow each `spacing` rows or columns of the tile. */
@@ -133,20 +142,6 @@ static int64_t draw_end(int64_t length) {
     return draw(3) == 0 ? length : draw(2) ? end : ts_min(ts_round_up(end, TS_TILE_GRAIN), length);
 }
 
-static void a_sweep_keeps_the_edges_asked_for(void) {
-    for (int trial = 0; trial < 105; trial++) {
-        problem pair;
-        draw_problem(&pair, trial);
-        pair.lines = check_sweep(&pair, pair.whole, draw_spacing(), true);
-        for (int k = 0; k < 5; k++) {
-            int64_t row = draw_end(pair.solved.rows), column = draw_end(pair.solved.columns);
-            check_sweep(&pair, tile_before(&pair, row, column), draw(2) ? draw_spacing() : 0,
-                        false);
-        }
-        ts_device_close(&device);
-    }
-}
-
 /* Takes the trail through one tile, and puts its text before *text. */
 static void follow(ts_alignment_tile tile, ts_trail *trail, char **text) {
     int64_t bytes =
@@ -167,23 +162,58 @@ static void follow(ts_alignment_tile tile, ts_trail *trail, char **text) {
     trail->written = 0;
 }
 
-static void a_trail_is_the_same_through_any_tiles(void) {
+/* Sweeps the whole and then tiles within it, and traces it whole and through tiles. Closes the
+ * device. */
+static void check_problem(problem *pair) {
     static char cigar[8 * LONGEST];
-    for (int trial = 0; trial < 105; trial++) {
+    int64_t rows = pair->solved.rows, columns = pair->solved.columns;
+    pair->lines = check_sweep(pair, pair->whole, draw_spacing(), true);
+    check_sweep(pair, pair->whole, 0, false);
+    for (int k = 0; k < 5; k++) {
+        ts_alignment_tile tile = tile_before(pair, draw_end(rows), draw_end(columns));
+        check_sweep(pair, tile, draw(2) ? draw_spacing() : 0, false);
+    }
+    for (int is_cut = 0; is_cut < 2; is_cut++) {
+        ts_trail trail = {.row = rows, .column = columns};
+        char *end = cigar + sizeof cigar, *text = end;
+        while (trail.row > 0 && trail.column > 0)
+            follow(is_cut ? tile_before(pair, trail.row, trail.column) : pair->whole, &trail,
+                   &text);
+        ts_trail_finish(&trail, text);
+        text -= trail.written;
+        CU_ASSERT(oracle_has_cigar(&pair->solved, text, end - text));
+    }
+    ts_device_close(&device);
+}
+
+static void any_tiles_give_the_same_edges_and_trail(void) {
+    for (int trial = 0; trial < 144; trial++) {
         problem pair;
         draw_problem(&pair, trial);
-        pair.lines = check_sweep(&pair, pair.whole, draw_spacing(), true);
-        for (int is_cut = 0; is_cut < 2; is_cut++) {
-            ts_trail trail = {.row = pair.solved.rows, .column = pair.solved.columns};
-            char *end = cigar + sizeof cigar, *text = end;
-            while (trail.row > 0 && trail.column > 0)
-                follow(is_cut ? tile_before(&pair, trail.row, trail.column) : pair.whole, &trail,
-                       &text);
-            ts_trail_finish(&trail, text);
-            text -= trail.written;
-            CU_ASSERT(oracle_has_cigar(&pair.solved, text, end - text));
-        }
-        ts_device_close(&device);
+        check_problem(&pair);
+    }
+}
+
+/* Values climb or drop as fast as a scoring allows, by steps round those that fill 16 and 32 bits
+ * in 128 or 256 cells. */
+static void the_steepest_scores_do_not_overflow(void) {
+    static const int32_t steps[] = {127,   128,   255,   256,   511,     512,     8191,
+                                    10922, 16383, 32767, 32768, 8388607, 8388608, 10000000};
+    enum { MATCH, MISMATCH, OPEN, ALL, KINDS };
+    for (int trial = 0; trial < KINDS * TS_LENGTH(steps); trial++) {
+        int32_t step = steps[trial / KINDS], kind = trial % KINDS;
+        problem pair = {.scoring = {.open = kind >= OPEN ? step : 1,
+                                    .extend = kind == ALL ? step : 0,
+                                    .tenths = 10,
+                                    .letters = 2,
+                                    .free_ends = draw(2)}};
+        pair.scoring.score[0][0] = kind == MATCH || kind == ALL ? step : 1;
+        pair.scoring.score[0][1] = kind == MISMATCH || kind == ALL ? -step : -1;
+        memset(query, 0, sizeof query);
+        memset(target, 0, sizeof target);
+        memset(target + (kind == MATCH ? 260 : draw(2) * 128), 1, 20);
+        pose_problem(&pair, 258 + draw(40), 258 + draw(40));
+        check_problem(&pair);
     }
 }
 
@@ -198,8 +228,8 @@ static void a_larger_tile_needs_no_less_workspace(void) {
 }
 
 CU_TestInfo align_tile_tests[] = {
-    TEST(a_sweep_keeps_the_edges_asked_for),
-    TEST(a_trail_is_the_same_through_any_tiles),
+    TEST(any_tiles_give_the_same_edges_and_trail),
+    TEST(the_steepest_scores_do_not_overflow),
     TEST(a_larger_tile_needs_no_less_workspace),
     CU_TEST_INFO_NULL,
 };
