@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import align
 import arrays
 import files
 import images
@@ -22,11 +23,13 @@ SUITES = {
     "laplace-gpu": laplace.on_gpu,
     "nbody-gpu": nbody.on_gpu,
     "images-gpu": images.on_gpu,
+    "align-gpu": align.on_gpu,
     "matmul-cpu": matmul.on_cpu,
     "arrays-cpu": arrays.on_cpu,
     "laplace-cpu": laplace.on_cpu,
     "nbody-cpu": nbody.on_cpu,
     "images-cpu": images.on_cpu,
+    "align-cpu": align.on_cpu,
 }
 
 

@@ -1,0 +1,116 @@
+"""align beside CUDASW++4 and parasail."""
+
+import statistics
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from measure import Programs, Row, Work, alternate, output_of
+
+# GCUPS on an H100, for local alignment of the same lengths. It is not run here, but quoted.
+CUDASW = 4980
+PROTEIN_TARGET, DNA_TARGET = 4000, 1200
+TRACE_TIMES, TRACE_BYTES = 3, 2e9
+
+# The letters, parasail_peer.py's name for the scores, and the gap costs.
+KINDS = {
+    "protein": ("ACDEFGHIKLMNPQRSTVWY", "blosum62", 11, 1),
+    "dna": ("ACGT", "dna", 5, 2),
+}
+
+
+def scoring(kind: str) -> list[object]:
+    _, matrix, opens, extends = KINDS[kind]
+    scores = ("--match", 1, "--mismatch", -1) if kind == "dna" else ("--matrix", matrix)
+    return [*scores, "--gap-open", opens, "--gap-extend", extends]
+
+
+def generated(kind: str, queries: int, targets: int, length: int) -> list[object]:
+    """The command for unrelated sequences on the GPU."""
+    return [
+        "align",
+        f"gen:{kind},n={queries},length={length}",
+        f"gen:{kind},n={targets},length={length},seed=1",
+        *scoring(kind),
+        *("--device", "cuda"),
+    ]
+
+
+def cells(name: str, pairs: int, length: int) -> Work:
+    return Work(name, pairs * length**2, "GCUPS")
+
+
+def at_least(row: Row, work: Work, seconds: float, least: int) -> Row:
+    met = work.amount / seconds / 1e9 >= least
+    return replace(row, target=f"at least {least:,} GCUPS", met=met)
+
+
+def on_gpu(programs: Programs) -> Iterator[Row]:
+    output = "-o", programs.scratch / "aligned.h5", "--force"
+
+    command = generated("protein", 1000, 10000, 512)
+    (own,) = alternate([programs.tessera(*command, "--score-only", "--repeat", 3)], 1)
+    work = cells("scores of 1,000 × 10,000 proteins of 512, GPU", 1000 * 10000, 512)
+    row = work.row(own, "CUDASW++4, local (quoted)", work.amount / CUDASW / 1e9)
+    yield at_least(row, work, own, PROTEIN_TARGET)
+
+    command = generated("dna", 1, 1, 2_000_000)
+    (score,) = alternate([programs.tessera(*command, "--score-only", "--repeat", 1)], 1)
+    work = cells("score of one pair of 2,000,000 bases, GPU", 1, 2_000_000)
+    yield at_least(Row(work.name, work.show(score), "", "", 1), work, score, DNA_TARGET)
+
+    record = programs.record(*command, *output, "--repeat", 1)
+    whole, peak = statistics.median(record["samples"]), record["per_rank"][0]["peak_bytes"]
+    row = Work("its alignment, GPU", 0).row(whole, "its score", score)
+    yield replace(row, target=f"at most {TRACE_TIMES}x the time", met=whole <= TRACE_TIMES * score)
+    limit = f"at most {TRACE_BYTES / 1e9:g} GB"
+    yield Row("its device memory", f"{peak / 1e9:.2f} GB", "", "", 1, limit, peak <= TRACE_BYTES)
+
+    command = generated("dna", 10**6, 10**6, 150)
+    (own,) = alternate([programs.tessera(*command, "--pairs", "zip", *output, "--repeat", 3)], 1)
+    work = cells("CIGARs of 1,000,000 pairs of 150 bases, GPU", 10**6, 150)
+    yield Row(work.name, f"{work.show(own)}, {own:.2f} s", "", "", 1)
+
+
+def write_fasta(path: Path, letters: str, count: int, length: int, seed: int) -> Path:
+    residues = np.random.default_rng(seed).choice(list(letters), (count, length))
+    path.write_text("".join(f">{k}\n{''.join(row)}\n" for k, row in enumerate(residues)))
+    return path
+
+
+def beside_parasail(
+    programs: Programs, name: str, kind: str, counts: tuple[int, int], length: int
+) -> Row:
+    letters, *peer_scoring = KINDS[kind]
+    files = [
+        write_fasta(programs.scratch / f"sequences-{seed}.fa", str(letters), count, length, seed)
+        for seed, count in enumerate(counts)
+    ]
+    command = ["align", *files, *scoring(kind), "--score-only", "--device", "cpu"]
+    scores = programs.scratch / "scores.h5"
+    programs.record(*command, "-o", scores, "--force")
+    script = Path(__file__).with_name("parasail_peer.py")
+    peer = [*programs.command("", cores=1)[:-1], sys.executable, script, *files, *peer_scoring]
+
+    def parasail(*functions: str) -> dict[str, float]:
+        lines = output_of([*peer, scores, *functions]).splitlines()
+        if not lines:
+            sys.exit(f"{name}: no function of parasail gives the same scores")
+        return {function: float(seconds) for function, seconds in map(str.split, lines)}
+
+    times = parasail()
+    fastest = min(times, key=times.__getitem__)
+    own, other = alternate(
+        [programs.tessera(*command, "--repeat", 1, cores=1), lambda: [parasail(fastest)[fastest]]],
+        rounds=3,
+    )
+    work = cells(f"{name}, one core", counts[0] * counts[1], length)
+    return work.row(own, f"parasail's {fastest}", other, least=1)
+
+
+def on_cpu(programs: Programs) -> Iterator[Row]:
+    yield beside_parasail(programs, "scores of 32 × 400 proteins of 512", "protein", (32, 400), 512)
+    yield beside_parasail(programs, "score of one pair of 50,000 bases", "dna", (1, 1), 50_000)
