@@ -32,6 +32,8 @@ def execute(command, folder, env=(), timeout=300):
             "OMPI_MCA_btl": os.environ.get("OMPI_MCA_btl", "self,vader"),  # noqa: SIM112
             "OMPI_MCA_odls_base_sigkill_timeout": "0",
             "OMP_WAIT_POLICY": "passive",  # tests share the cores, and spinning would starve them
+            "OPENBLAS_THREAD_TIMEOUT": "4",  # likewise; its threads spin from the moment it loads
+            "HWLOC_PLUGINS_PATH": session,  # none: Open MPI would have each start probe all devices
             "TMPDIR": session,
         }
         with subprocess.Popen(

@@ -12,7 +12,9 @@ def test_catches_one_element_off_by_the_rms_at_16384(tessera, dtype):
     # Each row is tested alone, so a few rows show on the CPU what all show on a GPU.
     n = 16384
     m = n if tessera.device == "cuda" else 16
-    a, b = f"gen:normal,shape={m}x{n},seed=1", f"gen:normal,shape={n}x{n},seed=2"
+    # Both have unit variance. Uniform values take far less time to make.
+    a = f"gen:normal,shape={m}x{n},seed=1"
+    b = f"gen:uniform,shape={n}x{n},low={-np.sqrt(3)},high={np.sqrt(3)},seed=2"
     command = "matmul", a, b, "--dtype", dtype, "--check"
     right = tessera.record(*command)["check"]
     assert right["passed"]
