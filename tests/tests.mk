@@ -45,7 +45,7 @@ $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.cu.o
 
 test: $(TEST_PROGRAMS)
 	$(BUILD)/unit-tests
-	$(PYTEST) -n auto --maxprocesses 8 tests/e2e $(PYTEST_FLAGS)
+	$(PYTEST) -n auto --maxprocesses 8 --dist worksteal tests/e2e $(PYTEST_FLAGS)
 
 .PHONY: slurm-suite
 test-slurm:
@@ -70,6 +70,12 @@ TOOL = $(firstword $(wildcard $(VENV)/bin/$1) $1)
 
 # At its default depth the analyzer takes five times as long, most of it in the kernels' loops.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
+# Two more names of bugprone-reserved-identifier, the slowest check, which would run three times.
+ALIASES := -cert-dcl37-c,-cert-dcl51-cpp
+
+# TESTED_STRICTLY=1 says that `make test` has just compiled its C with -Werror.
+TESTED_C := src/main.c $(C_SOURCES) $(wildcard tests/unit/*.c) tests/e2e/faults.c
+COMPILED := $(filter-out $(UNBUILDABLE) $(if $(TESTED_STRICTLY),$(TESTED_C)),$(ALL_CUDA) $(ALL_C))
 
 lint:
 	$(if $(NVCC),,$(error lint compiles the CUDA code, and there is no nvcc; run 'make setup lint'))
@@ -81,8 +87,8 @@ lint:
 	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/tools
 	$(MAKE) --no-print-directory -s -j$(shell nproc) BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
-		$(patsubst %,$(BUILD)/lint/obj/%.o,$(LINTED_C) $(filter-out $(UNBUILDABLE),$(ALL_CUDA)))
-	printf '%s\n' $(LINTED_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
+		$(patsubst %,$(BUILD)/lint/obj/%.o,$(COMPILED))
+	printf '%s\n' $(LINTED_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet --checks=$(ALIASES) FILE -- \
 		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) -fno-caret-diagnostics \
 		$(ANALYZER)
 
