@@ -6,6 +6,7 @@ CFLAGS ?= -O3 -g
 NVCCFLAGS ?= -O3 -lineinfo
 PKG_CONFIG ?= pkg-config
 VENV := .venv
+COMMA := ,
 PYTHON ?= $(firstword $(wildcard $(CURDIR)/$(VENV)/bin/python3) python3)
 
 .PHONY: all setup run test test-slurm lint format bench bundle info clean
@@ -95,6 +96,10 @@ $(BUILD)/tessera: $(BUILD)/obj/src/main.c.o $(OBJECTS)
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
+
+# Hopper's matrix instructions are in no later card, and so have a target of their own.
+$(BUILD)/obj/cuda/modular_product.cu.o: private GENCODE := \
+	$(subst compute_90$(COMMA)code=sm_90,compute_90a$(COMMA)code=sm_90a,$(GENCODE))
 
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings
 	@mkdir -p $(@D)

@@ -180,6 +180,7 @@ extern "C" const ts_backend ts_cuda_backend = {
     .elementwise = &ts_cuda_elementwise,
     .fold = &ts_cuda_fold,
     .product = &ts_cuda_product,
+    .modular = &ts_cuda_modular,
     .survey = &ts_cuda_survey,
     .jacobi = &ts_cuda_jacobi,
     .multigrid = &ts_cuda_multigrid,

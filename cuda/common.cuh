@@ -14,6 +14,7 @@ extern "C" {
 #include "kernels/hermite.h"
 #include "kernels/image.h"
 #include "kernels/jacobi.h"
+#include "kernels/modular.h"
 #include "kernels/multigrid.h"
 #include "kernels/product.h"
 #include "kernels/spiral.h"
@@ -23,6 +24,7 @@ extern const ts_generator_kernels ts_cuda_generator;
 extern const ts_elementwise_kernels ts_cuda_elementwise;
 extern const ts_fold_kernels ts_cuda_fold;
 extern const ts_product_kernels ts_cuda_product;
+extern const ts_modular_kernels ts_cuda_modular;
 extern const ts_survey_kernels ts_cuda_survey;
 extern const ts_jacobi_kernels ts_cuda_jacobi;
 extern const ts_multigrid_kernels ts_cuda_multigrid;

@@ -17,6 +17,11 @@ TS_SHARED uint64_t ts_real_to_bits(double value) {
     return bits;
 }
 
+/* For an exponent from -1022 to 1023. */
+TS_SHARED double ts_power_of_two(int exponent) {
+    return ts_real_from_bits((uint64_t)(exponent + 1023) << 52);
+}
+
 /* The bits of an absolute value. They sort as the values do, with NaN above infinity, so their
  * maximum is the same in any order and loses no NaN. */
 typedef int64_t ts_magnitude;

@@ -137,6 +137,7 @@ const ts_backend ts_cpu_backend = {
     .elementwise = &ts_cpu_elementwise,
     .fold = &ts_cpu_fold,
     .product = &ts_cpu_product,
+    .modular = &ts_cpu_modular,
     .survey = &ts_cpu_survey,
     .jacobi = &ts_cpu_jacobi,
     .multigrid = &ts_cpu_multigrid,

@@ -9,6 +9,7 @@
 #include "kernels/hermite.h"
 #include "kernels/image.h"
 #include "kernels/jacobi.h"
+#include "kernels/modular.h"
 #include "kernels/multigrid.h"
 #include "kernels/product.h"
 #include "kernels/spiral.h"
@@ -27,6 +28,7 @@ extern const ts_generator_kernels ts_cpu_generator;
 extern const ts_elementwise_kernels ts_cpu_elementwise;
 extern const ts_fold_kernels ts_cpu_fold;
 extern const ts_product_kernels ts_cpu_product;
+extern const ts_modular_kernels ts_cpu_modular;
 extern const ts_survey_kernels ts_cpu_survey;
 extern const ts_jacobi_kernels ts_cpu_jacobi;
 extern const ts_multigrid_kernels ts_cpu_multigrid;

@@ -1,7 +1,6 @@
 #include "dist/panels.h"
 
 #include "comm/comm.h"
-#include "kernels/product.h"
 
 /* One factor on one rank. Buffers come in pairs, used in turn. */
 typedef struct {
@@ -20,13 +19,14 @@ typedef struct {
     bool starts_tile, ends_tile, starts_band, ends_band;
 } stint;
 
-typedef struct {
+typedef struct ts_summa {
     ts_engine *engine;
     const ts_panels *product;
     const ts_panels_plan *plan;
     lane lanes[TS_SIDES];
+    const ts_product_kernels *kernels;
     ts_accumulator sum;
-    int64_t panels_done;
+    int64_t panels_done, parts_visited;
     ts_event *panel_free[2], *part_free[2], *spare;
 } summa;
 
@@ -67,7 +67,8 @@ static void open_lane(summa *self, int side, ts_status *status) {
 
 static ts_status allocate(summa *self) {
     ts_device *device = &self->engine->device;
-    ts_status status = device->backend->product->load();
+    const ts_panels_method *method = self->product->method;
+    ts_status status = !method || method->may_use_blas ? device->backend->product->load() : TS_OK;
     int64_t tile_elements = self->plan->tile[TS_SIDE_A] * self->plan->tile[TS_SIDE_B];
     self->sum.c =
         ts_device_alloc(device, TS_MEMORY_DEVICE, tile_elements * element_size(self), &status);
@@ -115,6 +116,35 @@ static void load(summa *self, const stint *work) {
     }
 }
 
+static ts_factor stored_factor(const lane *own, int side, const void *data, const ts_box *box) {
+    return (ts_factor){data, box->range[1].count, own->factor.k_first == (side == TS_SIDE_A)};
+}
+
+void ts_panels_visit(ts_summa *self, int side, int64_t tile, ts_part_visitor *visit,
+                     void *context) {
+    ts_engine *engine = self->engine;
+    const ts_device *device = &engine->device;
+    const lane *own = &self->lanes[side];
+    stint work = {0};
+    work.outer[side] = ts_panels_tile(self->plan, ts_comm_rank(), side, tile);
+    for (int64_t chunk = 0; chunk < self->plan->chunks; chunk++) {
+        work.chunk = ts_panels_chunk(self->plan, chunk);
+        ts_box box = part_box(self, &work, side);
+        if (ts_box_elements(&box) == 0)
+            continue;
+        if (!self->plan->resident) {
+            work.slot = (int)(self->parts_visited++ % 2);
+            ts_transport_await(engine->transport, self->part_free[work.slot]);
+            ts_loader_fill(&engine->loader, own->factor.source, &box, self->product->dtype,
+                           own->parts[work.slot]);
+            ts_engine_order(engine, device->upload, device->compute, self->spare);
+        }
+        visit(context, stored_factor(own, side, own->parts[work.slot], &box),
+              work.outer[side].count, box.range[!own->factor.k_first].count);
+        device->backend->event_record(self->part_free[work.slot], device->compute);
+    }
+}
+
 /* A panel on its way to this rank. */
 typedef struct {
     ts_box box;
@@ -148,9 +178,7 @@ static arrival request_panel(summa *self, const stint *work, const ts_panel *pan
 static ts_factor take_panel(summa *self, const stint *work, const arrival *coming, int side,
                             int slot) {
     lane *own = &self->lanes[side];
-    ts_factor factor = {.data = own->panels[slot],
-                        .pitch = coming->box.range[1].count,
-                        .transposed = own->factor.k_first == (side == TS_SIDE_A)};
+    ts_factor factor = stored_factor(own, side, own->panels[slot], &coming->box);
     if (own->ring_size == 1) { /* the rank has all of the chunk, and uses it in place */
         ts_box part = part_box(self, work, side);
         factor.pitch = part.range[1].count;
@@ -180,8 +208,8 @@ static void multiply_panel(summa *self, const stint *work, const ts_panel *panel
     for (int side = 0; side < TS_SIDES; side++)
         factors[side] = take_panel(self, work, &coming[side], side, slot);
     if (self->sum.m > 0 && self->sum.n > 0)
-        device->backend->product->accumulate(device->compute, &self->sum, factors[TS_SIDE_A],
-                                             factors[TS_SIDE_B], panel->depth.count);
+        self->kernels->accumulate(device->compute, &self->sum, factors[TS_SIDE_A],
+                                  factors[TS_SIDE_B], panel->depth.count);
     device->backend->event_record(self->panel_free[slot], device->compute);
 }
 
@@ -193,6 +221,9 @@ static void multiply(summa *self, const stint *work, int64_t index) {
                                      .m = work->outer[TS_SIDE_A].count,
                                      .n = work->outer[TS_SIDE_B].count,
                                      .c = self->sum.c};
+        const ts_panels_method *method = self->product->method;
+        if (method)
+            method->begin_tile(method->context, work->outer, &self->sum);
         ts_engine_order(engine, device->download, device->compute, self->spare);
     }
     ts_engine_order(engine, device->upload, device->compute, self->spare);
@@ -205,7 +236,7 @@ static void multiply(summa *self, const stint *work, int64_t index) {
         start += panel.depth.count;
     }
     if (work->ends_tile && self->sum.m > 0 && self->sum.n > 0)
-        device->backend->product->finish(device->compute, &self->sum);
+        self->kernels->finish(device->compute, &self->sum);
     device->backend->event_record(self->part_free[work->slot], device->compute);
 }
 
@@ -231,22 +262,35 @@ static void store(summa *self, const stint *work, const ts_panels_check *check) 
     }
 }
 
-static void run_resident(summa *self) {
+static ts_status prepare(summa *self) {
+    const ts_panels_method *method = self->product->method;
+    self->kernels = self->engine->device.backend->product;
+    return method ? method->prepare(method->context, self, &self->kernels) : TS_OK;
+}
+
+static ts_status run_resident(summa *self) {
     ts_engine *engine = self->engine;
     stint all = stint_at(self->plan, 0);
     load(self, &all);
     ts_engine_await(engine, engine->device.upload, TS_PHASE_READ);
     while (ts_trials_next(&engine->trials)) {
+        ts_status status = prepare(self);
+        if (status)
+            return status;
         multiply(self, &all, 0);
         await_tile(self);
     }
     store(self, &all, self->product->check);
+    return TS_OK;
 }
 
-static void run_streamed(summa *self) {
+static ts_status run_streamed(summa *self) {
     ts_trials *trials = &self->engine->trials;
     int64_t count = stint_count(self->plan);
     while (ts_trials_next(trials)) {
+        ts_status status = prepare(self);
+        if (status)
+            return status;
         stint next = stint_at(self->plan, 0);
         load(self, &next);
         for (int64_t index = 0; index < count; index++) {
@@ -262,6 +306,7 @@ static void run_streamed(summa *self) {
             }
         }
     }
+    return TS_OK;
 }
 
 ts_status ts_panels_run(ts_engine *engine, const ts_panels *product) {
@@ -271,10 +316,7 @@ ts_status ts_panels_run(ts_engine *engine, const ts_panels *product) {
         return status;
     engine->trials.record->streamed = !self.plan->resident;
     ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
-    if (self.plan->resident)
-        run_resident(&self);
-    else
-        run_streamed(&self);
+    status = self.plan->resident ? run_resident(&self) : run_streamed(&self);
     ts_clock_enter(before);
-    return TS_OK;
+    return status;
 }

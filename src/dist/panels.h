@@ -21,11 +21,33 @@ typedef struct {
     void (*end_band)(void *context);
 } ts_panels_check;
 
+typedef struct ts_summa ts_summa;
+
+/* A product that must see all of its factors first. */
+typedef struct {
+    void *context;
+    bool may_use_blas;
+
+    /* Collective, at the start of each solve; returns the agreed status. May replace the kernels,
+     * which are BLAS's. */
+    ts_status (*prepare)(void *context, ts_summa *summa, const ts_product_kernels **kernels);
+
+    /* Sets the state of a tile's accumulator. */
+    void (*begin_tile)(void *context, const ts_range outer[TS_SIDES], ts_accumulator *sum);
+} ts_panels_method;
+
+/* For `prepare`. Calls `visit` with this rank's part, unless empty, of each chunk of a side's tile:
+ * `count` rows of A or columns of B. The compute queue may read it. */
+typedef void ts_part_visitor(void *context, ts_factor part, int64_t count, int64_t depth);
+void ts_panels_visit(ts_summa *summa, int side, int64_t tile, ts_part_visitor *visit,
+                     void *context);
+
 typedef struct {
     ts_panels_factor factors[TS_SIDES];
     ts_dtype dtype;
     ts_panels_plan plan;
-    const ts_panels_check *check; /* may be NULL */
+    const ts_panels_check *check;   /* may be NULL */
+    const ts_panels_method *method; /* NULL for BLAS */
 } ts_panels;
 
 /* Collective; returns the agreed status. Runs the trials and drains the result. */

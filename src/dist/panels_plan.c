@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "dist/partition.h"
-#include "kernels/product.h"
 
 enum {
     /* BLAS is fastest on rows that start at multiples of this, so long sides are cut there. */
@@ -188,5 +187,9 @@ int64_t ts_panels_bytes(const ts_panels_plan *plan) {
         ts_panels_buffers buffers = ts_panels_side_buffers(plan, side);
         elements += buffers.parts * buffers.part_elements + buffers.panels * buffers.panel_elements;
     }
-    return elements * plan->problem.element_size;
+    const ts_panels_problem *problem = &plan->problem;
+    int64_t bytes = elements * problem->element_size;
+    return problem->workspace ? bytes + problem->workspace(problem->context, plan->tile[TS_SIDE_A],
+                                                           plan->tile[TS_SIDE_B], plan->panel)
+                              : bytes;
 }

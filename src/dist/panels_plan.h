@@ -4,13 +4,10 @@
  * ranks of a grid row each load a part of A's chunk, and those of a grid column a part of B's; the
  * chunk then goes by in panels, each passed round the row's or column's ring from its owner.
  * When all fits in memory there is one tile and one chunk, and the plan is "resident".
- *
- * Arrays of two are indexed by side: A with C's rows, or B with C's columns. */
+ */
 #pragma once
 
-#include "core/box.h"
-
-enum { TS_SIDE_A, TS_SIDE_B, TS_SIDES };
+#include "kernels/product.h"
 
 typedef struct {
     int64_t extent[TS_SIDES]; /* m and n */
@@ -20,6 +17,10 @@ typedef struct {
     int64_t memory;         /* bytes on one rank's device */
     int64_t panel_depth;    /* what the kernel prefers */
     int64_t most_tile_rows; /* --check keeps sums for each row of a tile; 0 for no limit */
+
+    /* May be NULL. The kernel's own bytes for a tile of m x n and panels of that depth. */
+    int64_t (*workspace)(const void *context, int64_t m, int64_t n, int64_t depth);
+    const void *context;
 } ts_panels_problem;
 
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
     int64_t panel;
 } ts_panels_plan;
 
-/* The memory must hold 16 elements. */
+/* The memory must hold 16 elements, and the workspace for one. */
 ts_panels_plan ts_panels_plan_make(const ts_panels_problem *problem);
 
 /* A rank's grid row (side A) or grid column (side B). */
@@ -66,5 +67,5 @@ typedef struct {
 
 ts_panels_buffers ts_panels_side_buffers(const ts_panels_plan *plan, int side);
 
-/* All of a rank's device buffers, C's tile included. */
+/* All of a rank's device buffers, C's tile and the workspace included. */
 int64_t ts_panels_bytes(const ts_panels_plan *plan);

@@ -71,6 +71,7 @@ typedef struct {
     const struct ts_elementwise_kernels *elementwise;
     const struct ts_fold_kernels *fold;
     const struct ts_product_kernels *product;
+    const struct ts_modular_kernels *modular;
     const struct ts_survey_kernels *survey;
     const struct ts_jacobi_kernels *jacobi;
     const struct ts_multigrid_kernels *multigrid;

@@ -6,6 +6,9 @@
 /* BLAS counts in 32 bits, so no side or row pitch of a call may pass this. */
 #define TS_PRODUCT_MAX_SIDE ((int64_t)1 << 30)
 
+/* Arrays of two are indexed by side: A with C's rows, or B with C's columns. */
+enum { TS_SIDE_A, TS_SIDE_B, TS_SIDES };
+
 typedef struct {
     const void *data;
     int64_t pitch; /* elements from one stored row to the next */
@@ -16,8 +19,9 @@ typedef struct {
 typedef struct {
     ts_dtype dtype; /* f32 or f64 */
     int64_t m, n;
-    void *c;       /* m x n, dense; valid after `finish` */
-    int64_t depth; /* the kernel's own: how much of k it has taken in */
+    void *c;           /* m x n, dense; valid after `finish` */
+    int64_t depth;     /* the kernel's own: how much of k it has taken in */
+    const void *state; /* what a kernel other than BLAS needs beside, in host memory */
 } ts_accumulator;
 
 typedef struct ts_product_kernels {

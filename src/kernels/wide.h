@@ -30,10 +30,6 @@ TS_SHARED int64_t *ts_wide_item(ts_wide_sums sums, int64_t item) {
     return sums.integers + (item - within) * (sums.quantities * TS_WIDE_LIMBS + 1) + within;
 }
 
-TS_SHARED double ts_power_of_two(int exponent) {
-    return ts_real_from_bits((uint64_t)(exponent + 1023) << 52);
-}
-
 /* Atomic on the GPU. On the host, the caller keeps threads apart. */
 TS_SHARED void ts_wide_bump(int64_t *integer, int64_t by) {
 #ifdef __CUDA_ARCH__

@@ -12,11 +12,15 @@ import files
 import images
 import laplace
 import matmul
+import modular
 import nbody
 from measure import Programs
 
 SUITES = {
     "matmul-gpu": matmul.on_gpu,
+    "modular-gpu": modular.speed,
+    "auto-gpu": modular.choice,
+    "accuracy-gpu": modular.accuracy,
     "files-gpu": files.on_gpu,
     "arrays-gpu": arrays.on_gpu,
     "growth-gpu": files.growth,

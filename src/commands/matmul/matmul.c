@@ -1,10 +1,13 @@
 #include <inttypes.h>
 
 #include "comm/comm.h"
+#include "commands/matmul/forecast.h"
 #include "commands/matmul/freivalds.h"
 #include "commands/run.h"
 #include "core/text.h"
-#include "kernels/product.h"
+#include "dist/scales.h"
+
+enum { AUTO, BLAS, MODULAR };
 
 typedef struct {
     bool transposed[TS_SIDES];
@@ -23,9 +26,11 @@ static const ts_option options[] = {
     {.name = "method",
      .kind = TS_OPTION_CHOICE,
      .offset = offsetof(matmul_options, method),
-     .argument = "auto|blas",
+     .argument = "auto|blas|modular",
      .initial = "auto",
-     .help = "blas is cuBLAS on a GPU and OpenBLAS on the CPU; auto picks it"},
+     .help =
+         "blas is cuBLAS or OpenBLAS; modular gives the same bits on any ranks and device; auto "
+         "picks the faster"},
     {0},
 };
 
@@ -59,7 +64,6 @@ static ts_status fit_shapes(ts_run *run, ts_panels *product, ts_panels_problem *
 static void record_plan(ts_record *record, const ts_panels_plan *plan) {
     const ts_panels_problem *problem = &plan->problem;
     json_int_t m = problem->extent[TS_SIDE_A], k = problem->k, n = problem->extent[TS_SIDE_B];
-    record->method = "blas";
     record->unit = "GFLOP/s";
     record->work = 2 * (double)m * (double)k * (double)n;
     json_object_update_new(record->result,
@@ -68,6 +72,43 @@ static void record_plan(ts_record *record, const ts_panels_plan *plan) {
                                      "tile", (json_int_t)plan->tile[TS_SIDE_A],
                                      (json_int_t)plan->tile[TS_SIDE_B], "panel",
                                      (json_int_t)plan->panel));
+}
+
+/* For `auto`: the most moduli that are faster than BLAS on every rank and leave all in memory. */
+static int count_worthwhile(const ts_device *device, ts_panels_problem problem, ts_scales *scales) {
+    const ts_product_rates *rates = scales->kernels->rates(&device->identity);
+    scales->most_moduli = 1;
+    ts_scales_reserve(scales, &problem);
+    ts_panels_plan plan = ts_panels_plan_make(&problem);
+    scales->most_moduli = (int)ts_comm_least(rates ? ts_forecast_moduli(rates, &plan) : 0);
+    while (scales->most_moduli > 0 && !ts_panels_plan_make(&problem).resident)
+        scales->most_moduli--;
+    return scales->most_moduli;
+}
+
+/* 0 for BLAS. */
+static int most_moduli(const ts_run *run, const ts_panels_problem *problem, ts_scales *scales) {
+    int method = ((const matmul_options *)run->request->options)->method;
+    if (method == BLAS || problem->k == 0)
+        return 0;
+    return method == AUTO ? count_worthwhile(&run->engine.device, *problem, scales)
+                          : TS_MOST_MODULI;
+}
+
+static void record_method(ts_record *record, const ts_scales *scales, int method) {
+    bool is_modular = method == MODULAR || (scales->most_moduli && !scales->refusal);
+    const ts_guard_verdict *verdict = &scales->verdict;
+    record->method = is_modular ? "modular" : "blas";
+    if (is_modular) {
+        json_object_update_new(record->result, json_pack("{s:i, s:f}", "moduli", verdict->moduli,
+                                                         "error_bound", verdict->bound));
+        record->outcome =
+            ts_sprintf("modular, with %d moduli: each element is within %.2g (|A| |B|)",
+                       verdict->moduli, verdict->bound);
+    } else if (scales->refusal) {
+        json_object_set_new(record->result, "guard", json_string(scales->refusal));
+        record->outcome = ts_sprintf("by BLAS, as %s", scales->refusal);
+    }
 }
 
 static ts_status run_matmul(ts_run *run) {
@@ -89,14 +130,26 @@ static ts_status run_matmul(ts_run *run) {
     problem.panel_depth = device->backend->product->panel_depth;
     if (run->request->check)
         problem.most_tile_rows = ts_freivalds_most_rows(&device->budget, problem.extent[TS_SIDE_B]);
+    int method = ((const matmul_options *)run->request->options)->method;
+    ts_scales scales = {.kernels = device->backend->modular, .may_fall_back = method == AUTO};
+    scales.most_moduli = most_moduli(run, &problem, &scales);
+    if (scales.most_moduli)
+        ts_scales_reserve(&scales, &problem);
     product.plan = ts_panels_plan_make(&problem);
     record_plan(&run->record, &product.plan);
 
     ts_freivalds *check = NULL;
     if (run->request->check)
         status = ts_freivalds_attach(&run->engine, &product, &run->record.check, &check);
+    if (!status && scales.most_moduli)
+        status = ts_scales_attach(&scales, &run->engine, &product);
     if (!status)
         status = ts_panels_run(&run->engine, &product);
+    if (status && scales.refusal)
+        ts_set_failure("--method modular cannot multiply these operands: %s; use --method blas",
+                       scales.refusal);
+    record_method(&run->record, &scales, method);
+    ts_scales_free(&scales);
     ts_freivalds_free(check);
     return status;
 }

@@ -1,0 +1,27 @@
+#include "commands/matmul/forecast.h"
+
+/* The guard may add this much to BLAS's time, and a product must save as much. */
+static const double MARGIN = 0.07;
+
+/* The guard's seconds on the host: for its launches and waits, and for each line. */
+static const double GUARD_LATENCY = 60e-6, GUARD_LINE = 15e-9;
+
+enum {
+    TILE = 256,      /* the product of residues works in whole tiles, */
+    TILE_DEPTH = 600 /* and each takes as long to start and store as so much of k */
+};
+
+int ts_forecast_moduli(const ts_product_rates *rates, const ts_panels_plan *plan) {
+    bool is_double = plan->problem.element_size == sizeof(double);
+    double size = (double)plan->problem.element_size, k = (double)plan->problem.k;
+    double m = (double)plan->tile[TS_SIDE_A], n = (double)plan->tile[TS_SIDE_B];
+    double panels = ceil(k / (double)plan->panel), elements = (m + n) * k + m * n;
+    double blas = 2 * m * n * k / rates->blas[is_double];
+    double measured = (m / plan->grid[TS_SIDE_B] + n / plan->grid[TS_SIDE_A]) * k;
+    double guard = GUARD_LATENCY + GUARD_LINE * (m + n) + 2 * measured * size / rates->bytes;
+    double area = (double)(ts_round_up(plan->tile[0], TILE) * ts_round_up(plan->tile[1], TILE));
+    double each = 2 * area * (k + TILE_DEPTH * panels) / rates->integers + elements / rates->bytes;
+    double moduli = ((1 - MARGIN) * blas - guard - elements * size / rates->bytes) / each;
+    bool is_worth_asking = guard <= MARGIN * blas && moduli >= (is_double ? 15 : 8);
+    return is_worth_asking ? (int)fmin(moduli, TS_MOST_MODULI) : 0;
+}

@@ -1,0 +1,9 @@
+/* Whether the modular product would beat BLAS on a card and a plan. Pure. */
+#pragma once
+
+#include "dist/panels_plan.h"
+#include "kernels/modular.h"
+
+/* The most moduli with which it would. 0 if those are too few for ordinary operands, or if asking
+ * the guard in vain would cost BLAS too much. */
+int ts_forecast_moduli(const ts_product_rates *rates, const ts_panels_plan *plan);

@@ -1,0 +1,209 @@
+#include "dist/scales.h"
+
+#include <stdlib.h>
+
+#include "comm/comm.h"
+
+/* One factor on one rank. */
+typedef struct {
+    ts_group *ring;                    /* the ranks that have the other parts of its lines */
+    int64_t first;                     /* line of the rank's block */
+    int32_t *levels;                   /* of the block's lines, on the host */
+    ts_line_figures *figures, *staged; /* of a tile's; later they hold its exponents */
+    ts_event *measured;
+} side_state;
+
+typedef struct ts_scaling {
+    ts_engine *engine;
+    const ts_panels *product;
+    side_state sides[TS_SIDES];
+    ts_modular_tile tile;
+} scaling;
+
+static int64_t residue_bytes(int64_t m, int64_t n, int moduli) {
+    return moduli * m * ts_residue_pitch(n);
+}
+
+static int64_t usual_work_bytes(const ts_scales *scales, int64_t m, int64_t n, int64_t depth) {
+    return scales->kernels->work_bytes(m, n, ts_min(depth, scales->kernels->product.panel_depth),
+                                       TS_USUAL_GROUP);
+}
+
+static int64_t workspace(const void *context, int64_t m, int64_t n, int64_t depth) {
+    const ts_scales *scales = context;
+    return residue_bytes(m, n, scales->most_moduli) + usual_work_bytes(scales, m, n, depth) +
+           2 * (m + n) * (int64_t)sizeof(ts_line_figures);
+}
+
+void ts_scales_reserve(const ts_scales *scales, ts_panels_problem *problem) {
+    problem->workspace = workspace;
+    problem->context = scales;
+    problem->panel_depth = scales->kernels->product.panel_depth;
+}
+
+typedef struct {
+    const ts_scales *scales;
+    int side, bits;
+} pass;
+
+static void measure_part(void *context, ts_factor part, int64_t count, int64_t depth) {
+    const pass *now = context;
+    const scaling *self = now->scales->own;
+    ts_lines lines = ts_lines_of(part, now->side, self->product->dtype, count, depth);
+    now->scales->kernels->measure(self->engine->device.compute, &lines, now->bits,
+                                  self->sides[now->side].figures);
+}
+
+static void merge_figures(void *into, const void *other) {
+    ts_line_figures *line = into;
+    const ts_line_figures *added = other;
+    *line = (ts_line_figures){ts_max(line->largest, added->largest),
+                              ts_max(line->fineness, added->fineness), line->sum + added->sum,
+                              line->squares + added->squares};
+}
+
+static ts_range tile_lines(const scaling *self, int side, int64_t tile) {
+    return ts_panels_tile(&self->product->plan, ts_comm_rank(), side, tile);
+}
+
+static int64_t figure_bytes(ts_range lines) {
+    return lines.count * (int64_t)sizeof(ts_line_figures);
+}
+
+static void merge_over_ring(const side_state *own, ts_range lines) {
+    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
+    if (ts_group_size(own->ring) > 1)
+        ts_group_merge(own->ring, own->staged, lines.count, sizeof *own->staged, merge_figures);
+    ts_clock_enter(before);
+}
+
+/* Queues both passes over a tile's lines, and the download of this rank's figures. */
+static void measure_tile(const ts_scales *scales, ts_summa *summa, int side, int64_t tile) {
+    const scaling *self = scales->own;
+    const ts_device *device = &self->engine->device;
+    const side_state *own = &self->sides[side];
+    ts_range lines = tile_lines(self, side, tile);
+    int64_t bytes = figure_bytes(lines);
+    device->backend->clear(device->compute, own->figures, bytes);
+    ts_panels_visit(summa, side, tile, measure_part, &(pass){scales, side, 0});
+    if (ts_group_size(own->ring) > 1) {
+        ts_device_copy(device, device->compute, own->staged, own->figures, bytes);
+        ts_engine_await(self->engine, device->compute, TS_PHASE_COMPUTE);
+        merge_over_ring(own, lines);
+        ts_device_copy(device, device->compute, own->figures, own->staged, bytes);
+    }
+    ts_panels_visit(summa, side, tile, measure_part,
+                    &(pass){scales, side, ts_guard_grade_bits(self->product->plan.problem.k)});
+    ts_device_copy(device, device->compute, own->staged, own->figures, bytes);
+}
+
+/* The host takes in A's figures while the device measures B. */
+static void survey(const ts_scales *scales, ts_summa *summa, ts_side_summary summaries[TS_SIDES]) {
+    const scaling *self = scales->own;
+    const ts_panels_plan *plan = &self->product->plan;
+    const ts_device *device = &self->engine->device;
+    for (int64_t tile = 0; tile < ts_max(plan->tiles[0], plan->tiles[1]); tile++) {
+        for (int side = 0; side < TS_SIDES; side++) {
+            if (tile < plan->tiles[side])
+                measure_tile(scales, summa, side, tile);
+            device->backend->event_record(self->sides[side].measured, device->compute);
+        }
+        for (int side = 0; side < TS_SIDES; side++) {
+            const side_state *own = &self->sides[side];
+            ts_range lines = tile_lines(self, side, tile);
+            ts_transport_await(self->engine->transport, own->measured);
+            merge_over_ring(own, lines);
+            ts_guard_add(&summaries[side], own->staged, lines.count, plan->problem.k,
+                         own->levels + (lines.start - own->first));
+        }
+    }
+    ts_group_merge(ts_comm_world(), summaries, TS_SIDES, sizeof *summaries, ts_guard_merge);
+}
+
+/* The plan has room for the most moduli. What fewer leave, and the rest of the budget, speeds the
+ * kernel up. */
+static ts_status allocate_workspace(const ts_scales *scales) {
+    scaling *self = scales->own;
+    ts_device *device = &self->engine->device;
+    const ts_panels_plan *plan = &self->product->plan;
+    int64_t m = plan->tile[TS_SIDE_A], n = plan->tile[TS_SIDE_B];
+    int moduli = scales->verdict.moduli;
+    int64_t room = device->budget.device - ts_panels_bytes(plan) +
+                   residue_bytes(m, n, scales->most_moduli - moduli) +
+                   usual_work_bytes(scales, m, n, plan->panel);
+    ts_status status = TS_OK;
+    self->tile.moduli = ts_moduli_make(moduli);
+    self->tile.work_bytes = ts_min(scales->kernels->work_bytes(m, n, plan->panel, moduli), room);
+    self->tile.work = ts_device_alloc(device, TS_MEMORY_DEVICE, self->tile.work_bytes, &status);
+    self->tile.residues =
+        ts_device_alloc(device, TS_MEMORY_DEVICE, residue_bytes(m, n, moduli), &status);
+    return ts_comm_agree(status);
+}
+
+static ts_status prepare(void *context, ts_summa *summa, const ts_product_kernels **kernels) {
+    ts_scales *scales = context;
+    scaling *self = scales->own;
+    ts_side_summary summaries[TS_SIDES] = {0};
+    survey(scales, summa, summaries);
+    ts_status status = ts_guard_judge(summaries, self->product->plan.problem.k,
+                                      self->product->dtype, scales->most_moduli, &scales->verdict);
+    if (status && !scales->refusal)
+        scales->refusal = ts_sprintf("%s", ts_failure());
+    if (status)
+        return scales->may_fall_back ? TS_OK : status;
+    *kernels = &scales->kernels->product;
+    if (!self->tile.residues)
+        return allocate_workspace(scales);
+    if (scales->verdict.moduli != self->tile.moduli.count)
+        ts_abort(TS_FAILED, "an operand changed between two solves");
+    return TS_OK;
+}
+
+/* The tile before has been awaited, so its exponents are free. */
+static void begin_tile(void *context, const ts_range outer[TS_SIDES], ts_accumulator *sum) {
+    const ts_scales *scales = context;
+    scaling *self = scales->own;
+    const ts_device *device = &self->engine->device;
+    for (int side = 0; !scales->refusal && side < TS_SIDES; side++) {
+        const side_state *own = &self->sides[side];
+        int limit = scales->verdict.limit[side];
+        int32_t *exponents = (int32_t *)own->staged;
+        for (int64_t line = 0; line < outer[side].count; line++)
+            exponents[line] =
+                ts_guard_exponent(limit, own->levels[outer[side].start - own->first + line]);
+        ts_device_copy(device, device->compute, own->figures, exponents,
+                       outer[side].count * (int64_t)sizeof *exponents);
+        self->tile.bits[side] = limit / TS_OCTAVE + 1;
+        self->tile.exponents[side] = (const int32_t *)own->figures;
+    }
+    sum->state = &self->tile;
+}
+
+ts_status ts_scales_attach(ts_scales *scales, ts_engine *engine, ts_panels *product) {
+    scaling *self = scales->own = ts_calloc(1, sizeof *self);
+    *self = (scaling){.engine = engine, .product = product};
+    const ts_panels_plan *plan = &product->plan;
+    ts_status status = TS_OK;
+    for (int side = 0; side < TS_SIDES; side++) {
+        int64_t bytes = figure_bytes((ts_range){0, plan->tile[side]});
+        self->sides[side] = (side_state){
+            .ring = ts_group_split(ts_panels_coordinate(plan, ts_comm_rank(), side)),
+            .first = tile_lines(self, side, 0).start,
+            .levels = ts_calloc(plan->tile[side] * plan->tiles[side], sizeof(int32_t)),
+            .figures = ts_device_alloc(&engine->device, TS_MEMORY_DEVICE, bytes, &status),
+            .staged = ts_device_alloc(&engine->device, TS_MEMORY_STAGING, bytes, &status),
+            .measured = ts_device_event(&engine->device)};
+    }
+    scales->method = (ts_panels_method){scales, scales->may_fall_back, prepare, begin_tile};
+    product->method = &scales->method;
+    return ts_comm_agree(status);
+}
+
+void ts_scales_free(ts_scales *scales) {
+    for (int side = 0; scales->own && side < TS_SIDES; side++) {
+        ts_group_free(scales->own->sides[side].ring);
+        free(scales->own->sides[side].levels);
+    }
+    free(scales->own);
+    free(scales->refusal);
+}

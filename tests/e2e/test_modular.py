@@ -1,0 +1,141 @@
+"""matmul --method modular: its promise, its guard and its bits."""
+
+import numpy as np
+import pytest
+
+import products
+from harness import Tessera, assert_same_bits, normal
+
+
+def multiply(tessera, a, b, *options, **launch):
+    np.save(tessera.folder / "a.npy", a)
+    np.save(tessera.folder / "b.npy", b)
+    return tessera.result("matmul", "a.npy", "b.npy", "--method", "modular", *options, **launch)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kind", products.KINDS)
+def test_it_keeps_its_bound_or_refuses(tessera, kind, dtype):
+    a, b = products.operands(kind, 21, 300, 19, dtype)
+    tessera.save("a.h5", a), tessera.save("b.h5", b)
+    done = tessera.run("matmul", "a.h5", "b.h5", "--method", "modular", "-o", "c.h5", code=None)
+    if done.returncode:
+        assert done.returncode == 2 and "too unequal in size" in done.stderr
+        assert any(word in kind for word in ("10 decades", "30 decades", "columns of A", "A D"))
+        assert sorted(tessera.contents()) == ["a.h5", "b.h5"]
+        return
+    c, record = tessera.load("c.h5")
+    stated = record["result"]["error_bound"] / (np.finfo(dtype).eps / 2)
+    assert products.Exact(a, b).errors(c).max() <= stated <= 16
+    assert record["method"] == "modular"
+
+
+@pytest.mark.parametrize("dtype, most", [("f4", 8), ("f8", 15)])
+@pytest.mark.parametrize("k", [1, 3, 40, 1000, 16384])
+def test_ordinary_operands_run_and_are_as_good_as_blas(tessera, k, dtype, most):
+    kind = products.MUST_RUN[k % 2]
+    a, b = products.operands(kind, 9, k, 8, dtype)
+    a *= 1.37  # the powers of two fall less kindly
+    c, record = multiply(tessera, a, b)
+    exact = products.Exact(a, b)
+    assert exact.errors(c).max() <= 2 * exact.errors(a @ b).max()
+    assert k < 1000 or record["result"]["moduli"] <= most
+
+
+def test_the_bound_holds_where_all_roundings_point_one_way(tessera):
+    """Most of a line is just off its integers, and meets the other factor's largest entries."""
+    k = 4096
+    low = np.where(np.arange(k) % 5 < 2, 2.0**-10 / 3, 1.0)
+    a = np.stack([low * scale for scale in np.linspace(1, 2, 17)])
+    b = np.stack([np.roll(low, 2) * scale for scale in np.linspace(1, 2, 13)], axis=1)
+    c, record = multiply(tessera, a, b)
+    errors = products.Exact(a, b).errors(c)
+    assert errors.max() <= record["result"]["error_bound"] * 2**53 <= 16
+
+
+def test_whole_numbers_give_the_exact_product_with_few_moduli(tessera):
+    random = np.random.default_rng(0)
+    a, b = random.integers(-99, 100, (70, 500)), random.integers(-99, 100, (500, 300))
+    a[3], b[:, 5] = 0, 0
+    c, record = multiply(tessera, a, b, fault="poison")
+    assert_same_bits(c, (a @ b).astype("f8"))
+    assert record["result"]["moduli"] <= 4
+
+
+def test_sums_go_past_32_bits(tessera):
+    """128 is the largest residue, and 2^17 of its squares fill an int32."""
+    k = 300_000
+    a, b = np.full((2, k), 128.0), np.full((k, 3), -128.0)
+    a[:, 0], b[0] = 1, 1
+    c, _ = multiply(tessera, a, b)
+    np.testing.assert_array_equal(c, np.full((2, 3), 1 - 128 * 128 * (k - 1)))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_ends_of_the_range(tessera, dtype):
+    kind = np.finfo(dtype)
+    sizes = np.array([kind.smallest_subnormal, kind.smallest_normal, 1, kind.max / 8], dtype)
+    a = sizes[:, None] * np.array([3, -5, 7], dtype)
+    b = np.array([[1], [2], [4]], dtype) * sizes
+    c, _ = multiply(tessera, a, b)
+    with np.errstate(over="ignore"):
+        expected = (21 * np.outer(sizes.astype(np.longdouble), sizes)).astype(dtype)
+    np.testing.assert_allclose(c, expected, rtol=3 * kind.eps, atol=0)
+
+
+@pytest.mark.parametrize("dtype, kind", [("f8", "normal"), ("f4", "normal"), ("f8", "sparse")])
+def test_the_same_bits_on_any_ranks_memory_and_device(tessera, dtype, kind):
+    a, b = products.operands(kind, 131, 520, 270, dtype)
+    expected, first = multiply(Tessera(tessera.folder, "cpu"), a, b)
+    runs = [(2, None), (3, "300K"), (4, None), (7, None)] if kind == "normal" else [(6, "200K")]
+    for ranks, memory in [(1, "100K"), *runs]:
+        options = ["--check", *(["--memory", memory] if memory else [])]
+        c, record = multiply(tessera, a, b, *options, ranks=ranks, fault="poison")
+        assert_same_bits(c, expected)
+        assert record["streamed"] == bool(memory)
+        for key in ("moduli", "error_bound"):
+            assert record["result"][key] == first["result"][key]
+
+
+@pytest.mark.parametrize("flags", ["", "a", "b", "ab"])
+def test_transposes_change_no_bit(tessera, flags):
+    a, b = normal((530, 300), seed=1), normal((300, 2310), seed=2)
+    expected, _ = multiply(Tessera(tessera.folder, "cpu"), a, b)
+    stored = [m.T.copy() if letter in flags else m for m, letter in ((a, "a"), (b, "b"))]
+    options = [f"--transpose-{letter}" for letter in flags]
+    c, _ = multiply(tessera, *stored, *options, "--repeat", 1, ranks=1 + len(flags), fault="poison")
+    assert_same_bits(c, expected)
+    np.testing.assert_allclose(c, a @ b, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "shape, ranks", [((1, 1, 1), 3), ((3, 2, 1), 4), ((5, 0, 4), 2), ((0, 5, 4), 2)]
+)
+def test_empty_ranks_and_empty_matrices(tessera, shape, ranks):
+    m, k, n = shape
+    a, b = np.rint(9 * normal((m, k))), np.rint(9 * normal((k, n), seed=1))
+    c, record = multiply(tessera, a, b, ranks=ranks, fault="poison")
+    np.testing.assert_array_equal(c, a @ b)
+    assert record["method"] == "modular"
+
+
+@pytest.mark.parametrize("value, side", [(np.nan, "A"), (-np.inf, "B")])
+def test_nan_and_infinity_are_refused(tessera, value, side):
+    operands = {"A": normal((40, 50)), "B": normal((50, 60))}
+    operands[side][-1, -1] = value
+    names = [tessera.save(f"{name}.h5", matrix) for name, matrix in operands.items()]
+    message = tessera.refusal("matmul", *names, "--method", "modular", "-o", "c.h5", ranks=4)
+    assert f"{side} holds NaN or infinity; use --method blas" in message
+
+
+def test_auto_takes_it_only_where_it_is_faster_and_safe(tessera):
+    def method(n, kind):
+        operand = f"gen:{kind},shape={n}x{n},dtype=f32"
+        record = tessera.record("matmul", operand, operand, "--check", code=None)
+        return record["method"], record["result"].get("guard"), record["check"]["passed"]
+
+    assert method(256, "normal") == ("blas", None, True)
+    card = tessera.record("info")["per_rank"][0]["gpu"] or ""
+    if "H100" in card or "H200" in card:
+        assert method(6000, "normal") == ("modular", None, True)
+        assert method(6000, "constant,value=inf")[:2] == ("blas", "A holds NaN or infinity")
