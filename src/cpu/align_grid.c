@@ -153,7 +153,8 @@ void ts_cpu_score_grid(const ts_alignment_grid *grid) {
     int64_t tasks = row_count * ts_ceil_div(column_count, group);
     int64_t bytes = ts_cpu_pair_bytes(grid->longest_row, grid->longest_column, false);
     int64_t slots = bytes ? ts_min(grid->work_bytes / bytes, tasks) : tasks;
-#pragma omp parallel for schedule(dynamic) num_threads(ts_min(omp_get_max_threads(), slots))
+    slots = ts_min(slots, omp_get_max_threads()); /* NOLINT(clang-analyzer-deadcode.DeadStores) */
+#pragma omp parallel for schedule(dynamic) num_threads(slots)
     for (int64_t task = 0; task < tasks; task++) {
         int64_t first = task / row_count * group;
         score_group(&plan, rows[task % row_count], columns + first,

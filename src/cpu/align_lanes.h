@@ -26,8 +26,8 @@
 #ifdef __clang__
 #define TS_PICK(low, high, places)                                                                 \
     __extension__({                                                                                \
-        __typeof__(low) from_[2] = {(low), (high)}, places_ = (places);                            \
-        TS_EACH_LANE(__typeof__(low),                                                              \
+        __typeof__(+(low)) from_[2] = {(low), (high)}, places_ = (places);                         \
+        TS_EACH_LANE(__typeof__(places_),                                                          \
                      from_[places_[lane] / TS_LANES(low)][places_[lane] % TS_LANES(low)]);         \
     })
 #else

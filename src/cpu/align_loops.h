@@ -128,11 +128,10 @@ TS_SHARED void NAMED(compute_rows)(const ts_block *shared, bool traces, int64_t 
         NAMED(words) *moves = traces ? (NAMED(words) *)block.moves + i / WORD_ROWS * vectors : NULL;
         if (i + 1 < rows)
             NAMED(finish_row)
-            (&block, &row, vectors, last, &peaks, profile[block.query[i + 1]], true, moves, traces,
-             base, &left[i]);
-        else
-            NAMED(finish_row)
-            (&block, &row, vectors, last, &peaks, NULL, false, moves, traces, base, &left[i]);
+        (&block, &row, vectors, last, &peaks, profile[block.query[i + 1]], true, moves, traces,
+         base, &left[i]);
+        else NAMED(finish_row)(&block, &row, vectors, last, &peaks, NULL, false, moves, traces,
+                               base, &left[i]);
     }
 
     for (int lane = 0, j = 0; lane < LANES; lane++)
@@ -143,8 +142,8 @@ TS_SHARED void NAMED(compute_rows)(const ts_block *shared, bool traces, int64_t 
 #if LANES > 1
 TS_VECTORISED
 #endif
-static void NAMED(compute)(const ts_block *block, int64_t corner, ts_edge_cell *top,
-                           ts_edge_cell *left) {
+static void
+NAMED(compute)(const ts_block *block, int64_t corner, ts_edge_cell *top, ts_edge_cell *left) {
     if (block->moves)
         NAMED(compute_rows)(block, true, corner, top, left);
     else

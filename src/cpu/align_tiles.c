@@ -144,6 +144,7 @@ static int64_t compute_band(const tile_plan *plan, ts_range rows, _Atomic int64_
     cuts side = columns_of_band(plan, rows);
     ts_edge_cell row[TS_BLOCK_COLUMNS], column[TS_BLOCK_ROWS];
     int64_t corner = first_corner(tile, rows.start), bottom = ts_range_end(rows);
+    int64_t row_spacing = plan->rows.spacing, last_best = 0;
     bool is_wide = tile->is_wide, is_last = bottom == tile->rows.count;
     read_edge(tile, tile->left, tile->rows, tile->query_length, rows, column);
     for (int64_t right = 0; right < side.count;) {
@@ -158,21 +159,22 @@ static int64_t compute_band(const tile_plan *plan, ts_range rows, _Atomic int64_
         ts_block block;
         find_block(plan, rows, columns, &block)->compute(&block, corner, row, column);
         corner = next_corner;
+        last_best = row[columns.count - 1].best;
         write_edge(is_last ? edges->bottom : tile->work, is_wide, columns.start, columns.count,
                    row);
         atomic_store_explicit(own, bottom * side.count + right, memory_order_release);
 
-        if (plan->rows.spacing && bottom % edges->spacing == 0 && !is_last)
+        if (row_spacing && bottom % row_spacing == 0 && !is_last)
             write_edge(edges->row_lines, is_wide,
-                       (bottom / edges->spacing - 1) * edges->row_pitch + columns.start,
-                       columns.count, row);
-        if (side.spacing && right % edges->spacing == 0)
+                       (bottom / row_spacing - 1) * edges->row_pitch + columns.start, columns.count,
+                       row);
+        if (side.spacing && right % side.spacing == 0)
             write_edge(edges->column_lines, is_wide,
-                       (right / edges->spacing - 1) * tile->rows.count + rows.start, rows.count,
+                       (right / side.spacing - 1) * tile->rows.count + rows.start, rows.count,
                        column);
     }
     write_edge(edges->right, is_wide, rows.start, rows.count, column);
-    return column[rows.count - 1].best;
+    return last_best;
 }
 
 static void compute_share(const tile_plan *plan, int thread, int threads, _Atomic int64_t *progress,

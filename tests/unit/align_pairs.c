@@ -69,7 +69,8 @@ static void a_grid_has_the_score_of_every_pair(void) {
     static const int32_t shapes[][4] = {{1, 1, 1, 1},       {1, 130, 67, 130}, {3, 40, 259, 40},
                                         {33, 70, 1, 260},   {9, 66, 33, 66},   {2, 1300, 17, 40},
                                         {3, 20, 19, 1300},  {2, 530, 3, 530},  {37, 18, 35, 18},
-                                        {1, 1030, 2, 1030}, {5, 260, 16, 70}};
+                                        {1, 1030, 2, 1030}, {5, 260, 16, 70},  {2, 12, 3, 9000},
+                                        {21, 300, 2, 33}};
     static ts_grid_entry sides[2][MOST_SEQUENCES];
     for (int trial = 0; trial < 6 * TS_LENGTH(shapes); trial++) {
         const int32_t *shape = shapes[trial % TS_LENGTH(shapes)];
@@ -99,13 +100,13 @@ static void a_grid_uses_all_of_16_bits(void) {
             TS_SPAN_16 - (int32_t)ts_score_span(ts_scoring_limits(&scoring), length, length);
         CU_ASSERT(ts_score_span(ts_scoring_limits(&scoring), length, length) == TS_SPAN_16);
 
-        ts_grid_entry sides[2][3];
+        ts_grid_entry sides[2][7];
         residue_count = 0;
-        for (int k = 0; k < 3; k++)
+        for (int k = 0; k < 7; k++)
             sides[0][k] = sides[1][k] = add_sequence(&scoring, length, (ts_grid_entry){0});
         memset(residues, 0, length);
         memset(residues + length, 1, length);
-        check_grid(&scoring, sides[0], 3, sides[1], 3);
+        check_grid(&scoring, sides[0], 3, sides[1], 7);
     }
 }
 
