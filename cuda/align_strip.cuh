@@ -104,9 +104,9 @@ static inline __device__ int64_t ts_sum_or(int64_t a, int b, int64_t c) {
     return ts_max(a + b, c);
 }
 
-/* Shifts in a 1 if the difference is negative. Differences within a cell fit 32 bits. */
-static __device__ unsigned ts_push_sign(unsigned bits, int difference) {
-    return __funnelshift_l(difference, bits, 1);
+/* Shifts in a 1 if the difference is negative. */
+template <typename Value> static __device__ unsigned ts_push_sign(unsigned bits, Value difference) {
+    return __funnelshift_l((unsigned)(difference >> (8 * sizeof(Value) - 32)), bits, 1);
 }
 
 template <typename Value, int HELD, bool TRACES> struct ts_strip {
@@ -182,12 +182,12 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip {
         for (int r = 0; r < HELD; r++) {
             best[r] = ts_best_of(match[r], across[r], down);
             if (TRACES) {
-                int short_of_diagonal = (int)(match[r] - best[r]),
-                    over_down = (int)(best[r] - down);
+                Value short_of_diagonal = match[r] - best[r], over_down = best[r] - down;
                 moves = ts_push_sign(moves, short_of_diagonal);
                 moves = ts_push_sign(moves, -over_down);
-                moves = ts_push_sign(moves, over_down + letter.y + (short_of_diagonal >> 31));
-                moves = ts_push_sign(moves, (int)(best[r] - across[r]) + turn[r]);
+                moves = ts_push_sign(moves, over_down + letter.y +
+                                                (short_of_diagonal >> (8 * sizeof(Value) - 1)));
+                moves = ts_push_sign(moves, best[r] - across[r] + turn[r]);
             }
             down = ts_sum_or(best[r], letter.y, down);
             across[r] = ts_sum_or(best[r], turn[r], across[r]);

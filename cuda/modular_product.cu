@@ -171,7 +171,8 @@ static __global__ void __launch_bounds__(3 * WARPGROUP, 1)
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char ring[];
     __shared__ uint64_t barriers[2][STAGES];
-    pipeline line = {product, (ts_shared_address(ring) + SWIZZLE_BYTES - 1) & -SWIZZLE_BYTES,
+    pipeline line = {product,
+                     (ts_shared_address(ring) + SWIZZLE_BYTES - 1) / SWIZZLE_BYTES * SWIZZLE_BYTES,
                      ts_shared_address(barriers[0]), ts_shared_address(barriers[1])};
     if (threadIdx.x < STAGES) {
         ts_barrier_init(line.full + 8 * threadIdx.x, 1);

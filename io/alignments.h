@@ -9,6 +9,7 @@
 typedef struct {
     const ts_sequence_set *queries, *targets;
     ts_pair_order order;
+    bool is_protein;
     bool has_fractions; /* a score may not be whole */
     int argc;           /* of the command line */
     char **argv;

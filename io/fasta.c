@@ -31,6 +31,7 @@ struct reading {
     kseq_t *record;
     int marker;       /* that starts the file's records: > or @ */
     ts_status status; /* why `fetch` ended the file early */
+    uint16_t ending;  /* the last two bytes fetched, the last one lowest */
     uint8_t codes[256];
     int64_t record_capacity, residue_capacity, name_capacity;
 };
@@ -88,6 +89,8 @@ static int fetch(reading *self, unsigned char *buffer, int size) {
 #pragma omp simd
     for (int at = 0; at < count; at++)
         buffer[at] = buffer[at] == '\r' ? '\n' : buffer[at];
+    for (int at = (int)ts_max(count - 2, 0); at < count; at++)
+        self->ending = (uint16_t)(self->ending << 8 | buffer[at]);
     self->fetched += count;
     if (self->file_bytes > 0)
         ts_progress(self->path, (double)gzoffset(self->file) / (double)self->file_bytes);
@@ -238,6 +241,13 @@ static ts_status read_records(reading *self) {
     if (!self->status && record->last_char >= 0 && record->last_char != self->marker)
         return ts_fail(TS_BAD_INPUT, "%s, record %" PRId64 ": its first line must start with @",
                        self->path, self->set->sequences.count + 1);
+    /* kseq takes a marker with nothing after it for the end of the file. */
+    bool is_pending =
+        self->marker == '@' ? record->last_char == '@' : self->ending == ('\n' << 8 | '>');
+    if (!self->status && (is_pending || self->set->sequences.count == 0))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: it ends in the header of record %" PRId64 "; was it cut short?",
+                       self->path, self->set->sequences.count + 1);
     return self->status;
 }
 
@@ -256,8 +266,6 @@ ts_status ts_fasta_read(const char *path, ts_sequence_needs needs, ts_sequence_s
                              .name_starts = ts_calloc(1, sizeof(int64_t))};
     self.record = kseq_init(&self);
     ts_status status = read_records(&self);
-    if (!status && set->sequences.count == 0)
-        status = ts_fail(TS_BAD_INPUT, "%s: it ends in its first header; was it cut short?", path);
     ts_progress_end();
     kseq_destroy(self.record);
     gzclose(self.file);

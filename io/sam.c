@@ -121,8 +121,8 @@ static void print_lines(const ts_alignments *all, void *context, FILE *to) {
 
 static ts_status append(const ts_output_file *file, int64_t offset, bool through_mpi) {
     const ts_alignments *all = file->content;
-    sam_writer self = {.has_bases =
-                           !ts_residues_are_protein(all->queries->letters | all->targets->letters)};
+    ts_residue_set letters = all->queries->letters | all->targets->letters;
+    sam_writer self = {.has_bases = !all->is_protein && !ts_residues_are_protein(letters)};
     memcpy(self.bases, TS_RESIDUE_LETTERS, TS_RESIDUES);
     self.bases[ts_residue_code('U')] = 'T';
     self.bases[ts_residue_code('X')] = self.bases[ts_residue_code('*')] = 'N';

@@ -2,13 +2,14 @@
  * the cells, in batches. A pair that would unbalance them goes down all ranks as a wavefront. */
 #pragma once
 
+#include "core/pair_order.h"
 #include "dist/engine.h"
 #include "kernels/scoring.h"
 
 /* The same on every rank. All that it points to outlives the aligner. */
 typedef struct {
     const ts_sequences *queries, *targets;
-    ts_pairing pairing; /* it gives at least one pair */
+    ts_pair_order order; /* it has at least one pair */
     const ts_scoring *scoring;
     bool traces; /* CIGARs are wanted */
 
@@ -47,7 +48,10 @@ ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem
 /* Collective. One whole solve, for a trial. A NULL sink drops the results. */
 void ts_aligner_solve(ts_aligner *aligner, const ts_alignment_sink *sink);
 
-/* Collective. If the largest pair has more than `witness_cells`, aligns it again with its CIGAR,
+/* Whether the largest pair has more than `witness_cells`. */
+bool ts_aligner_has_witness(const ts_aligner *aligner);
+
+/* Collective. If so, aligns it again with its CIGAR,
  * and gives it to put_pair on the rank that had its score. */
 void ts_aligner_witness(ts_aligner *aligner, const ts_alignment_sink *sink);
 

@@ -122,6 +122,29 @@ def test_scores_past_32_bits(tessera):
     assert_traced(result, zip(queries, targets, strict=True), **SCHEMES[-1])
 
 
+def test_a_free_end_gap_whose_cost_would_pass_32_bits(tessera):
+    operands = fasta(tessera, "q.fa", ["A" * 300 + "C" * 300]), fasta(tessera, "t.fa", ["A" * 300])
+    scheme = {"match": 1e6, "mismatch": -0.1, "gap_open": 1e6, "gap_extend": 1e6}
+    result = align(tessera, *operands, *options_of(**scheme, free_ends=True))
+    assert result.cigars == ["300=300I"]
+
+
+@pytest.mark.parametrize("scheme", [SCHEMES[1], SCHEMES[-1]], ids=["free ends", "wide"])
+def test_one_pair_down_a_wavefront_of_ranks(tessera, scheme):
+    query, target = family(13, [2900, 2300])
+    operands = fasta(tessera, "q.fa", [query]), fasta(tessera, "t.fa", [target])
+    for ranks, more in [(3, []), (4, ["--memory=400K", "--transport=staged"])]:
+        result = align(tessera, *operands, *options_of(**scheme), *more, ranks=ranks)
+        assert_traced(result, [(query, target)], **scheme)
+        assert all(rank["bytes_received"] > 8 * 2300 for rank in result.record["per_rank"][1:])
+
+
+def test_a_read_against_a_long_target_needs_little_more_than_the_target(tessera):
+    operands = "gen:dna,length=150", "gen:dna,length=1000000,seed=1"
+    record = tessera.record("align", *operands, "--score-only", "--memory=2M")
+    assert record["result"]["score"] == 150 - (1000000 - 150)  # it is a subsequence
+
+
 @pytest.mark.parametrize("ranks, memory", [(1, "200K"), (2, "1G"), (3, "300K"), (5, "2M")])
 def test_long_and_short_pairs_on_any_ranks_and_memory(tessera, ranks, memory):
     queries = family(11, [30, 1500, 0, 60, 45, 900, *range(20, 50)])

@@ -67,6 +67,8 @@ BAD_FILES = {
     "record 2 (b): it needs a line with +": b"@a\nAC\n+\nII\n@b\nAC",
     "record 1 (a): it needs a line with +": b"@a\nACGT\n+\nII",
     "record 2: its first line must start with @": b"@a\nAC\n+\nII\nb\nAC\n+\nII\n",
+    "ends in the header of record 2": b"@a\nAC\n+\nII\n@",
+    "ends in the header of record 3": b">a\nAC\n>b\n>",
     "gzip data is cut short": LONG[:-20],
     "gzip data is damaged": LONG[:-8] + bytes(4) + LONG[-4:],
 }

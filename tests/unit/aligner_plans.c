@@ -23,7 +23,7 @@ static bool is_wanted(ts_pairing pairing, int64_t query, int64_t target) {
 static void check_shares(const ts_alignment_problem *problem, int ranks) {
     int64_t next = 0, pairs = 0, cells = 0, largest = 0, targets = problem->targets->count;
     for (int64_t k = 0; k < problem->queries->count * targets; k++) {
-        if (!is_wanted(problem->pairing, k / targets, k % targets))
+        if (!is_wanted(problem->order.pairing, k / targets, k % targets))
             continue;
         int64_t own = ts_pair_cells(problem, (ts_pair_index){k / targets, k % targets});
         pairs++;
@@ -39,15 +39,17 @@ static void check_shares(const ts_alignment_problem *problem, int ranks) {
         for (int64_t query = queries.start; query < ts_range_end(queries); query++) {
             ts_range own = ts_shares_targets(&shares, problem, query);
             for (int64_t target = own.start; target < ts_range_end(own); target++, taken++) {
-                CU_ASSERT(is_wanted(problem->pairing, query, target));
+                CU_ASSERT(is_wanted(problem->order.pairing, query, target));
                 CU_ASSERT(ts_shares_owns(&shares, (ts_pair_index){query, target}));
                 CU_ASSERT(query * targets + target >= next);
                 next = query * targets + target + 1;
             }
         }
-        /* An even share, one pair that is too small to be joint, and the pairs' overheads. */
+        /* An even share, one pair that is too small or thin to be joint, and the pairs' overheads.
+         */
         double even = (double)cells / ranks;
-        CU_ASSERT(shares.own_cells <= 1.25 * even + 0x1p22 + 16 * 2e5 * (double)pairs / ranks);
+        CU_ASSERT(shares.own_cells <=
+                  1.25 * even + 0x1p22 + 128e5 * ranks + 16 * 2e5 * (double)pairs / ranks);
         ts_shares_free(&shares);
     }
     CU_ASSERT_EQUAL(taken, pairs);
@@ -61,11 +63,23 @@ static void ranks_take_each_pair_once_in_order_and_evenly(void) {
         ts_sequences targets =
             draw_lengths(pairing == TS_PAIRING_ZIP ? queries.count : 1 + draw(MOST), starts[1]);
         check_shares(
-            &(ts_alignment_problem){.queries = &queries,
-                                    .targets = pairing == TS_PAIRING_WITHIN ? &queries : &targets,
-                                    .pairing = pairing},
+            &(ts_alignment_problem){
+                .queries = &queries,
+                .targets = pairing == TS_PAIRING_WITHIN ? &queries : &targets,
+                .order = {pairing, queries.count,
+                          pairing == TS_PAIRING_WITHIN ? queries.count : targets.count}},
             1 + (int)draw(9));
     }
+}
+
+static void thin_pairs_go_to_different_ranks(void) {
+    ts_sequences queries = {.count = 4, .starts = (int64_t[]){0, 120, 240, 360, 480}};
+    ts_sequences target = {.count = 1, .starts = (int64_t[]){0, 3000000}};
+    ts_alignment_problem problem = {
+        .queries = &queries, .targets = &target, .order = {TS_PAIRING_ALL, 4, 1}};
+    ts_shares shares = ts_shares_make(&problem, 2, 1);
+    CU_ASSERT(shares.joint_count == 0 && shares.own_cells == 240 * 3e6);
+    ts_shares_free(&shares);
 }
 
 /* The CUDA table's sizes need no card. */
@@ -100,6 +114,7 @@ static void two_million_bases_each_take_under_two_gigabytes_of_any_card(void) {
 
 CU_TestInfo aligner_plan_tests[] = {
     TEST(ranks_take_each_pair_once_in_order_and_evenly),
+    TEST(thin_pairs_go_to_different_ranks),
     TEST(tiles_shrink_to_a_leaf_and_memory_is_linear),
     TEST(two_million_bases_each_take_under_two_gigabytes_of_any_card),
     CU_TEST_INFO_NULL,

@@ -6,7 +6,8 @@
 static const int64_t PLENTY = (int64_t)1 << 40;
 
 static ts_panels_plan plan_for(int64_t m, int64_t k, int64_t n, int ranks, int64_t memory) {
-    return ts_panels_plan_make(&(ts_panels_problem){{m, n}, k, 8, ranks, memory, 512, 0});
+    return ts_panels_plan_make(
+        &(ts_panels_problem){{m, n}, k, 8, ranks, memory, .panel_depth = 512});
 }
 
 static void the_grid_suits_the_shape(void) {

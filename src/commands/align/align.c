@@ -30,11 +30,13 @@ static const ts_option options[] = {
      .kind = TS_OPTION_REAL,
      .offset = FIELD(scheme.match),
      .argument = "SCORE",
+     .reals = TS_REALS_FINITE,
      .help = "The score of two equal residues (default: 1)"},
     {.name = "mismatch",
      .kind = TS_OPTION_REAL,
      .offset = FIELD(scheme.mismatch),
      .argument = "SCORE",
+     .reals = TS_REALS_FINITE,
      .help = "The score of two different residues (default: -1)"},
     {.name = "matrix",
      .kind = TS_OPTION_TEXT,
@@ -51,11 +53,13 @@ static const ts_option options[] = {
      .kind = TS_OPTION_REAL,
      .offset = FIELD(scheme.gap_open),
      .argument = "COST",
+     .reals = TS_REALS_FINITE,
      .help = "The cost of a gap's first residue (default: 1, and with a matrix 10)"},
     {.name = "gap-extend",
      .kind = TS_OPTION_REAL,
      .offset = FIELD(scheme.gap_extend),
      .argument = "COST",
+     .reals = TS_REALS_FINITE,
      .help = "The cost of each further one (default: 1, and with a matrix 0.5)"},
     {.name = "free-end-gaps",
      .kind = TS_OPTION_FLAG,
@@ -163,6 +167,7 @@ static ts_status begin(alignment_run *self) {
     ts_run *run = self->run;
     ts_alignments *all = &self->all;
     self->scoring = ts_scheme_reduce(&self->scheme, all->queries->letters | all->targets->letters);
+    all->is_protein = self->scheme.is_protein;
     all->has_fractions = self->scoring.tenths % 10 != 0;
     if (holds_cigars(run->target.format)) {
         run->target.content = all;
@@ -189,7 +194,8 @@ static void solve(alignment_run *self, ts_aligner *aligner) {
         results.array = &array;
     }
     if (run->request->check)
-        results.check = ts_alignment_check_open(run, &self->all, &self->scheme, self->traces);
+        results.check = ts_alignment_check_open(run, &self->all, &self->scheme,
+                                                ts_aligner_has_witness(aligner));
     ts_alignment_sink sink = ts_results_sink(&results);
     ts_trials *trials = &run->engine.trials;
     while (ts_trials_next(trials))
@@ -213,7 +219,7 @@ static ts_status run_align(ts_run *run) {
         return status;
     ts_alignment_problem problem = {.queries = &self->all.queries->sequences,
                                     .targets = &self->all.targets->sequences,
-                                    .pairing = self->all.order.pairing,
+                                    .order = self->all.order,
                                     .scoring = &self->scoring,
                                     .traces = self->traces,
                                     .witness_cells =

@@ -45,24 +45,16 @@ struct ts_alignment_check {
     kept_scores largest;
 };
 
-static int64_t longest_of(const ts_sequences *set) {
-    int64_t longest = 0;
-    for (int64_t index = 0; index < set->count; index++)
-        longest = ts_max(longest, ts_sequence_length(set, index));
-    return longest;
-}
-
 ts_alignment_check *ts_alignment_check_open(ts_run *run, const ts_alignments *all,
-                                            const ts_scheme *scheme, bool traces) {
+                                            const ts_scheme *scheme, bool wants_witness) {
     int64_t room = run->engine.device.budget.check / (2 * (int64_t)sizeof(kept_score));
-    int64_t cells = longest_of(&all->queries->sequences) * longest_of(&all->targets->sequences);
     ts_alignment_check *check = ts_calloc(1, sizeof *check);
     *check = (ts_alignment_check){
         .verdict = &run->record.check,
         .all = all,
         .scheme = scheme,
         .stride = ts_ceil_div(ts_order_count(&all->order), ts_min(room, LARGEST_SAMPLE)),
-        .wants_witness = !traces && cells > TS_PLAIN_CELLS,
+        .wants_witness = wants_witness,
         .most_cells = TS_PLAIN_CELLS + 1};
     return check;
 }

@@ -99,11 +99,10 @@ static bool tells_apart(const ts_score_matrix *matrix, int a, int b) {
 }
 
 /* A matrix says what the sequences are; without one, their own letters do. */
-static void merge_uracil(ts_scheme *scheme, ts_run *run, ts_residue_set letters) {
+static void merge_uracil(ts_scheme *scheme, ts_run *run) {
     ts_score_matrix *matrix = &scheme->matrix;
     int t = ts_residue_code('T'), u = ts_residue_code('U');
-    if (scheme->matrix_name ? ts_residues_are_protein(matrix->letters) || tells_apart(matrix, t, u)
-                            : ts_residues_are_protein(letters))
+    if (scheme->is_protein || (scheme->matrix_name && tells_apart(matrix, t, u)))
         return;
     if (has(matrix->letters, u) && !has(matrix->letters, t))
         score_as(matrix, t, u);
@@ -133,10 +132,12 @@ ts_status ts_scheme_fit(ts_scheme *scheme, ts_run *run) {
     ts_residue_set letters = 0;
     for (int s = 0; s < run->source_count; s++)
         letters |= run->sources[s].sequences->letters;
-    if (!scheme->matrix_name && ts_residues_are_protein(letters))
+    scheme->is_protein =
+        ts_residues_are_protein(scheme->matrix_name ? scheme->matrix.letters : letters);
+    if (!scheme->matrix_name && scheme->is_protein)
         ts_log_warning("these sequences look like protein, which is usually scored with a matrix; "
                        "try --matrix blosum62");
-    merge_uracil(scheme, run, letters);
+    merge_uracil(scheme, run);
     for (int code = 0; scheme->unknown >= 0 && code < TS_RESIDUES; code++)
         if (!has(scheme->matrix.letters, code))
             score_as(&scheme->matrix, code, scheme->unknown);

@@ -18,7 +18,8 @@ typedef struct {
     ts_score_matrix matrix;
     int32_t open, extend;
     bool free_ends;
-    int unknown; /* the code that stands for residues which the matrix lacks, or -1 */
+    bool is_protein; /* by the matrix, or else by the sequences; known once it is fitted */
+    int unknown;     /* the code that stands for residues which the matrix lacks, or -1 */
 } ts_scheme;
 
 /* Collective; returns the agreed status. */

@@ -62,8 +62,6 @@ ts_status ts_aligner_allocate(ts_aligner *self);
 /* Shows progress. */
 void ts_aligner_advance(ts_aligner *self, double cells);
 
-bool ts_aligner_has_witness(const ts_aligner *self);
-
 /* Around a kernel in the compute queue: they move so many bytes from each end of a slot's buffer.
  * After the second, the slot's event stands for all of it. */
 void ts_slot_upload(const ts_aligner *self, const ts_slot *slot, int64_t head, int64_t tail);

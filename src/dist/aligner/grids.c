@@ -108,7 +108,8 @@ static void score_others(ts_aligner *self, ts_grid_slot *box) {
     self->sink = &filler;
     for (int64_t query = box->queries.start; query < ts_range_end(box->queries); query++) {
         bool is_done = is_short(self, problem->queries, query);
-        for (int64_t target = ts_max(box->targets.start, ts_targets_of(problem, query).start);
+        for (int64_t target =
+                 ts_max(box->targets.start, ts_order_targets(&problem->order, query).start);
              target < ts_range_end(box->targets); target++)
             if (!is_done || !is_short(self, problem->targets, target))
                 ts_aligner_take(self, (ts_pair_index){query, target});
@@ -142,7 +143,7 @@ static int64_t score_rows(ts_aligner *self, ts_range queries, ts_range targets) 
     const ts_alignment_problem *problem = &self->problem;
     int64_t room = self->grids[0].slot.out.bytes / (int64_t)sizeof(double);
     int64_t rows = ts_max(room / targets.count, ts_min(LEAST_ROWS, room / LEAST_ROWS + 1));
-    if (problem->pairing == TS_PAIRING_WITHIN)
+    if (problem->order.pairing == TS_PAIRING_WITHIN)
         rows = ts_min(rows, ts_max(targets.count / TRIANGLE_SLICES, LEAST_ROWS));
     queries = fitting(self, problem->queries, queries, rows);
     while (targets.count > 0) {
@@ -159,7 +160,7 @@ void ts_grids_score(ts_aligner *self) {
     for (int64_t query = own.start; query < ts_range_end(own);) {
         /* The run may start and end within a query's targets. */
         ts_range targets = ts_shares_targets(shares, &self->problem, query);
-        bool is_whole = targets.count == ts_targets_of(&self->problem, query).count;
+        bool is_whole = targets.count == ts_order_targets(&self->problem.order, query).count;
         ts_range queries = {query, is_whole ? ts_max(shares->end.query - query, 1) : 1};
         query += targets.count ? score_rows(self, queries, targets) : 1;
     }

@@ -50,6 +50,14 @@ static void *allocate(sizing *self, ts_memory kind, int64_t bytes) {
     return ts_device_alloc(device, kind, bytes, &self->status);
 }
 
+/* A solve counts as streamed if the budget made its batches smaller. */
+static int64_t slot_bytes(const sizing *self, double wanted, int times) {
+    self->aligner->engine->trials.record->streamed |= self->slot < LARGEST_SLOT &&
+                                                      wanted > (double)(times * self->slot) &&
+                                                      self->aligner->shares.pairs > 1;
+    return up_to(wanted, times * self->slot);
+}
+
 static ts_slot allocate_slot(sizing *self, int64_t in, int64_t out) {
     return (ts_slot){
         .in = {allocate(self, TS_MEMORY_STAGING, in), allocate(self, TS_MEMORY_DEVICE, in), in},
@@ -61,11 +69,11 @@ static void size_grids(sizing *self) {
     ts_aligner *aligner = self->aligner;
     const ts_alignment_problem *problem = &aligner->problem;
     const ts_sequences *queries = problem->queries, *targets = problem->targets;
-    if (problem->traces || problem->pairing == TS_PAIRING_ZIP ||
+    if (problem->traces || problem->order.pairing == TS_PAIRING_ZIP ||
         ts_max(queries->count, targets->count) < LEAST_GRID_SIDE)
         return;
     double side = (double)sizeof(ts_grid_entry) + fmax(self->queries.mean, self->targets.mean);
-    int64_t in = up_to(2 * side * (double)ts_max(queries->count, targets->count), 2 * self->slot);
+    int64_t in = slot_bytes(self, 2 * side * (double)ts_max(queries->count, targets->count), 2);
     int64_t longest = aligner->shares.pairs < aligner->kernels->few_grid_pairs
                           ? LONGEST_IN_SMALL_GRID
                           : LONGEST_IN_GRID;
@@ -80,7 +88,7 @@ static void size_grids(sizing *self) {
     self->work = GRIDS_AT_ONCE * (double)aligner->kernels->grid_bytes(longest, longest);
     double scores = (double)queries->count * (double)targets->count * sizeof(double);
     for (int s = 0; s < 2; s++)
-        aligner->grids[s].slot = allocate_slot(self, in, up_to(scores, 2 * self->slot));
+        aligner->grids[s].slot = allocate_slot(self, in, slot_bytes(self, scores, 2));
 }
 
 /* No pair is larger than the longest query with the longest target. */
@@ -94,8 +102,8 @@ static void size_batches(sizing *self) {
         (ts_max(rows, columns) <= aligner->longest_in_grid &&
          ts_min(self->queries.shortest, self->targets.shortest) > 0))
         pairs = 0;
-    int64_t in = up_to(pairs * (double)ts_batch_in_bytes(rows, columns), self->slot);
-    int64_t out = up_to(pairs * (double)ts_batch_out_bytes(rows, columns, traces), 2 * self->slot);
+    int64_t in = slot_bytes(self, pairs * (double)ts_batch_in_bytes(rows, columns), 1);
+    int64_t out = slot_bytes(self, pairs * (double)ts_batch_out_bytes(rows, columns, traces), 2);
     for (int s = 0; s < 2; s++) {
         aligner->batches[s].slot = allocate_slot(self, in, out);
         aligner->batches[s].pairs = allocate(
@@ -127,7 +135,9 @@ static void size_wavefront(sizing *self, ts_pair_index pair, bool is_joint, bool
         self->status =
             ts_fail(TS_BAD_INPUT, "need %s of buffers on a rank, and have %s; give more --memory%s",
                     ts_text_bytes(bytes).text, ts_text_bytes(self->device).text,
-                    aligner->problem.traces ? ", or --score-only" : "");
+                    aligner->problem.traces ? ", or --score-only"
+                    : traces                ? ", or leave out --check"
+                                            : "");
     if (self->status)
         ts_set_failure("query %" PRId64 " and target %" PRId64 " (%" PRId64 " by %" PRId64
                        " residues) %s",
@@ -185,8 +195,6 @@ ts_status ts_aligner_allocate(ts_aligner *aligner) {
     aligner->ferry = allocate(&self, TS_MEMORY_STAGING, aligner->ferry_bytes);
     size_grids(&self);
     size_batches(&self);
-    aligner->engine->trials.record->streamed =
-        self.slot < LARGEST_SLOT && aligner->shares.pairs > 1;
     aligner->work_bytes = (int64_t)fmin(self.work, (double)self.device);
     aligner->work_budget = self.device;
     size_wavefronts(&self);

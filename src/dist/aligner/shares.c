@@ -2,18 +2,13 @@
 
 #include <stdlib.h>
 
+#include "kernels/alignment.h"
+
 enum {
     OVERHEAD = 16,              /* a pair costs what it would with so many more residues in each */
     JOINT_SHARE = 4,            /* a pair of more than a quarter of a rank's cells is joint */
     LEAST_JOINT_CELLS = 1 << 22 /* a smaller one takes no longer than its messages would */
 };
-
-ts_range ts_targets_of(const ts_alignment_problem *problem, int64_t query) {
-    if (problem->pairing == TS_PAIRING_ZIP)
-        return (ts_range){query, 1};
-    return ts_range_between(problem->pairing == TS_PAIRING_WITHIN ? query + 1 : 0,
-                            problem->targets->count);
-}
 
 /* Of a query's pairs with some targets, with `extra` more residues in each sequence. */
 static double cells_of(const ts_alignment_problem *problem, int64_t query, ts_range targets,
@@ -42,7 +37,7 @@ static void survey(const ts_alignment_problem *problem, ts_shares *shares) {
     const ts_sequences *targets = problem->targets;
     int64_t seen = targets->count, longest = -1, most_cells = -1;
     for (int64_t query = problem->queries->count - 1; query >= 0; query--) {
-        ts_range met = ts_targets_of(problem, query);
+        ts_range met = ts_order_targets(&problem->order, query);
         for (; seen > met.start; seen--)
             if (!ts_range_has(met, longest) ||
                 ts_sequence_length(targets, seen - 1) >= ts_sequence_length(targets, longest))
@@ -59,17 +54,23 @@ static void survey(const ts_alignment_problem *problem, ts_shares *shares) {
     }
 }
 
+/* Each rank needs a band of rows, and the pipeline as many chunks of columns. */
+static bool employs(const ts_alignment_problem *problem, ts_pair_index pair, int ranks) {
+    return ts_min(ts_pair_rows(problem, pair), ts_pair_columns(problem, pair)) >=
+           (int64_t)ranks * TS_TILE_GRAIN;
+}
+
 static void find_joint(const ts_alignment_problem *problem, int ranks, ts_shares *shares) {
     double least = shares->cells / ranks / JOINT_SHARE;
     least = least < LEAST_JOINT_CELLS ? LEAST_JOINT_CELLS : least;
     shares->joint = ts_calloc((size_t)ranks * JOINT_SHARE, sizeof *shares->joint);
     for (int64_t query = 0; ranks > 1 && query < problem->queries->count; query++) {
-        ts_range met = ts_targets_of(problem, query);
+        ts_range met = ts_order_targets(&problem->order, query);
         if (cells_of(problem, query, met, 0) <= least)
             continue;
         for (ts_pair_index pair = {query, met.start}; pair.target < ts_range_end(met);
              pair.target++)
-            if ((double)ts_pair_cells(problem, pair) > least &&
+            if ((double)ts_pair_cells(problem, pair) > least && employs(problem, pair, ranks) &&
                 shares->joint_count < ranks * JOINT_SHARE)
                 shares->joint[shares->joint_count++] = pair;
     }
@@ -78,7 +79,8 @@ static void find_joint(const ts_alignment_problem *problem, int ranks, ts_shares
 /* The cost of a query's pairs before a target. Its joint pairs, from `joint` on, cost nothing. */
 static double cost_before(const ts_alignment_problem *problem, const ts_shares *shares, int joint,
                           ts_pair_index end) {
-    ts_range targets = ts_range_between(ts_targets_of(problem, end.query).start, end.target);
+    ts_range targets =
+        ts_range_between(ts_order_targets(&problem->order, end.query).start, end.target);
     double cost = cells_of(problem, end.query, targets, OVERHEAD);
     for (; joint < shares->joint_count && compare_pairs(&shares->joint[joint], &end) < 0; joint++)
         cost -= (double)ts_pair_cells(problem, shares->joint[joint]);
@@ -93,7 +95,7 @@ static ts_pair_index cut(const ts_alignment_problem *problem, const ts_shares *s
     for (int64_t query = 0; query < problem->queries->count; query++) {
         while (joint < shares->joint_count && shares->joint[joint].query < query)
             joint++;
-        ts_range met = ts_targets_of(problem, query);
+        ts_range met = ts_order_targets(&problem->order, query);
         int64_t low = met.start, high = ts_range_end(met);
         double whole = cost_before(problem, shares, joint, (ts_pair_index){query, high});
         if (*reached + whole < goal) {
@@ -142,7 +144,7 @@ ts_range ts_shares_queries(const ts_shares *shares, const ts_alignment_problem *
 
 ts_range ts_shares_targets(const ts_shares *shares, const ts_alignment_problem *problem,
                            int64_t query) {
-    ts_range met = ts_targets_of(problem, query);
+    ts_range met = ts_order_targets(&problem->order, query);
     return ts_range_between(query == shares->begin.query ? shares->begin.target : met.start,
                             query == shares->end.query ? shares->end.target : ts_range_end(met));
 }

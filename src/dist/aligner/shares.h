@@ -24,8 +24,7 @@ typedef struct {
 ts_shares ts_shares_make(const ts_alignment_problem *problem, int ranks, int rank);
 void ts_shares_free(ts_shares *shares);
 
-/* The targets that a query meets in all, and within this rank's run. */
-ts_range ts_targets_of(const ts_alignment_problem *problem, int64_t query);
+/* The targets that a query meets within this rank's run. */
 ts_range ts_shares_targets(const ts_shares *shares, const ts_alignment_problem *problem,
                            int64_t query);
 

@@ -4,10 +4,12 @@
 
 #include "dist/partition.h"
 
+/* A level keeps about so many lines each way, and the walk then sweeps 2 / fan of its cells again
+ * at most. The last has the smallest leaves, too. */
+static const int FANS[] = {32, 16, 8, 4, 2, 0, 0};
+
 enum {
-    /* A level keeps about so many lines each way, and the walk then sweeps 2 / FAN of its cells
-     * again at most. More would save little. */
-    MOST_FAN = 32,
+    BUDGET_OF_COLUMN = 256,         /* bytes, for narrow chunks */
     FAST_GRAIN = 4 * TS_TILE_GRAIN, /* a GPU's tallest strips */
     RAMPS_IN_CHUNK = 64
 };
@@ -58,12 +60,12 @@ static int64_t spacing_for(const ts_alignment_kernels *kernels, const ts_wavefro
 }
 
 static ts_wavefront_plan lay_out(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
-                                 int fan, int64_t leaf_bytes) {
+                                 int fan, int64_t leaf_bytes, int64_t widest_chunk) {
     ts_wavefront_plan plan = {.granule = grain_for(task->rows / task->team)};
     int64_t band = ts_partition((ts_range){0, task->rows}, plan.granule, task->team, 0).count;
     int64_t rows = band, columns = task->columns, edges = task->rows + task->columns;
     int64_t cell = ts_edge_bytes(1, task->is_wide);
-    int64_t work = kernels->tile_bytes(rows, columns, task->is_wide, false);
+    int64_t work = 0;
     while (task->traces && !is_leaf(kernels, task, rows, columns, leaf_bytes)) {
         ts_line_level *level = &plan.level[plan.levels++];
         level->spacing = spacing_for(kernels, task, rows, columns, edges, fan, leaf_bytes);
@@ -74,19 +76,20 @@ static ts_wavefront_plan lay_out(const ts_alignment_kernels *kernels, const ts_w
         edges = rows + columns;
     }
     if (task->traces) {
-        work = ts_max(work, kernels->tile_bytes(rows, columns, task->is_wide, true));
+        work = kernels->tile_bytes(rows, columns, task->is_wide, true);
         take(&plan, ts_trail_bytes(rows, columns));
         plan.text_end = plan.bytes;
     }
-    plan.work = take(&plan, work);
 
     /* A chunk starts at a column line, or else at what the chunk before left in `sides`. */
-    plan.chunk = ts_round_up(chunk_columns(kernels, task, band),
+    plan.chunk = ts_round_up(ts_min(chunk_columns(kernels, task, band), widest_chunk),
                              plan.levels ? plan.level[0].spacing : TS_TILE_GRAIN);
+    int64_t chunk = ts_min(plan.chunk, task->columns);
+    plan.work = take(&plan, ts_max(work, kernels->tile_bytes(band, chunk, task->is_wide, false)));
     for (int side = 0; side < 2 && !plan.levels && plan.chunk < task->columns; side++)
         plan.sides[side] = take(&plan, band * cell);
     plan.top = take(&plan, task->team > 1 ? task->columns * cell : 0);
-    plan.bottom = take(&plan, task->team > 1 ? 2 * ts_min(plan.chunk, task->columns) * cell : 0);
+    plan.bottom = take(&plan, task->team > 1 ? 2 * chunk * cell : 0);
     plan.query = take(&plan, band);
     plan.target = take(&plan, task->columns);
     plan.figures = take(&plan, sizeof(ts_trail));
@@ -95,13 +98,15 @@ static ts_wavefront_plan lay_out(const ts_alignment_kernels *kernels, const ts_w
 
 ts_wavefront_plan ts_wavefront_plan_make(const ts_alignment_kernels *kernels,
                                          const ts_wavefront_task *task, int64_t budget) {
-    for (int fan = MOST_FAN; task->traces && fan > 1; fan /= 2) {
+    int64_t leaf_bytes = ts_min(kernels->useful_trace_bytes, budget / 4);
+    ts_wavefront_plan least = {.bytes = INT64_MAX};
+    /* Each choice is slower than the one before, and most often smaller. */
+    for (int choice = 0; least.bytes > budget && choice < 2 * TS_LENGTH(FANS); choice++) {
+        int fan = FANS[choice / 2];
         ts_wavefront_plan plan =
-            lay_out(kernels, task, fan, ts_min(kernels->useful_trace_bytes, budget / 4));
-        if (plan.bytes <= budget)
-            return plan;
+            lay_out(kernels, task, fan, choice / 2 + 1 < TS_LENGTH(FANS) ? leaf_bytes : 0,
+                    choice % 2 ? ts_max(budget / BUDGET_OF_COLUMN, 1) : task->columns);
+        least = plan.bytes < least.bytes ? plan : least;
     }
-    ts_wavefront_plan plan =
-        lay_out(kernels, task, 0, ts_min(kernels->useful_trace_bytes, budget / 4));
-    return plan.bytes <= budget ? plan : lay_out(kernels, task, 0, 0);
+    return least;
 }
