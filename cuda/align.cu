@@ -76,17 +76,17 @@ static __device__ int pair_of_task(const ts_alignment_batch &batch, int task) {
 template <bool TRACES>
 static __global__ void __launch_bounds__(TS_STRIP_THREADS, BLOCKS_ON_MULTIPROCESSOR)
     sweep_pairs(const ts_alignment_batch batch, const __grid_constant__ ts_scoring scoring) {
-    ts_strip_tabulate(&scoring);
+    bool has_byte_scores = ts_strip_tabulate(&scoring);
     for (int task; (task = ts_strip_take((int *)batch.work)) < batch.tasks;) {
         int index = pair_of_task(batch, task), strip = task - batch.pairs[index].first_task;
         ts_matrix matrix = pair_matrix(batch, index);
         int held = held_in_batch(matrix.tile.rows.count, TRACES);
         if (held == 4)
-            ts_strip_sweep<int, 4, TRACES>(&scoring, matrix, strip);
+            ts_strip_sweep<int, 4, TRACES>(&scoring, matrix, has_byte_scores, strip);
         else if (held == 8)
-            ts_strip_sweep<int, 8, TRACES>(&scoring, matrix, strip);
+            ts_strip_sweep<int, 8, TRACES>(&scoring, matrix, has_byte_scores, strip);
         else if constexpr (!TRACES)
-            ts_strip_sweep<int, 16, false>(&scoring, matrix, strip);
+            ts_strip_sweep<int, 16, false>(&scoring, matrix, has_byte_scores, strip);
     }
 }
 
@@ -133,10 +133,10 @@ template <typename Value, int HELD, bool TRACES>
 static __global__ void __launch_bounds__(TS_STRIP_THREADS, BLOCKS_ON_MULTIPROCESSOR)
     sweep_tile(const __grid_constant__ ts_matrix matrix,
                const __grid_constant__ ts_scoring scoring) {
-    ts_strip_tabulate(&scoring);
+    bool has_byte_scores = ts_strip_tabulate(&scoring);
     int64_t strips = ts_strip_count(matrix.tile.rows.count, HELD);
     for (int strip; (strip = ts_strip_take((int *)matrix.tile.work)) < strips;)
-        ts_strip_sweep<Value, HELD, TRACES>(&scoring, matrix, strip);
+        ts_strip_sweep<Value, HELD, TRACES>(&scoring, matrix, has_byte_scores, strip);
 }
 
 static __global__ void walk_tile(const ts_matrix matrix, ts_trail trail, ts_trail *to, char *end) {

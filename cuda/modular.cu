@@ -203,7 +203,7 @@ static void finish(ts_queue *queue, ts_accumulator *sum) {
 
 /* The H20 is a Hopper too, with a fraction of the tensor cores. */
 static const ts_product_rates *rates(const ts_device_identity *identity) {
-    static const ts_product_rates h100 = {{52e12, 57e12}, 1400e12, 2.4e12};
+    static const ts_product_rates h100 = {{52e12, 60e12}, 1550e12, 2.7e12};
     bool is_like = strstr(identity->name, "H100") || strstr(identity->name, "H200");
     return is_like && ts_cuda_has_warpgroups() ? &h100 : NULL;
 }

@@ -200,7 +200,9 @@ static ts_factor take_panel(summa *self, const stint *work, const arrival *comin
 static void multiply_panel(summa *self, const stint *work, const ts_panel *panel) {
     const ts_device *device = &self->engine->device;
     int slot = (int)(self->panels_done++ % 2);
-    ts_transport_await(self->engine->transport, self->panel_free[slot]);
+    bool has_peers = ts_comm_size() > 1; /* else no panel has a buffer, and each call counts */
+    if (has_peers)
+        ts_transport_await(self->engine->transport, self->panel_free[slot]);
     arrival coming[TS_SIDES];
     ts_factor factors[TS_SIDES];
     for (int side = 0; side < TS_SIDES; side++)
@@ -210,7 +212,8 @@ static void multiply_panel(summa *self, const stint *work, const ts_panel *panel
     if (self->sum.m > 0 && self->sum.n > 0)
         self->kernels->accumulate(device->compute, &self->sum, factors[TS_SIDE_A],
                                   factors[TS_SIDE_B], panel->depth.count);
-    device->backend->event_record(self->panel_free[slot], device->compute);
+    if (has_peers)
+        device->backend->event_record(self->panel_free[slot], device->compute);
 }
 
 static void multiply(summa *self, const stint *work, int64_t index) {
@@ -224,9 +227,7 @@ static void multiply(summa *self, const stint *work, int64_t index) {
         const ts_panels_method *method = self->product->method;
         if (method)
             method->begin_tile(method->context, work->outer, &self->sum);
-        ts_engine_order(engine, device->download, device->compute, self->spare);
     }
-    ts_engine_order(engine, device->upload, device->compute, self->spare);
     for (int64_t start = work->chunk.start; start < ts_range_end(work->chunk);) {
         ts_panel panel = ts_panels_panel(self->plan, work->chunk, start);
         multiply_panel(self, work, &panel);
@@ -237,7 +238,6 @@ static void multiply(summa *self, const stint *work, int64_t index) {
     }
     if (work->ends_tile && self->sum.m > 0 && self->sum.n > 0)
         self->kernels->finish(device->compute, &self->sum);
-    device->backend->event_record(self->part_free[work->slot], device->compute);
 }
 
 static void await_tile(summa *self) {
@@ -285,7 +285,9 @@ static ts_status run_resident(summa *self) {
 }
 
 static ts_status run_streamed(summa *self) {
-    ts_trials *trials = &self->engine->trials;
+    ts_engine *engine = self->engine;
+    const ts_device *device = &engine->device;
+    ts_trials *trials = &engine->trials;
     int64_t count = stint_count(self->plan);
     while (ts_trials_next(trials)) {
         ts_status status = prepare(self);
@@ -295,7 +297,11 @@ static ts_status run_streamed(summa *self) {
         load(self, &next);
         for (int64_t index = 0; index < count; index++) {
             stint work = next;
+            if (work.starts_tile)
+                ts_engine_order(engine, device->download, device->compute, self->spare);
+            ts_engine_order(engine, device->upload, device->compute, self->spare);
             multiply(self, &work, index);
+            device->backend->event_record(self->part_free[work.slot], device->compute);
             if (index + 1 < count) {
                 next = stint_at(self->plan, index + 1);
                 load(self, &next);

@@ -45,11 +45,17 @@ def compare_auto(programs: Programs, shape: tuple[int, int, int], dtype: str, ki
     m, k, n = shape
     repeat = min(max(int(5e12 / (m * k * n)), 2), 300)
     command = [*product(shape, dtype, kind), "--repeat", repeat]
-    record = programs.record(*command)
-    (blas,) = alternate([programs.tessera(*command, "--method", "blas")], rounds=1)
-    is_rejected = "guard" in record["result"]
-    method = "auto, rejected" if is_rejected else f"auto: {record['method']}"
-    own = float(np.median(record["samples"]))
+    result = {}
+
+    def auto() -> list[float]:
+        record = programs.record(*command)
+        result.update(record["result"], method=record["method"])
+        return list(record["samples"])
+
+    timers = [auto, programs.peer("cublas", dtype, m, repeat, k, n)]
+    own, blas = alternate(timers, rounds=1 if m * k * n > 1e13 else 2)
+    is_rejected = "guard" in result
+    method = "auto, rejected" if is_rejected else f"auto: {result['method']}"
     return work(shape, dtype, method).row(own, "cuBLAS", blas, least=0.9 if is_rejected else 0.97)
 
 

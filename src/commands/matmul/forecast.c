@@ -1,10 +1,10 @@
 #include "commands/matmul/forecast.h"
 
-/* The guard may add this much to BLAS's time, and a product must save as much. */
-static const double MARGIN = 0.07;
+/* Of BLAS's time: what the guard may add in vain, and what a product must save. */
+static const double MOST_WASTE = 0.095, LEAST_SAVING = 0.03;
 
 /* The guard's seconds on the host: for its launches and waits, and for each line. */
-static const double GUARD_LATENCY = 60e-6, GUARD_LINE = 15e-9;
+static const double GUARD_LATENCY = 50e-6, GUARD_LINE = 8e-9;
 
 enum {
     TILE = 256,      /* the product of residues works in whole tiles, */
@@ -21,7 +21,7 @@ int ts_forecast_moduli(const ts_product_rates *rates, const ts_panels_plan *plan
     double guard = GUARD_LATENCY + GUARD_LINE * (m + n) + 2 * measured * size / rates->bytes;
     double area = (double)(ts_round_up(plan->tile[0], TILE) * ts_round_up(plan->tile[1], TILE));
     double each = 2 * area * (k + TILE_DEPTH * panels) / rates->integers + elements / rates->bytes;
-    double moduli = ((1 - MARGIN) * blas - guard - elements * size / rates->bytes) / each;
-    bool is_worth_asking = guard <= MARGIN * blas && moduli >= (is_double ? 15 : 8);
+    double moduli = ((1 - LEAST_SAVING) * blas - guard - elements * size / rates->bytes) / each;
+    bool is_worth_asking = guard <= MOST_WASTE * blas && moduli >= (is_double ? 15 : 8);
     return is_worth_asking ? (int)fmin(moduli, TS_MOST_MODULI) : 0;
 }
