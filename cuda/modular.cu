@@ -176,10 +176,8 @@ static __global__ void rebuild(const __grid_constant__ ts_modular_tile tile, Rea
     Real *to = c + (int64_t)row * n + column;
 #pragma unroll
     for (int at = 0; at < 4; at++) {
-        int exponent =
-            tile.exponents[TS_SIDE_A][row] + tile.exponents[TS_SIDE_B][min(column + at, n - 1)];
-        made.values[at] = (Real)ts_power_times(ts_power_make(-exponent),
-                                               ts_moduli_rebuild(&tile.moduli, sums[at], LIMBS));
+        made.values[at] =
+            (Real)ts_modular_element(&tile, row, min(column + at, n - 1), sums[at], LIMBS);
         if (n % 4 != 0 && column + at < n)
             to[at] = made.values[at];
     }

@@ -4,50 +4,48 @@
 
 enum { ENTRIES_OF_THREAD = 128 };
 
-typedef unsigned long long atomic_word;
+/* Merges a figure over the lanes that share a line, and into device memory. */
+template <bool ADDS> static __device__ void merge(int64_t *into, int64_t own, int lanes) {
+    for (int apart = 1; apart < lanes; apart *= 2) {
+        int64_t other = __shfl_xor_sync(TS_CUDA_ALL_LANES, own, apart);
+        own = ADDS ? own + other : ts_max(own, other);
+    }
+    if (threadIdx.x % lanes == 0 && ADDS)
+        atomicAdd((unsigned long long *)into, own);
+    else if (threadIdx.x % lanes == 0)
+        atomicMax((unsigned long long *)into, own);
+}
 
-template <typename Real, bool GRADES>
+template <typename Real, bool SUMS>
 static __global__ void measure(const ts_lines lines, int bits, ts_line_figures *figures, int lanes,
                                int64_t stretches) {
     int64_t task = ts_cuda_thread() / lanes;
     int64_t line = lanes == 1 ? task % lines.count : task / stretches;
     int64_t stretch = lanes == 1 ? task / lines.count : task % stretches;
-    if (task >= lines.count * stretches ||
-        (GRADES && !ts_magnitude_is_finite(figures[line].largest)))
+    if (task >= lines.count * stretches || (SUMS && !ts_line_is_finite(&figures[line])))
         return;
     int64_t start = stretch * ENTRIES_OF_THREAD * lanes + threadIdx.x % lanes;
     int count = (int)ts_min(ts_ceil_div(lines.depth - start, lanes), ENTRIES_OF_THREAD);
     const Real *from =
         (const Real *)lines.data + line * lines.line_stride + start * lines.depth_stride;
-    int64_t stride = lanes * lines.depth_stride, first = 0, second = 0;
-    ts_power power = ts_power_make(GRADES ? ts_grade_exponent(figures[line].largest, bits) : 0);
-    int fineness = 0;
+    int64_t stride = lanes * lines.depth_stride;
+    ts_power power = ts_power_make(SUMS ? ts_line_exponent(&figures[line], bits) : 0);
+    ts_line_figures own = {};
 #pragma unroll 16
     for (int index = 0; index < count; index++) {
-        double value = __ldg(from + index * stride);
-        if (GRADES) {
-            uint32_t grade = ts_line_grade(power, value), above = grade + (value != 0);
-            first += grade;
-            second += (uint64_t)above * above;
-        } else {
-            first = ts_max(first, ts_magnitude_of(value));
-            second = fineness = max(fineness, ts_fineness(value));
-        }
+        if (SUMS)
+            ts_line_take_sums(&own, power, bits, __ldg(from + index * stride));
+        else
+            ts_line_take_extremes(&own, __ldg(from + index * stride));
     }
-    for (int apart = 1; apart < lanes; apart *= 2) {
-        int64_t others[] = {__shfl_xor_sync(TS_CUDA_ALL_LANES, first, apart),
-                            __shfl_xor_sync(TS_CUDA_ALL_LANES, second, apart)};
-        first = GRADES ? first + others[0] : ts_max(first, others[0]);
-        second = GRADES ? second + others[1] : ts_max(second, others[1]);
-    }
-    if (threadIdx.x % lanes != 0)
-        return;
-    if (GRADES) {
-        atomicAdd((atomic_word *)&figures[line].sum, first);
-        atomicAdd((atomic_word *)&figures[line].squares, second);
+    if (SUMS) { /* a thread's sums fit 32 bits, bar the squares, and then take fewer instructions */
+        merge<true>(&figures[line].sum, (uint32_t)own.sum, lanes);
+        merge<true>(&figures[line].squares, own.squares, lanes);
+        merge<true>(&figures[line].present, (uint32_t)own.present, lanes);
+        merge<true>(&figures[line].shortfall, (uint32_t)own.shortfall, lanes);
     } else {
-        atomicMax((atomic_word *)&figures[line].largest, first);
-        atomicMax((atomic_word *)&figures[line].fineness, second);
+        merge<false>(&figures[line].largest, own.largest, lanes);
+        merge<false>(&figures[line].fineness, own.fineness, lanes);
     }
 }
 

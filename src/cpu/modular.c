@@ -22,19 +22,14 @@ typedef struct {
 
 static void measure_line(const measuring *task, int64_t line, ts_range depth) {
     ts_line_figures own = task->figures[line];
-    if (task->bits && !ts_magnitude_is_finite(own.largest))
+    if (task->bits && !ts_line_is_finite(&own))
         return;
-    ts_power power = ts_power_make(task->bits ? ts_grade_exponent(own.largest, task->bits) : 0);
+    ts_power power = ts_power_make(task->bits ? ts_line_exponent(&own, task->bits) : 0);
     for (int64_t index = depth.start; index < ts_range_end(depth); index++) {
-        double value = entry(&task->lines, line, index);
-        if (task->bits) {
-            int64_t grade = ts_line_grade(power, value), above = grade + (value != 0);
-            own.sum += grade;
-            own.squares += above * above;
-        } else {
-            own.largest = ts_max(own.largest, ts_magnitude_of(value));
-            own.fineness = ts_max(own.fineness, ts_fineness(value));
-        }
+        if (task->bits)
+            ts_line_take_sums(&own, power, task->bits, entry(&task->lines, line, index));
+        else
+            ts_line_take_extremes(&own, entry(&task->lines, line, index));
     }
     task->figures[line] = own;
 }
@@ -150,9 +145,7 @@ static void run_finish(const void *arguments) {
                 for (int limb = 0; limb < TS_MOST_LIMBS; limb++)
                     sums[limb] += tile->residues[(index * m + row) * pitch + column] *
                                   tile->moduli.weight[index][limb];
-            int exponent = tile->exponents[TS_SIDE_A][row] + tile->exponents[TS_SIDE_B][column];
-            double value = ts_power_times(ts_power_make(-exponent),
-                                          ts_moduli_rebuild(&tile->moduli, sums, TS_MOST_LIMBS));
+            double value = ts_modular_element(tile, row, column, sums, TS_MOST_LIMBS);
             if (task->sum.dtype == TS_F32)
                 ((float *)task->sum.c)[row * n + column] = (float)value;
             else

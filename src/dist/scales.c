@@ -36,6 +36,9 @@ static int64_t workspace(const void *context, int64_t m, int64_t n, int64_t dept
 }
 
 void ts_scales_reserve(const ts_scales *scales, ts_panels_problem *problem) {
+    /* The lines' levels stay through all tiles. Of very thin factors they may pass the budget. */
+    int64_t lines = problem->extent[TS_SIDE_A] + problem->extent[TS_SIDE_B];
+    problem->memory -= ts_min(2 * lines * (int64_t)sizeof(int32_t), problem->memory / 4);
     problem->workspace = workspace;
     problem->context = scales;
     problem->panel_depth = scales->kernels->product.panel_depth;
@@ -58,8 +61,11 @@ static void merge_figures(void *into, const void *other) {
     ts_line_figures *line = into;
     const ts_line_figures *added = other;
     *line = (ts_line_figures){ts_max(line->largest, added->largest),
-                              ts_max(line->fineness, added->fineness), line->sum + added->sum,
-                              line->squares + added->squares};
+                              ts_max(line->fineness, added->fineness),
+                              line->sum + added->sum,
+                              line->squares + added->squares,
+                              line->present + added->present,
+                              line->shortfall + added->shortfall};
 }
 
 static ts_range tile_lines(const scaling *self, int side, int64_t tile) {
@@ -93,7 +99,7 @@ static void measure_tile(const ts_scales *scales, ts_summa *summa, int side, int
         ts_device_copy(device, device->compute, own->figures, own->staged, bytes);
     }
     ts_panels_visit(summa, side, tile, measure_part,
-                    &(pass){scales, side, ts_guard_grade_bits(self->product->plan.problem.k)});
+                    &(pass){scales, side, ts_guard_sum_bits(self->product->plan.problem.k)});
     ts_device_copy(device, device->compute, own->staged, own->figures, bytes);
 }
 
@@ -128,7 +134,7 @@ static ts_status allocate_workspace(const ts_scales *scales) {
     const ts_panels_plan *plan = &self->product->plan;
     int64_t m = plan->tile[TS_SIDE_A], n = plan->tile[TS_SIDE_B];
     int moduli = scales->verdict.moduli;
-    int64_t room = device->budget.device - ts_panels_bytes(plan) +
+    int64_t room = plan->problem.memory - ts_panels_bytes(plan) +
                    residue_bytes(m, n, scales->most_moduli - moduli) +
                    usual_work_bytes(scales, m, n, plan->panel);
     ts_status status = TS_OK;
@@ -189,7 +195,9 @@ ts_status ts_scales_attach(ts_scales *scales, ts_engine *engine, ts_panels *prod
         self->sides[side] = (side_state){
             .ring = ts_group_split(ts_panels_coordinate(plan, ts_comm_rank(), side)),
             .first = tile_lines(self, side, 0).start,
-            .levels = ts_calloc(plan->tile[side] * plan->tiles[side], sizeof(int32_t)),
+            .levels = ts_device_alloc(
+                &engine->device, TS_MEMORY_HOST,
+                plan->tile[side] * plan->tiles[side] * (int64_t)sizeof(int32_t), &status),
             .figures = ts_device_alloc(&engine->device, TS_MEMORY_DEVICE, bytes, &status),
             .staged = ts_device_alloc(&engine->device, TS_MEMORY_STAGING, bytes, &status),
             .measured = ts_device_event(&engine->device)};
@@ -200,10 +208,8 @@ ts_status ts_scales_attach(ts_scales *scales, ts_engine *engine, ts_panels *prod
 }
 
 void ts_scales_free(ts_scales *scales) {
-    for (int side = 0; scales->own && side < TS_SIDES; side++) {
+    for (int side = 0; scales->own && side < TS_SIDES; side++)
         ts_group_free(scales->own->sides[side].ring);
-        free(scales->own->sides[side].levels);
-    }
     free(scales->own);
     free(scales->refusal);
 }

@@ -8,7 +8,7 @@ enum { HIGHEST_LIMIT = 95 * TS_OCTAVE - 1, NO_LIMIT = 1 << 20 };
 static const double CAUTION = 1 + 0x1p-40;
 
 /* What rounding the operands may cost, in units of roundoff. Rounding the result takes one more. */
-static const double MOST_ALLOWANCE = 14.5;
+static const double MOST_ALLOWANCE = 14.9;
 
 static int phase_of(int level) {
     return level & (TS_OCTAVE - 1);
@@ -35,7 +35,16 @@ static int level_above(double value) {
     return level + 1;
 }
 
-int ts_guard_grade_bits(int64_t k) {
+/* No less than 2^octaves, for octaves that are not negative: a chord lies above the curve. */
+static double power_above(double octaves) {
+    if (octaves > 2 * TS_PRESENT_OCTAVES)
+        return INFINITY;
+    int level = (int)(octaves * TS_OCTAVE);
+    double past = octaves * TS_OCTAVE - level;
+    return (1 - past) * level_value(level) + past * level_value(level + 1);
+}
+
+int ts_guard_sum_bits(int64_t k) {
     return (int)ts_min((62 - __builtin_ctzll(ts_ceil_power_of_two(k))) / 2, 20);
 }
 
@@ -45,19 +54,21 @@ static void raise_to(double *most, double value) {
 
 void ts_guard_add(ts_side_summary *summary, const ts_line_figures *figures, int64_t count,
                   int64_t k, int32_t *levels) {
-    int bits = ts_guard_grade_bits(k);
+    int bits = ts_guard_sum_bits(k);
     for (int64_t index = 0; index < count; index++) {
         ts_line_figures line = figures[index];
         levels[index] = 0;
-        summary->has_nonfinite |= !ts_magnitude_is_finite(line.largest);
+        summary->has_nonfinite |= !ts_line_is_finite(&line);
         if (line.largest == 0 || summary->has_nonfinite)
             continue;
-        /* In grades: the norm is no more than this, and the mean no less. */
-        double norm = sqrt((double)line.squares) * CAUTION, mean = (double)line.sum / (double)k;
-        int graded = level_above(norm);
-        int level = levels[index] = graded - ts_grade_exponent(line.largest, bits) * TS_OCTAVE;
-        raise_to(&summary->spread, sqrt(norm * norm / ((double)k * mean * mean) - 1));
-        raise_to(&summary->crest[phase_of(level)], level_value(graded) / mean);
+        double shortfall = (double)line.shortfall / TS_SHORTFALL_UNITS / (double)k;
+        double middle = ts_power_of_two(bits) / power_above(shortfall);
+        int scaled = level_above(sqrt((double)line.squares) * CAUTION);
+        int level = levels[index] = scaled - ts_line_exponent(&line, bits) * TS_OCTAVE;
+        summary->absent = ts_max(summary->absent, k - line.present);
+        raise_to(&summary->shortfall, shortfall);
+        raise_to(&summary->skew, (double)line.sum / (double)k / middle);
+        raise_to(&summary->crest[phase_of(level)], level_value(scaled) / middle);
         summary->exact_limit = (int32_t)ts_max(
             summary->exact_limit, level + (line.fineness - TS_FINENESS_OF_ONE) * TS_OCTAVE);
     }
@@ -66,7 +77,9 @@ void ts_guard_add(ts_side_summary *summary, const ts_line_figures *figures, int6
 void ts_guard_merge(void *into, const void *other) {
     ts_side_summary *summary = into;
     const ts_side_summary *added = other;
-    raise_to(&summary->spread, added->spread);
+    summary->absent = ts_max(summary->absent, added->absent);
+    raise_to(&summary->shortfall, added->shortfall);
+    raise_to(&summary->skew, added->skew);
     for (int phase = 0; phase < TS_OCTAVE; phase++)
         raise_to(&summary->crest[phase], added->crest[phase]);
     summary->exact_limit = (int32_t)ts_max(summary->exact_limit, added->exact_limit);
@@ -79,13 +92,13 @@ typedef struct {
     int exact_limit;
 } loss;
 
-static loss loss_of(const ts_side_summary *summary, double overlap) {
+static loss loss_of(const ts_side_summary *summary, double factor) {
     loss made = {.exact_limit = summary->exact_limit};
     for (int limit = 0; limit < TS_OCTAVE; limit++) {
-        double unit = 0; /* of a line's integers, over its mean */
+        double unit = 0; /* of a line's integers, over its middle */
         for (int phase = 0; phase < TS_OCTAVE; phase++)
             raise_to(&unit, summary->crest[phase] / level_value(limit - phase_of(limit - phase)));
-        made.in_first_octave[limit] = overlap > 0 ? unit / 2 / overlap * CAUTION : INFINITY;
+        made.in_first_octave[limit] = isfinite(factor) ? unit / 2 * factor * CAUTION : INFINITY;
     }
     return made;
 }
@@ -123,9 +136,21 @@ static void share_out(const loss losses[TS_SIDES], double allowed, int limit[TS_
     }
 }
 
-/* The most that two limits may add up to: by Cauchy and Schwarz an element is then below P / 2. */
+/* The most that two limits may add up to: by Cauchy and Schwarz an element is then below P / 2.
+ * The margin is for the rounding of a line, which may lengthen it by 15 u, and for the rebuild. */
 static int capacity(int moduli) {
     return (int)((ts_moduli_bits(moduli) - 1) * TS_OCTAVE - 0.01);
+}
+
+/* Any row and column have `common` places at which both are present. The sum of their products
+ * there is at least k times both middles, over this factor, by the inequality of the arithmetic and
+ * geometric means. */
+static double sparsity_of(const ts_side_summary *a, const ts_side_summary *b, int64_t k) {
+    int64_t common = k - a->absent - b->absent;
+    if (common <= 0)
+        return INFINITY;
+    double thinning = (double)k / (double)common;
+    return thinning * power_above((a->shortfall + b->shortfall) * (thinning - 1));
 }
 
 ts_status ts_guard_judge(const ts_side_summary summaries[TS_SIDES], int64_t k, ts_dtype dtype,
@@ -136,8 +161,8 @@ ts_status ts_guard_judge(const ts_side_summary summaries[TS_SIDES], int64_t k, t
     double roundoff = (dtype == TS_F32 ? FLT_EPSILON : DBL_EPSILON) / 2;
     /* Few terms leave rounding no room to cancel, so they get less, to stay as good as BLAS. */
     double allowed = fmin(MOST_ALLOWANCE, sqrt((double)k) / 2) * roundoff;
-    double overlap = 1 - a->spread * b->spread * CAUTION;
-    loss losses[TS_SIDES] = {loss_of(a, overlap), loss_of(b, overlap)};
+    double sparsity = sparsity_of(a, b, k);
+    loss losses[TS_SIDES] = {loss_of(a, b->skew * sparsity), loss_of(b, a->skew * sparsity)};
     int *limit = verdict->limit;
     share_out(losses, allowed, limit);
     int needed = limit[TS_SIDE_A] + limit[TS_SIDE_B];
@@ -148,9 +173,10 @@ ts_status ts_guard_judge(const ts_side_summary summaries[TS_SIDES], int64_t k, t
         return ts_fail(TS_BAD_INPUT,
                        "the entries of a %s are too unequal in size to prove the error bound with "
                        "%d moduli",
-                       a->spread >= b->spread ? "row of A" : "column of B", most_moduli);
+                       a->exact_limit >= b->exact_limit ? "row of A" : "column of B", most_moduli);
 
     int spare = capacity(verdict->moduli) - needed;
+    /* The thousandth covers the products of two errors. */
     verdict->bound = 1.001 * roundoff;
     for (int side = 0; side < TS_SIDES; side++) {
         limit[side] = (int)ts_min(limit[side] + (spare + side) / 2, HIGHEST_LIMIT);

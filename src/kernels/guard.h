@@ -10,16 +10,19 @@
 
 enum { TS_OCTAVE = 32 };
 
-/* Of a factor's lines that are not zero. It starts as zeros, and merges by maxima. */
+/* Of a factor's lines that are not zero. It starts as zeros, and merges by maxima. A line's
+ * "middle" is the geometric mean of its sizes, with 2^bits for each absent entry. */
 typedef struct {
-    double spread;           /* a line's deviation of absolute values, over their mean */
-    double crest[TS_OCTAVE]; /* its norm over that mean, by level modulo TS_OCTAVE */
+    int64_t absent;          /* entries of a line */
+    double shortfall;        /* octaves from its middle to 2^bits */
+    double skew;             /* its mean size over its middle */
+    double crest[TS_OCTAVE]; /* its norm over its middle, by level modulo TS_OCTAVE */
     int32_t exact_limit;     /* the least with which all lines become integers without rounding */
     bool has_nonfinite;
 } ts_side_summary;
 
-/* How many bits the grades of a line of k entries may have. */
-int ts_guard_grade_bits(int64_t k);
+/* The `bits` for the sums of lines of k entries. */
+int ts_guard_sum_bits(int64_t k);
 
 /* Adds whole lines to a summary, and gives their levels. */
 void ts_guard_add(ts_side_summary *summary, const ts_line_figures *figures, int64_t count,

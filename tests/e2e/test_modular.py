@@ -42,6 +42,20 @@ def test_ordinary_operands_run_and_are_as_good_as_blas(tessera, k, dtype, most):
     assert k < 1000 or record["result"]["moduli"] <= most
 
 
+@pytest.mark.parametrize("kind", ["squares", "exponential", "a tenth zeros", "two tiny entries"])
+def test_skewed_dense_operands_run(tessera, kind):
+    a, b = normal((12, 16384)) ** 2, normal((16384, 11), seed=1) ** 2
+    if kind == "exponential":
+        a, b = (a + a[:, ::-1]) / 2, (b + b[::-1]) / 2
+    elif kind == "a tenth zeros":
+        a[:, ::10], b[5::10] = 0, 0
+    elif kind == "two tiny entries":
+        a[1, 1], b[2, 2] = 1e-300, 5e-324
+    c, record = multiply(tessera, a, b)
+    assert products.Exact(a, b).errors(c).max() <= record["result"]["error_bound"] * 2**53 <= 16
+    assert record["result"]["moduli"] <= 17
+
+
 def test_the_bound_holds_where_all_roundings_point_one_way(tessera):
     """Most of a line is just off its integers, and meets the other factor's largest entries."""
     k = 4096
@@ -128,14 +142,22 @@ def test_nan_and_infinity_are_refused(tessera, value, side):
     assert f"{side} holds NaN or infinity; use --method blas" in message
 
 
+def test_a_refusal_names_the_factor_at_fault(cpu):
+    b = normal((8, 8))
+    b[3, 3] = 1e-45
+    operands = cpu.save("a.h5", np.eye(8)), cpu.save("b.h5", b)
+    assert "a column of B are too unequal" in cpu.refusal("matmul", *operands, "--method=modular")
+
+
 def test_auto_takes_it_only_where_it_is_faster_and_safe(tessera):
-    def method(n, kind):
+    def method(n, kind, *more):
         operand = f"gen:{kind},shape={n}x{n},dtype=f32"
-        record = tessera.record("matmul", operand, operand, "--check", code=None)
+        record = tessera.record("matmul", operand, operand, "--check", *more, code=None)
         return record["method"], record["result"].get("guard"), record["check"]["passed"]
 
     assert method(256, "normal") == ("blas", None, True)
     card = tessera.record("info")["per_rank"][0]["gpu"] or ""
     if "H100" in card or "H200" in card:
         assert method(6000, "normal") == ("modular", None, True)
+        assert method(6000, "normal", "--memory=700M") == ("blas", None, True)
         assert method(6000, "constant,value=inf")[:2] == ("blas", "A holds NaN or infinity")

@@ -11,6 +11,10 @@ enum {
     TILE_DEPTH = 600 /* and each takes as long to start and store as so much of k */
 };
 
+int ts_forecast_usual_moduli(const ts_panels_problem *problem) {
+    return problem->element_size == sizeof(double) ? 15 + (problem->k > 16384) : 8;
+}
+
 int ts_forecast_moduli(const ts_product_rates *rates, const ts_panels_plan *plan) {
     bool is_double = plan->problem.element_size == sizeof(double);
     double size = (double)plan->problem.element_size, k = (double)plan->problem.k;
@@ -22,6 +26,7 @@ int ts_forecast_moduli(const ts_product_rates *rates, const ts_panels_plan *plan
     double area = (double)(ts_round_up(plan->tile[0], TILE) * ts_round_up(plan->tile[1], TILE));
     double each = 2 * area * (k + TILE_DEPTH * panels) / rates->integers + elements / rates->bytes;
     double moduli = ((1 - LEAST_SAVING) * blas - guard - elements * size / rates->bytes) / each;
-    bool is_worth_asking = guard <= MOST_WASTE * blas && moduli >= (is_double ? 15 : 8);
+    bool is_worth_asking =
+        guard <= MOST_WASTE * blas && moduli >= ts_forecast_usual_moduli(&plan->problem);
     return is_worth_asking ? (int)fmin(moduli, TS_MOST_MODULI) : 0;
 }

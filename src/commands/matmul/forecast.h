@@ -4,6 +4,9 @@
 #include "dist/panels_plan.h"
 #include "kernels/modular.h"
 
+/* What normal operands take. */
+int ts_forecast_usual_moduli(const ts_panels_problem *problem);
+
 /* The most moduli with which it would. 0 if those are too few for ordinary operands, or if asking
  * the guard in vain would cost BLAS too much. */
 int ts_forecast_moduli(const ts_product_rates *rates, const ts_panels_plan *plan);

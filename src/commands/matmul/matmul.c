@@ -83,16 +83,15 @@ static int count_worthwhile(const ts_device *device, ts_panels_problem problem, 
     scales->most_moduli = (int)ts_comm_least(rates ? ts_forecast_moduli(rates, &plan) : 0);
     while (scales->most_moduli > 0 && !ts_panels_plan_make(&problem).resident)
         scales->most_moduli--;
-    return scales->most_moduli;
+    return scales->most_moduli < ts_forecast_usual_moduli(&problem) ? 0 : scales->most_moduli;
 }
 
 /* 0 for BLAS. */
-static int most_moduli(const ts_run *run, const ts_panels_problem *problem, ts_scales *scales) {
-    int method = ((const matmul_options *)run->request->options)->method;
+static int most_moduli(const ts_device *device, int method, const ts_panels_problem *problem,
+                       ts_scales *scales) {
     if (method == BLAS || problem->k == 0)
         return 0;
-    return method == AUTO ? count_worthwhile(&run->engine.device, *problem, scales)
-                          : TS_MOST_MODULI;
+    return method == AUTO ? count_worthwhile(device, *problem, scales) : TS_MOST_MODULI;
 }
 
 static void record_method(ts_record *record, const ts_scales *scales, int method) {
@@ -132,7 +131,7 @@ static ts_status run_matmul(ts_run *run) {
         problem.most_tile_rows = ts_freivalds_most_rows(&device->budget, problem.extent[TS_SIDE_B]);
     int method = ((const matmul_options *)run->request->options)->method;
     ts_scales scales = {.kernels = device->backend->modular, .may_fall_back = method == AUTO};
-    scales.most_moduli = most_moduli(run, &problem, &scales);
+    scales.most_moduli = most_moduli(device, method, &problem, &scales);
     if (scales.most_moduli)
         ts_scales_reserve(&scales, &problem);
     product.plan = ts_panels_plan_make(&problem);
