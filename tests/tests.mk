@@ -46,7 +46,7 @@ $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.cu.o
 
 test: $(TEST_PROGRAMS)
 	$(BUILD)/unit-tests
-	$(PYTEST) -n auto --maxprocesses 8 --dist worksteal tests/e2e $(PYTEST_FLAGS)
+	$(PYTEST) -n auto --maxprocesses 8 --dist worksteal tests/e2e tests/analysis $(PYTEST_FLAGS)
 
 .PHONY: slurm-suite
 test-slurm:
@@ -83,9 +83,9 @@ lint:
 	$(call TOOL,clang-format) --dry-run --Werror $(FORMATTED)
 	$(PYTHON) tests/tools/layers.py
 	shellcheck .ci/run jobs/*.sh jobs/*.slurm tests/tools/*.sh
-	$(PYTHON) -m ruff check tests
-	$(PYTHON) -m ruff format --check tests
-	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/tools
+	$(PYTHON) -m ruff check tests analysis
+	$(PYTHON) -m ruff format --check tests analysis
+	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/tools analysis/tessera_analysis
 	$(MAKE) --no-print-directory -s -j$(shell nproc) BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
 		$(patsubst %,$(BUILD)/lint/obj/%.o,$(COMPILED))
@@ -95,5 +95,5 @@ lint:
 
 format:
 	$(call TOOL,clang-format) -i $(FORMATTED)
-	$(PYTHON) -m ruff check --select I --fix tests
-	$(PYTHON) -m ruff format tests
+	$(PYTHON) -m ruff check --select I --fix tests analysis
+	$(PYTHON) -m ruff format tests analysis
