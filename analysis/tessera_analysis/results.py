@@ -103,6 +103,11 @@ class Result(Mapping[str, "h5py.Dataset"]):
 
     def cigar(self, *index: int) -> str:
         """The alignment whose score is data[index]."""
+        span = self.cigar_span(*index)
+        return bytes(self["cigar/text"][span]).decode()
+
+    def cigar_span(self, *index: int) -> slice:
+        """Where that alignment lies in cigar/text, for one too long to read at once."""
         if "cigar" not in self.file:
             raise AnalysisError(f"{self.path} has no alignments; run align without --score-only")
         shape = self.data.shape
@@ -114,7 +119,7 @@ class Result(Mapping[str, "h5py.Dataset"]):
         for i, size in zip(index, shape, strict=True):
             place = place * size + int(i) % size
         start, end = self.file["cigar/offsets"][place : place + 2]
-        return bytes(self.file["cigar/text"][start:end]).decode()
+        return slice(int(start), int(end))
 
 
 def _record_of(path: Path, file: h5py.File) -> Record:

@@ -1,0 +1,63 @@
+"""The text and the frame that all figures share."""
+
+from collections.abc import Sequence
+
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import MaxNLocator
+
+from ..errors import AnalysisError
+from ..results import Result
+
+ONE_PANEL = (7.0, 5.6)
+TWO_PANELS = (11.0, 4.8)
+
+
+def plain(text: str, longest: int = 48) -> str:
+    """A user's text as Matplotlib will show it literally, with the middle cut from a long one."""
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
+    return "".join(c if c.isprintable() else "?" for c in text).replace("$", r"\$")
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return " × ".join(f"{size:,}" for size in shape) or "scalar"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def new_figure(result: Result) -> Figure:
+    figure = Figure(figsize=ONE_PANEL, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.12))
+    record = result.record
+    words = f"{record['command']} on {counted(record['ranks'], 'rank')}"
+    if not record.get("check", {}).get("passed", True):
+        words += ", FAILED --check"
+    figure.suptitle(f"{plain(result.path.name, 40)}: {plain(words)}", fontweight="bold")
+    return figure
+
+
+def title(*lines: str) -> str:
+    return "\n".join(filter(None, lines))
+
+
+def tick_whole_numbers(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5], min_n_ticks=1))
+
+
+def refuse_index(result: Result, index: tuple[int, ...]) -> None:
+    if index:
+        raise AnalysisError(f"--index has nothing to choose in {result.path}; leave it out")
+
+
+def require_index(result: Result, index: tuple[int, ...], sizes: Sequence[int]) -> None:
+    if not sizes:
+        refuse_index(result, index)
+    if len(index) != len(sizes) or any(not 0 <= i < n for i, n in zip(index, sizes, strict=True)):
+        raise AnalysisError(
+            f"{result.path} is {shape_text(result.data.shape)}, so --index runs from "
+            f"{','.join('0' * len(sizes))} to {','.join(str(n - 1) for n in sizes)}"
+        )
