@@ -188,4 +188,5 @@ extern "C" const ts_backend ts_cuda_backend = {
     .image = &ts_cuda_image,
     .spiral = &ts_cuda_spiral,
     .alignment = &ts_cuda_alignment,
+    .arithmetic = &ts_cuda_arithmetic,
 };

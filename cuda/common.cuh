@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "kernels/alignment.h"
+#include "kernels/arithmetic.h"
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
@@ -31,6 +32,7 @@ extern const ts_hermite_kernels ts_cuda_hermite;
 extern const ts_image_kernels ts_cuda_image;
 extern const ts_spiral_kernels ts_cuda_spiral;
 extern const ts_alignment_kernels ts_cuda_alignment;
+extern const ts_arithmetic_kernels ts_cuda_arithmetic;
 }
 
 /* Aborts the job if a CUDA call failed. After a launch, pass cudaGetLastError(). */

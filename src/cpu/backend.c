@@ -145,4 +145,5 @@ const ts_backend ts_cpu_backend = {
     .image = &ts_cpu_image,
     .spiral = &ts_cpu_spiral,
     .alignment = &ts_cpu_alignment,
+    .arithmetic = &ts_cpu_arithmetic,
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/alignment.h"
+#include "kernels/arithmetic.h"
 #include "kernels/elementwise.h"
 #include "kernels/fold.h"
 #include "kernels/generator.h"
@@ -35,3 +36,4 @@ extern const ts_hermite_kernels ts_cpu_hermite;
 extern const ts_image_kernels ts_cpu_image;
 extern const ts_spiral_kernels ts_cpu_spiral;
 extern const ts_alignment_kernels ts_cpu_alignment;
+extern const ts_arithmetic_kernels ts_cpu_arithmetic;

@@ -79,6 +79,7 @@ typedef struct {
     const struct ts_image_kernels *image;
     const struct ts_spiral_kernels *spiral;
     const struct ts_alignment_kernels *alignment;
+    const struct ts_arithmetic_kernels *arithmetic;
 } ts_backend;
 
 /* The CPU's kernels also take a NULL queue, and then run at once in the calling thread. */
