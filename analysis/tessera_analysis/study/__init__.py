@@ -1,0 +1,1 @@
+"""Strong and weak scaling studies, with the standard library alone. See docs/scaling.md."""
