@@ -1,0 +1,52 @@
+"""What the models of all patterns share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from .machine import Machine
+
+Record = Mapping[str, Any]
+SIZES = {"u8": 1, "u16": 2, "i32": 4, "i64": 8, "f32": 4, "f64": 8}
+
+
+class NotModelled(Exception):
+    """There is no model of this run. The message says why."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """One rank's part in one solve."""
+
+    work: float  # in what the record's rate counts: operations, bytes, cells, ...
+    bytes: int = 0  # received
+    messages: int = 0  # received
+    collectives: int = 0
+
+
+class Problem(Protocol):
+    """A workload of some size, with all that its plan depends on but the ranks."""
+
+    @property
+    def work(self) -> float:
+        """As the record's rate counts it."""
+
+    def grown(self, factor: float) -> "Problem":
+        """With `factor` times the work, by the workload's weak law."""
+
+    def loads(self, ranks: int) -> list[Load]: ...
+
+    def seconds(self, ranks: int, machine: "Machine", pace: float) -> float:
+        """Of a solve, if a busy device takes `pace` seconds for a unit of work."""
+
+
+def ceil_div(count: int, by: int) -> int:
+    return -(-count // by)
+
+
+def partition(count: int, granule: int, parts: int) -> list[range]:
+    """Whole granules for each part, and one more for the first parts, as in dist/partition.c."""
+    each, extra = divmod(ceil_div(count, granule), parts)
+    cuts = [min((part * each + min(part, extra)) * granule, count) for part in range(parts + 1)]
+    return [range(cuts[part], cuts[part + 1]) for part in range(parts)]
