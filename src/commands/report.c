@@ -15,7 +15,7 @@
 ts_rank_record ts_report_rank(const ts_run *run) {
     const ts_device *device = &run->engine.device;
     ts_rank_record own = {.threads = run->threads,
-                          .bytes_received = ts_transport_received(run->engine.transport),
+                          .bytes_received = run->record.bytes_received,
                           .peak_bytes = device->peak_bytes,
                           .peak_host_bytes = device->peak_host_bytes,
                           .resident_bytes = ts_system_peak_resident()};
@@ -42,13 +42,6 @@ json_t *ts_report_libraries(const ts_run *run) {
     return libraries;
 }
 
-static json_t *shape_to_json(const ts_shape *shape) {
-    json_t *json = json_array();
-    for (int axis = 0; axis < shape->axes; axis++)
-        json_array_append_new(json, json_integer(shape->size[axis]));
-    return json;
-}
-
 static json_t *inputs_to_json(const ts_run *run) {
     json_t *inputs = json_array();
     for (int s = 0; s < run->source_count; s++) {
@@ -57,7 +50,7 @@ static json_t *inputs_to_json(const ts_run *run) {
         json_t *input =
             json_pack("{s:o, s:o, s:o, s:s}", "operand", ts_json_text(source->text), "path",
                       path ? ts_json_text(path) : json_null(), "shape",
-                      shape_to_json(&source->given_shape), "dtype", ts_dtype_name(source->dtype));
+                      ts_json_shape(&source->given_shape), "dtype", ts_dtype_name(source->dtype));
         if (source->sequences)
             json_object_set_new(input, "residues", json_integer(ts_shape_elements(&source->shape)));
         json_array_append_new(inputs, input);
@@ -101,7 +94,7 @@ static json_t *describe_run(const ts_run *run, const ts_rank_record *ranks) {
     json_object_set_new(json, "argv", argv);
     json_object_set_new(json, "version", json_string(TS_VERSION));
     json_object_set_new(json, "inputs", inputs_to_json(run));
-    json_object_set_new(json, "shape", shape_to_json(&run->shape));
+    json_object_set_new(json, "shape", ts_json_shape(&run->shape));
     json_object_set_new(json, "libraries", ts_report_libraries(run));
     json_object_set_new(json, "slurm", slurm_to_json());
     json_object_set_new(json, "ranks", json_integer(ts_comm_size()));

@@ -200,15 +200,17 @@ static void release(ts_run *run) {
     free(run->record.outcome);
     free(run->record.samples);
     json_decref(run->record.result);
+    json_decref(run->record.counts);
 }
 
 ts_status ts_run_request(const ts_request *request) {
     if (request->checkpoint) /* again, as MPI may have taken them meanwhile */
         ts_stop_catch_signals();
-    ts_run run = {.request = request,
-                  .target = {request->output, .replace = request->force, .io = request->io},
-                  .threads = ts_place_threads(),
-                  .record = {.checked = request->check, .result = json_object()}};
+    ts_run run = {
+        .request = request,
+        .target = {request->output, .replace = request->force, .io = request->io},
+        .threads = ts_place_threads(),
+        .record = {.checked = request->check, .result = json_object(), .counts = json_object()}};
     ts_status status = request->command->reads_sequences ? TS_OK : open_operands(&run);
     if (!status)
         status = request->command->run(&run);

@@ -34,6 +34,13 @@ json_t *ts_json_real(double value) {
     return isfinite(value) ? json_real(value) : json_string(ts_text_real(value).text);
 }
 
+json_t *ts_json_shape(const ts_shape *shape) {
+    json_t *json = json_array();
+    for (int axis = 0; axis < shape->axes; axis++)
+        json_array_append_new(json, json_integer(shape->size[axis]));
+    return json;
+}
+
 uint64_t ts_json_digest(const json_t *json) {
     char *text = json_dumps(json, JSON_ENCODE_ANY | JSON_COMPACT | JSON_SORT_KEYS);
     uint64_t digest = 0;
@@ -126,5 +133,6 @@ void ts_record_to_json(const ts_record *record, const ts_rank_record *ranks, int
                                       "error", ts_json_real(check->error), "bound",
                                       ts_json_real(check->bound), "unverified",
                                       (json_int_t)check->unverified));
+    json_object_set(json, "counts", record->counts);
     json_object_set(json, "result", record->result);
 }

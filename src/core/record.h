@@ -34,6 +34,8 @@ typedef struct {
     bool checked;
     ts_check check; /* each rank's own, until the run merges them */
     json_t *result;
+    json_t *counts;         /* of events in the last solve; see dist/trials.h */
+    int64_t bytes_received; /* by this rank, in that solve */
     ts_history history;
     char *outcome;    /* a line for the summary, or NULL */
     bool is_doubtful; /* the outcome is a warning */
@@ -57,6 +59,8 @@ void ts_record_to_json(const ts_record *record, const ts_rank_record *ranks, int
 
 /* JSON has no NaN or infinity; they become the strings "nan", "inf" and "-inf". */
 json_t *ts_json_real(double value);
+
+json_t *ts_json_shape(const ts_shape *shape);
 
 /* Of its text; see ts_digest_term. */
 uint64_t ts_json_digest(const json_t *json);

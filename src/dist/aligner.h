@@ -40,7 +40,7 @@ typedef struct ts_aligner ts_aligner;
 
 /* Collective; returns the agreed status. Plans the work and takes its memory: up to the device's
  * budget and half of the host's. Refuses a pair that does not fit. Sets the record's method,
- * work, unit and `streamed`, and its result's `pairs` and `cells`. */
+ * work, unit and `streamed`, and its result's `pairs`, `cells` and `plan`. */
 ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem,
                           ts_aligner **opened);
 

@@ -288,6 +288,13 @@ static void copy_flag(folder *self, int32_t *to, const int32_t *from) {
     ts_engine_await(self->engine, device->compute, TS_PHASE_COMPUTE);
 }
 
+static json_t *describe(const ts_reduction_plan *plan) {
+    const ts_reduction_problem *problem = &plan->problem;
+    return json_pack("{s:o, s:o, s:i, s:I, s:I}", "shape", ts_json_shape(&problem->shape), "block",
+                     ts_json_shape(&problem->block), "axis", problem->axis, "leaf",
+                     (json_int_t)plan->leaf, "node_bytes", (json_int_t)problem->node_size);
+}
+
 ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
     int rank = ts_comm_rank();
     folder self = {.engine = engine, .reduction = reduction, .plan = make_plan(engine, reduction)};
@@ -305,6 +312,7 @@ ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
     copy_flag(&self, self.spec.overflowed, self.overflowed);
 
     engine->trials.record->streamed = !self.plan.resident && reduction->source;
+    json_object_set_new(engine->trials.record->result, "plan", describe(&self.plan));
     ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
     if (self.plan.resident)
         run_resident(&self);

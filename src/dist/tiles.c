@@ -266,12 +266,24 @@ static void run_resident(flow *self) {
     ts_drain_flush(&engine->drain);
 }
 
+static json_t *pair_to_json(const int64_t *pair) {
+    return ts_json_shape(&(ts_shape){2, {pair[0], pair[1]}});
+}
+
+static json_t *describe(const ts_tiles_problem *problem) {
+    return json_pack("{s:o, s:b, s:I, s:o, s:o}", "reach", pair_to_json(problem->reach), "wraps",
+                     problem->wraps, "pixel_bytes", (json_int_t)problem->input_pixel, "read_grain",
+                     pair_to_json(problem->read_grain), "write_grain",
+                     pair_to_json(problem->write_grain));
+}
+
 ts_status ts_tiles_run(ts_engine *engine, const ts_tiles *tiles, int64_t *count) {
     flow self = {.engine = engine, .tiles = tiles};
     choose_plan(&self);
     ts_status status = allocate(&self);
     if (!status) {
         engine->trials.record->streamed = !self.plan.resident;
+        json_object_set_new(engine->trials.record->result, "plan", describe(&self.plan.problem));
         ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
         (self.plan.resident ? run_resident : run_streamed)(&self);
         ts_engine_read_figures(engine, count, sizeof *count);

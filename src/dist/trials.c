@@ -9,6 +9,7 @@ static double solving_clock(void) {
 
 static void start_clock(ts_trials *trials) {
     ts_transport_reset_count(trials->transport);
+    json_object_clear(trials->record->counts);
     trials->began = solving_clock();
 }
 
@@ -22,7 +23,9 @@ bool ts_trials_next(ts_trials *trials) {
         record->samples = ts_calloc(trials->repeat, sizeof *record->samples);
     else if (trials->started > 1 || trials->repeat == 0)
         record->samples[record->sample_count++] = seconds;
-    if (ts_trials_is_last(trials))
+    record->bytes_received = ts_transport_received(trials->transport);
+    trials->is_running = !ts_trials_is_last(trials);
+    if (!trials->is_running)
         return false;
     trials->started++;
     start_clock(trials);
@@ -38,6 +41,28 @@ void ts_trials_restart(ts_trials *trials) {
 
 bool ts_trials_is_last(const ts_trials *trials) {
     return trials->started == trials->repeat + 1;
+}
+
+static json_t *raised(const json_t *count, int64_t more) {
+    return json_integer(json_integer_value(count) + more);
+}
+
+void ts_trials_count(const ts_trials *trials, const char *name, int64_t more) {
+    json_t *counts = trials->record->counts;
+    if (trials->is_running)
+        json_object_set_new(counts, name, raised(json_object_get(counts, name), more));
+}
+
+void ts_trials_count_for(const ts_trials *trials, const char *name, int rank, int64_t more) {
+    if (!trials->is_running)
+        return;
+    json_t *list = json_object_get(trials->record->counts, name);
+    if (!list) {
+        json_object_set_new(trials->record->counts, name, list = json_array());
+        for (int each = 0; each < ts_comm_size(); each++)
+            json_array_append_new(list, json_integer(0));
+    }
+    json_array_set_new(list, rank, raised(json_array_get(list, rank), more));
 }
 
 void ts_trials_progress(const ts_trials *trials, double fraction) {

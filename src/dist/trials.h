@@ -14,6 +14,7 @@ typedef struct {
     ts_transport *transport;
     int started;
     double began;
+    bool is_running;
 } ts_trials;
 
 /* Collective. Ends the running trial, whose sample is the slowest rank's seconds without those
@@ -24,6 +25,11 @@ bool ts_trials_next(ts_trials *trials);
 void ts_trials_restart(ts_trials *trials);
 
 bool ts_trials_is_last(const ts_trials *trials);
+
+/* Adds to one of the record's `counts`, or to a rank's entry in a list of them. Like the bytes
+ * received, they cover what the last sample does. All ranks count alike. */
+void ts_trials_count(const ts_trials *trials, const char *name, int64_t more);
+void ts_trials_count_for(const ts_trials *trials, const char *name, int rank, int64_t more);
 
 /* Shows progress, given the fraction of the running trial that is done. */
 void ts_trials_progress(const ts_trials *trials, double fraction);

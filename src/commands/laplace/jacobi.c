@@ -47,6 +47,7 @@ static uint64_t digest_of(const ts_laplace *self, const ts_patch *patch) {
 
 bool ts_laplace_repeats(ts_laplace *self) {
     take_pass(self, 2, false);
+    ts_trials_count(&self->run->engine.trials, "floor_tests", 1);
     return digest_of(self, &self->levels->spare) == digest_of(self, &self->levels->cells);
 }
 

@@ -126,6 +126,13 @@ ts_body *ts_nbody_own(const ts_nbody *self) {
     return self->bodies + (self->integrator->has_block_steps ? self->own.start : 0);
 }
 
+void ts_nbody_share(ts_nbody *self, void *items, int size, ts_range own, int64_t count) {
+    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
+    ts_comm_share(items, size, own);
+    ts_clock_enter(before);
+    ts_transport_count(self->run->engine.transport, (count - own.count) * size);
+}
+
 void ts_nbody_upload(ts_nbody *self) {
     ts_engine *engine = &self->run->engine;
     ts_range held = self->integrator->has_block_steps ? (ts_range){0, self->count} : self->own;
@@ -139,5 +146,6 @@ void ts_nbody_gather(ts_nbody *self, const ts_body *own) {
     ts_device_copy(&engine->device, engine->device.compute, self->host + self->own.start, own,
                    body_bytes(self->own.count));
     ts_transport_await_queue(engine->transport, engine->device.compute);
-    ts_comm_share(self->host, sizeof(ts_body), self->own);
+    ts_nbody_share(self, self->host, sizeof(ts_body), self->own, self->count);
+    ts_trials_count(&engine->trials, "gathers", 1);
 }

@@ -146,6 +146,8 @@ static bool take_block(ts_nbody *self, ts_hermite_mode mode, int64_t tick, int l
     kernels->correct(device->compute, block);
     ts_device_copy(device, device->compute, steps->levels, block->levels, active);
     ts_transport_await_queue(engine->transport, device->compute);
+    ts_trials_count(&engine->trials, "block_steps", 1);
+    ts_trials_count(&engine->trials, "active_groups", ts_ceil_div(active, TS_GROUP));
     if (mode == TS_HERMITE_CORRECT)
         self->interactions += (double)active * (double)self->count;
     return sort_by_level(steps, active);

@@ -1,7 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "comm/comm.h"
 #include "commands/nbody/system.h"
 #include "core/text.h"
 
@@ -26,7 +25,9 @@ static void add_up(ts_nbody *self, double row[TS_LOG_WIDTH]) {
     ts_device_copy(device, device->compute, self->host_totals + own.start, self->totals,
                    own.count * (int64_t)sizeof(ts_totals));
     ts_transport_await_queue(engine->transport, device->compute);
-    ts_comm_share(self->host_totals, sizeof(ts_totals), own);
+    ts_nbody_share(self, self->host_totals, sizeof(ts_totals), own,
+                   ts_ceil_div(self->count, TS_GROUP));
+    ts_trials_count(&engine->trials, "energies", 1);
     long double sums[FIGURES] = {0};
     for (int64_t group = 0; group * TS_GROUP < self->count; group++)
         for (int f = 0; f < FIGURES; f++)
@@ -78,6 +79,8 @@ void ts_nbody_report(ts_nbody *self, const double row[TS_LOG_WIDTH]) {
             "kinetic_energy", ts_json_real(row[TS_LOG_KINETIC]), "potential_energy",
             ts_json_real(row[TS_LOG_POTENTIAL]), "energy_drift", ts_json_real(drift), "snapshots",
             (json_int_t)self->snapshots, "lineage", ts_checkpoint_digest(self->lineage)));
+    json_object_set_new(record->result, "plan",
+                        json_pack("{s:I}", "tile", (json_int_t)self->pairs.plan.tile));
     /* Motion as a whole would make any change look small. */
     double bulk = 0;
     for (int axis = 0; axis < 3; axis++)

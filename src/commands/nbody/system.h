@@ -75,6 +75,9 @@ ts_status ts_nbody_load(ts_nbody *self);
 /* Not collective. The own bodies on the device. */
 ts_body *ts_nbody_own(const ts_nbody *self);
 
+/* As ts_comm_share, for so many items in all, and counted as traffic. */
+void ts_nbody_share(ts_nbody *self, void *items, int size, ts_range own, int64_t count);
+
 /* From the host to the device; and from each rank's `own` bodies to every host. */
 void ts_nbody_upload(ts_nbody *self);
 void ts_nbody_gather(ts_nbody *self, const ts_body *own);

@@ -33,6 +33,20 @@ static const char *method_of(const ts_aligner *self) {
     return is_batched ? "batches" : "wavefront";
 }
 
+static json_t *describe(const ts_aligner *self) {
+    ts_pair_index largest = self->shares.largest;
+    ts_shape sides = {
+        2, {ts_pair_rows(&self->problem, largest), ts_pair_columns(&self->problem, largest)}};
+    int64_t at_once = ts_wavefront_rows_at_once(self->kernels);
+    json_t *ramps = json_array();
+    for (int64_t rows = TS_TILE_GRAIN; rows < 2 * at_once; rows *= 2)
+        json_array_append_new(ramps, json_integer(self->kernels->ramp_columns(rows)));
+    return json_pack("{s:o, s:b, s:[I, I, I], s:I, s:o}", "largest", ts_json_shape(&sides),
+                     "traces", self->problem.traces, "span", (json_int_t)self->limits.gain,
+                     (json_int_t)self->limits.drift, (json_int_t)-self->limits.floor,
+                     "rows_at_once", (json_int_t)at_once, "ramps", ramps);
+}
+
 ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem,
                           ts_aligner **opened) {
     ts_aligner *self = *opened = ts_calloc(1, sizeof *self);
@@ -52,6 +66,7 @@ ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem
     json_object_set_new(record->result, "cells",
                         record->work < 0x1p53 ? json_integer((json_int_t)record->work)
                                               : json_real(record->work));
+    json_object_set_new(record->result, "plan", describe(self));
     return status;
 }
 
@@ -115,11 +130,7 @@ bool ts_aligner_has_witness(const ts_aligner *self) {
 void ts_aligner_witness(ts_aligner *self, const ts_alignment_sink *sink) {
     if (!ts_aligner_has_witness(self))
         return;
-    /* Its messages are no part of a solve. */
-    ts_transport *transport = self->engine->transport;
-    int64_t received = ts_transport_received(transport);
     ts_aligned_pair aligned = ts_wavefront_align(self, self->shares.largest, true, true);
-    ts_transport_count(transport, received - ts_transport_received(transport));
     if (ts_shares_owns(&self->shares, self->shares.largest))
         sink->put_pair(sink->context, &aligned);
     free((char *)aligned.cigar);

@@ -4,7 +4,11 @@
 
 #include "comm/comm.h"
 #include "dist/aligner/aligner.h"
+#include "dist/aligner/guess.h"
 #include "dist/partition.h"
+
+/* A guess ends after so many times the columns that a band has of a straight path. */
+enum { LONGEST_GUESS = 4 };
 
 typedef struct {
     ts_aligner *aligner;
@@ -15,6 +19,10 @@ typedef struct {
     ts_alignment_tile band;
     ts_trail trail;
     char *text_end;
+    ts_guess guess;
+    bool is_guessing;
+    int64_t leftmost; /* the column at which a walk stops */
+    int64_t spared;   /* rows that the true walk took from the guess */
 } wavefront;
 
 ts_wavefront_task ts_wavefront_task_of(const ts_aligner *self, ts_pair_index pair, bool is_joint,
@@ -94,8 +102,28 @@ static void sweep_chunk(const wavefront *self, int64_t index, ts_range columns, 
     self->aligner->kernels->sweep(self->aligner->engine->device.compute, &tile, &edges);
 }
 
+static bool guesses(const wavefront *self) {
+    return self->plan.levels > 0 && self->place < self->last;
+}
+
+/* Waits for a chunk's last row. Neighbours score nearly alike, so it looks at a few cells only. */
+static void seek_peak(wavefront *self, ts_range columns, const char *row) {
+    const ts_aligner *aligner = self->aligner;
+    const ts_device *device = &aligner->engine->device;
+    int64_t cell = ts_edge_bytes(1, self->task.is_wide);
+    int64_t stride =
+        ts_max(TS_TILE_GRAIN / 4, ts_ceil_div(columns.count, aligner->ferry_bytes / cell));
+    int64_t count = ts_ceil_div(columns.count, stride);
+    device->backend->copy(device->compute,
+                          &(ts_copy){aligner->ferry, row, cell, count, cell, stride * cell});
+    ts_engine_await(aligner->engine, device->compute, TS_PHASE_COMPUTE);
+    for (int64_t k = 0; k < count; k++)
+        ts_guess_consider(&self->guess, &self->band, columns.start + k * stride + 1,
+                          aligner->ferry + k * cell);
+}
+
 /* A chunk's last row travels while the next is swept, so there is room for two. */
-static void sweep_band(const wavefront *self) {
+static void sweep_band(wavefront *self) {
     ts_aligner *aligner = self->aligner;
     const ts_wavefront_plan *plan = &self->plan;
     ts_range whole = self->band.columns;
@@ -119,7 +147,10 @@ static void sweep_band(const wavefront *self) {
         if (to)
             ts_channel_wait(to, sent[index % 2]);
         sweep_chunk(self, index, columns, bottom);
-        ts_engine_await(aligner->engine, aligner->engine->device.compute, TS_PHASE_COMPUTE);
+        if (guesses(self))
+            seek_peak(self, columns, bottom);
+        else
+            ts_engine_await(aligner->engine, aligner->engine->device.compute, TS_PHASE_COMPUTE);
         if (to)
             sent[index % 2] =
                 ts_channel_post(to, bottom, ts_edge_bytes(columns.count, self->task.is_wide));
@@ -139,11 +170,16 @@ static void trace_leaf(wavefront *self, const ts_alignment_tile *tile) {
     int64_t written = self->trail.written;
     self->trail.written += before;
     ferry(self, self->text_end - self->trail.written, end - written, written, false);
+    if (self->is_guessing)
+        ts_guess_note(&self->guess, self->trail);
+    else
+        self->spared += ts_guess_follow(&self->guess, &self->trail, self->text_end);
 }
 
 /* Walks from where the trail stands in a tile, whose lines are at `level`, until it leaves it. */
 static void walk(wavefront *self, const ts_alignment_tile *tile, int level) {
-    while (self->trail.row > tile->rows.start && self->trail.column > tile->columns.start) {
+    while (self->trail.row > tile->rows.start &&
+           self->trail.column > ts_max(tile->columns.start, self->leftmost)) {
         int64_t rows = self->trail.row - tile->rows.start;
         int64_t columns = self->trail.column - tile->columns.start;
         int64_t above = 0, before = 0, spacing = 0;
@@ -180,8 +216,25 @@ static void tell(const wavefront *self, int place, void *data, int64_t bytes) {
     ts_clock_enter(before);
 }
 
-/* The walk goes up the bands, a rank at a time. */
+static void walk_from_peak(wavefront *self) {
+    ts_range rows = self->band.rows;
+    int64_t straight = ts_max(rows.count, self->task.columns / (self->last + 1));
+    ts_guess_begin(&self->guess, rows.count);
+    self->text_end = self->guess.text_end;
+    self->trail = (ts_trail){.row = ts_range_end(rows), .column = self->guess.column};
+    self->leftmost = self->guess.column - LONGEST_GUESS * straight;
+    self->is_guessing = true;
+    walk(self, &self->band, 0);
+    self->is_guessing = false;
+    self->leftmost = 0;
+}
+
+/* The walk goes up the bands, a rank at a time. While they wait, all walk their own from a guess.
+ */
 static void write_cigar(wavefront *self, ts_aligned_pair *result) {
+    const ts_trials *trials = &self->aligner->engine->trials;
+    if (guesses(self))
+        walk_from_peak(self);
     int64_t room = ts_trail_bytes(self->task.rows, self->task.columns);
     char *text = ts_calloc(room, 1);
     self->text_end = text + room;
@@ -190,9 +243,19 @@ static void write_cigar(wavefront *self, ts_aligned_pair *result) {
         int64_t before = self->trail.written;
         if (place == self->place)
             walk(self, &self->band, 0);
-        tell(self, place, &self->trail, sizeof self->trail);
+        struct {
+            ts_trail trail;
+            int64_t spared;
+        } news = {self->trail, self->spared};
+        tell(self, place, &news, sizeof news);
+        self->trail = news.trail;
         tell(self, place, self->text_end - self->trail.written, self->trail.written - before);
+        if (self->task.team > 1) {
+            ts_trials_count_for(trials, "band_text", place, self->trail.written - before);
+            ts_trials_count(trials, "guessed_rows", news.spared);
+        }
     }
+    ts_guess_free(&self->guess);
     ts_trail_finish(&self->trail, self->text_end);
     result->cigar_bytes = self->trail.written;
     memmove(text, self->text_end - result->cigar_bytes, result->cigar_bytes);

@@ -9,7 +9,8 @@ enum {
      * again at most. More would save little. */
     MOST_FAN = 32,
     FAST_GRAIN = 4 * TS_TILE_GRAIN, /* a GPU's tallest strips */
-    RAMPS_IN_CHUNK = 64
+    RAMPS_IN_CHUNK = 64,
+    WIDE_CHUNK = 1 << 16 /* columns enough for all the threads of a node */
 };
 static const double LEAST_LONE_CHUNK_CELLS = 0x1p33;
 
@@ -23,13 +24,30 @@ static int64_t take(ts_wavefront_plan *plan, int64_t bytes) {
     return offset;
 }
 
-/* A pipeline of c chunks takes (c + team - 1) (columns / c + ramp). A rank alone has chunks only
- * to show its progress. */
+int64_t ts_wavefront_rows_at_once(const ts_alignment_kernels *kernels) {
+    int64_t rows = (int64_t)1 << 32, longest = kernels->ramp_columns(rows);
+    for (int64_t step = rows / 2; step >= 1; step /= 2)
+        if (kernels->ramp_columns(rows - step) == longest)
+            rows -= step;
+    return rows;
+}
+
+/* A pipeline of c chunks takes (c + team - 1) (columns / c + ramp). Each round of a tall band
+ * starts as the one before ends, so they share one ramp, as long as the chunk is no narrower than
+ * that. */
+static double pipelined_columns(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
+                                int64_t band, double ramp) {
+    double width = sqrt((double)task->columns * ramp / (task->team - 1));
+    double rounds = (double)band / (double)ts_wavefront_rows_at_once(kernels);
+    return fmin(width, fmax(width / sqrt(rounds), fmax(ramp, WIDE_CHUNK)));
+}
+
+/* A rank alone has chunks only to show its progress. */
 static int64_t chunk_columns(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
                              int64_t band) {
     double ramp = (double)ts_max(kernels->ramp_columns(band), 1);
     double width = task->team > 1
-                       ? sqrt((double)task->columns * ramp / (task->team - 1))
+                       ? pipelined_columns(kernels, task, band, ramp)
                        : fmax(RAMPS_IN_CHUNK * ramp, LEAST_LONE_CHUNK_CELLS / (double)band);
     return ts_ceil_div(task->columns, ts_max(task->columns / ts_max((int64_t)width, 1), 1));
 }

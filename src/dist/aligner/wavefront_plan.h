@@ -29,6 +29,9 @@ typedef struct {
     int64_t bytes;
 } ts_wavefront_plan;
 
+/* The rows past which a sweep's ramp grows no more: the device takes a taller tile in rounds. */
+int64_t ts_wavefront_rows_at_once(const ts_alignment_kernels *kernels);
+
 /* The fastest plan within `budget`. If there is none, the smallest, whose `bytes` are past it. */
 ts_wavefront_plan ts_wavefront_plan_make(const ts_alignment_kernels *kernels,
                                          const ts_wavefront_task *task, int64_t budget);
