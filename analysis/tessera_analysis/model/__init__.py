@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
+from .alignments import Pairs
+from .bodies import Bodies
 from .ceilings import ceiling
+from .grids import Image, Jacobi, Multigrid
 from .machine import Link, Machine
 from .panels import Product
 from .problem import Load, NotModelled, Problem, Record
+from .streams import Reduction, Stream
 
 __all__ = [
     "Link",
@@ -26,6 +30,12 @@ Kind = Literal["strong", "weak"]
 
 PROBLEMS: dict[str, Callable[[Record], Problem]] = {
     "matmul": Product.of,
+    **dict.fromkeys(("add", "scale", "axpy", "spiral"), Stream.of),
+    **dict.fromkeys(("reduce", "matvec", "pi"), Reduction.of),
+    "filter": Image.of,
+    "laplace": lambda record: (Jacobi if record["method"] == "jacobi" else Multigrid).of(record),
+    "nbody": Bodies.of,
+    "align": Pairs.of,
 }
 
 

@@ -42,7 +42,7 @@ def ceiling(record: Record, probe: Record) -> tuple[float, str] | None:
         return best("copy_gb_s") / (2 * channels * SIZES[dtype]), MEMORY
     if command == "laplace" and method == "multigrid":
         return best("copy_gb_s") / MULTIGRID_BYTES, MEMORY
-    if command == "laplace" and "halo" in result:
-        memory = best("copy_gb_s") * result["halo"] / (2 * SIZES[dtype]), MEMORY
+    if command == "laplace" and "plan" in result:
+        memory = best("copy_gb_s") * result["plan"]["halo"] / (2 * SIZES[dtype]), MEMORY
         return min(memory, arithmetic(dtype, JACOBI_INSTRUCTIONS))
     return None

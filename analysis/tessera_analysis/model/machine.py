@@ -27,6 +27,7 @@ class Machine:
     ranks_per_node: int
     host_gb_s: float  # from the device to its host, or back
     tasks_at_once: int = 1  # pairs of tiles of bodies that a device works on
+    thinnest_box: int = 1  # a stencil takes as long for a thinner one, in cells
     launch_s: float = 5e-6  # to queue a kernel or a copy
     wait_s: float = 10e-6  # for the host to learn that the device is done
     combine_gb_s: float = 5  # at which MPI passes on and adds up host memory
@@ -50,6 +51,7 @@ class Machine:
             ranks_per_node=max(Counter(rank["host"] for rank in ranks).values()),
             host_gb_s=median(min(rank["upload_gb_s"], rank["download_gb_s"]) for rank in ranks),
             tasks_at_once=Machine.H100_200G.tasks_at_once if ranks[0]["gpu"] else 1,
+            thinnest_box=Machine.H100_200G.thinnest_box if ranks[0]["gpu"] else 1,
         )
 
     def link(self, one: int, other: int) -> Link:
@@ -72,4 +74,5 @@ Machine.H100_200G = Machine(
     ranks_per_node=8,
     host_gb_s=47,
     tasks_at_once=132 * 16,
+    thinnest_box=128,
 )

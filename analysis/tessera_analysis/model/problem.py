@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import median
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class Problem(Protocol):
 
     def seconds(self, ranks: int, machine: "Machine", pace: float) -> float:
         """Of a solve, if a busy device takes `pace` seconds for a unit of work."""
+
+
+def work_of(record: Record) -> float:
+    return float(record["rate"]["value"] * 1e9 * median(record["samples"]))
 
 
 def ceil_div(count: int, by: int) -> int:
