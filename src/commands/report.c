@@ -118,6 +118,9 @@ static json_t *describe_run(const ts_run *run, const ts_rank_record *ranks) {
 
 ts_report ts_report_gather(const ts_run *run) {
     ts_rank_record own = ts_report_rank(run);
+    ts_processor_share share = ts_place_processor_share();
+    own.cpus = share.cpus;
+    own.cores = share.cores;
     ts_rank_record *ranks = ts_group_gather(ts_comm_world(), &own, sizeof own);
     ts_report report = {0};
     if (ts_comm_rank() == 0) {

@@ -90,6 +90,8 @@ static json_t *rank_to_json(const ts_rank_record *rank) {
     json_object_set_new(json, "gpu", has_gpu ? ts_json_text(rank->gpu) : json_null());
     json_object_set_new(json, "gpu_uuid", has_gpu ? json_string(rank->gpu_uuid) : json_null());
     json_object_set_new(json, "threads", json_integer(rank->threads));
+    json_object_set_new(json, "cpus", json_real(rank->cpus));
+    json_object_set_new(json, "cores", json_real(rank->cores));
     json_object_set_new(json, "seconds", slowest_seconds(rank, 1));
     json_object_set_new(json, "bytes_received", json_integer(rank->bytes_received));
     json_object_set_new(json, "peak_bytes", json_integer(rank->peak_bytes));

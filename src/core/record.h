@@ -44,6 +44,7 @@ typedef struct {
 typedef struct {
     char host[72], gpu[96], gpu_uuid[48];
     int threads;
+    double cpus, cores; /* its share of the host's logical processors and physical cores */
     double total, seconds[TS_PHASE_COUNT];
     int64_t bytes_received, peak_bytes, peak_host_bytes, resident_bytes;
 } ts_rank_record;

@@ -38,6 +38,12 @@ static int64_t read_number(const char *folder, const char *name, const char *key
     return value;
 }
 
+int ts_system_core_of(int cpu) {
+    char folder[64];
+    snprintf(folder, sizeof folder, "/sys/devices/system/cpu/cpu%d/topology", cpu);
+    return (int)read_number(folder, "thread_siblings_list", "", cpu);
+}
+
 typedef struct {
     const char *marker; /* what precedes the group's path in /proc/self/cgroup */
     const char *mount, *limit, *used_key;

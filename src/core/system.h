@@ -5,6 +5,9 @@
 
 const char *ts_system_host(void);
 
+/* The lowest-numbered processor on the same physical core as this one. */
+int ts_system_core_of(int cpu);
+
 /* Bytes that the processes of this job can still take on this node: what is available, within the
  * limit of every enclosing cgroup. `root` is "" but in tests, where it holds proc/ and sys/. */
 int64_t ts_system_free_memory(const char *root);

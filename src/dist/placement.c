@@ -1,7 +1,9 @@
 #include "dist/placement.h"
 
+#include <math.h>
 #include <omp.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -40,6 +42,50 @@ int ts_place_threads(void) {
     if (!getenv("OMP_NUM_THREADS") && omp_get_proc_bind() == omp_proc_bind_false)
         omp_set_num_threads((int)ts_max((int64_t)(share + 1e-6), 1));
     return omp_get_max_threads();
+}
+
+static cpu_set_t usable_processors(void) {
+    cpu_set_t usable;
+    CPU_ZERO(&usable);
+    sched_getaffinity(0, sizeof usable, &usable);
+    /* With binding on, this thread's mask is only the first of OpenMP's places. */
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int count = omp_get_place_num_procs(place), *cpus = ts_calloc(count, sizeof *cpus);
+        omp_get_place_proc_ids(place, cpus);
+        for (int i = 0; i < count; i++)
+            CPU_SET(cpus[i], &usable);
+        free(cpus);
+    }
+    return usable;
+}
+
+ts_processor_share ts_place_processor_share(void) {
+    struct {
+        char host[72];
+        cpu_set_t cpus, cores;
+    } mine = {.cpus = usable_processors()}, *all;
+    snprintf(mine.host, sizeof mine.host, "%s", ts_system_host());
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &mine.cpus))
+            CPU_SET(ts_system_core_of(cpu), &mine.cores);
+    all = ts_group_gather(ts_comm_world(), &mine, sizeof mine);
+    int neighbours = 0;
+    for (int rank = 0; rank < ts_comm_size(); rank++)
+        if (strcmp(all[rank].host, mine.host) == 0)
+            all[neighbours++] = all[rank];
+    ts_processor_share share = {0};
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        int on_cpu = 0, on_core = 0;
+        for (int n = 0; n < neighbours; n++) {
+            on_cpu += CPU_ISSET(cpu, &all[n].cpus) != 0;
+            on_core += CPU_ISSET(cpu, &all[n].cores) != 0;
+        }
+        share.cpus += CPU_ISSET(cpu, &mine.cpus) ? 1.0 / on_cpu : 0;
+        share.cores += CPU_ISSET(cpu, &mine.cores) ? 1.0 / on_core : 0;
+    }
+    free(all);
+    /* So that six sixths make one. */
+    return (ts_processor_share){rint(share.cpus * 1e6) / 1e6, rint(share.cores * 1e6) / 1e6};
 }
 
 static bool slurm_granted_gpus(void) {

@@ -13,6 +13,14 @@ enum { TS_LEAST_MEMORY = 64 << 10 };
  * the ranks that share them, unless OMP_NUM_THREADS is set. */
 int ts_place_threads(void);
 
+typedef struct {
+    double cpus, cores; /* logical processors, and physical cores */
+} ts_processor_share;
+
+/* Collective. What this rank may run on, each divided among the ranks that may use it too. Ranks
+ * meet by their host's name, since one machine can pose as several nodes. */
+ts_processor_share ts_place_processor_share(void);
+
 /* Collective; returns the agreed status. All ranks end up on the same kind of device. */
 ts_status ts_place_device(ts_device *device, ts_device_choice choice, int threads);
 
