@@ -1,13 +1,20 @@
 #!/bin/bash
-# The launcher behind every job script: launch.sh [--resumable] COMMAND [ARGUMENT...]
+# The launcher behind every job script:
+#
+#     launch.sh [--resumable] COMMAND [ARGUMENT...]
+#     launch.sh --study [ARGUMENT...]                            a scaling study, which calls:
+#     launch.sh --point RANKS PER_NODE CPUS COMMAND [ARGUMENT...]  a run on part of the allocation
+#
 # Starts the ranks with srun inside a Slurm job, else with mpirun. See docs/jobs.md.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
-resumable=false
-if [[ $1 == --resumable ]]; then
-    resumable=true
+mode=plain
+if [[ $1 =~ ^--(resumable|study|point)$ ]]; then
+    mode=${1#--}
     shift
+fi
+if [[ $mode == resumable || $mode == study ]]; then
     # First, because it catches signals, and loading modules may take a while.
     # shellcheck source=jobs/resume.sh
     source "$here/resume.sh"
@@ -44,22 +51,52 @@ local_ranks() {
     echo $((gpus > 0 ? gpus : 2))
 }
 
-stem=results/$1-${SLURM_JOB_ID:-$(date +%Y%m%d%H%M%S)$$}
-if ! has_option '-o.*|--output' "$@"; then
+gpus=${SLURM_GPUS_ON_NODE:-0}
+if [[ $mode != point ]] && ((gpus > ${SLURM_NTASKS_PER_NODE:-$gpus})); then
+    echo "tessera: warning: a rank uses one GPU; give sbatch --ntasks-per-node=$gpus to use all" >&2
+fi
+
+id=${SLURM_JOB_ID:-$(date +%Y%m%d%H%M%S)$$}
+ranks=${TESSERA_RANKS:-}
+cpus=${SLURM_CPUS_PER_TASK:-1}
+part=()
+[[ -n ${SLURM_JOB_ID:-}$ranks ]] || ranks=$(local_ranks)
+
+if [[ $mode == study ]]; then
+    python=$(dirname "$here")/.venv/bin/python
+    [[ -x $python ]] || python=python3
+    python=${TESSERA_PYTHON:-$python}
+    if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
+        say "error: a study needs Python 3.10 or later; load it in $here/site.sh, or set TESSERA_PYTHON"
+        exit 2
+    fi
+    has_option --folder "$@" || set -- --folder "results/scaling-$id" "$@"
+    status=0
+    supervise env TESSERA_RANKS="$ranks" PYTHONPATH="$(dirname "$here")/analysis${PYTHONPATH:+:$PYTHONPATH}" \
+        "$python" -m tessera_analysis.study --launcher "$here/launch.sh" "$@" || status=$?
+    carry_on "$status" "$here/scaling.slurm" "$@"
+    exit "$status"
+fi
+
+stem=results/$1-$id
+if [[ $mode == point ]]; then
+    ranks=$1
+    cpus=${3:-$cpus}
+    # Left to itself, srun would spread the ranks evenly. A plane fills one node before the next.
+    part=(--ntasks="$1" --nodes=$((($1 + $2 - 1) / $2)) --distribution="plane=$2")
+    unset SLURM_NTASKS_PER_NODE
+    shift 3
+elif ! has_option '-o.*|--output' "$@"; then
     mkdir -p results
     set -- "$1" -o "$stem.h5" "${@:2}"
 fi
 
 if [[ -z ${SLURM_JOB_ID:-} ]]; then
-    launcher=("$here/mpirun.sh" "${TESSERA_RANKS:-$(local_ranks)}")
+    launcher=("$here/mpirun.sh" "$ranks")
 else
-    gpus=${SLURM_GPUS_ON_NODE:-0}
-    if ((gpus > ${SLURM_NTASKS_PER_NODE:-$gpus})); then
-        echo "tessera: warning: a rank uses one GPU; give sbatch --ntasks-per-node=$gpus to use all" >&2
-    fi
     # Since Slurm 22.05, srun does not take the job's --cpus-per-task by itself.
-    launcher=(srun ${TESSERA_MPI:+"--mpi=$TESSERA_MPI"} --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}")
-    if $resumable; then
+    launcher=(srun ${TESSERA_MPI:+"--mpi=$TESSERA_MPI"} --cpus-per-task="$cpus" ${part[@]+"${part[@]}"})
+    if [[ $mode == resumable ]]; then
         # Killing the other ranks when the first exits with 75 would turn that status into 137.
         # The ranks end together, so one that has 15 seconds' lead has crashed.
         launcher+=(--kill-on-bad-exit=0 --wait=15)
@@ -68,7 +105,7 @@ else
     fi
 fi
 
-$resumable || exec "${launcher[@]}" "$program" "$@"
+[[ $mode == resumable ]] || exec "${launcher[@]}" "$program" "$@"
 
 # SIGUSR1 would kill a rank that has no handler for it: one that is still starting, or one that
 # writes no checkpoints.

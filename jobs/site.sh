@@ -6,3 +6,6 @@
 
 # The plugin for `srun --mpi`. `srun --mpi=list` shows the choices; empty takes the site's default.
 TESSERA_MPI=${TESSERA_MPI-pmix}
+
+# The Python, 3.10 or later, that runs scaling studies. By default .venv/bin/python, else python3.
+# TESSERA_PYTHON=python3.12

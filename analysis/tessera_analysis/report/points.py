@@ -1,0 +1,169 @@
+"""One measured point: the runs of one problem on one set of ranks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from ..results import Record
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+    confidence: float
+
+
+def median_interval(samples: Sequence[float]) -> Interval | None:
+    """The narrowest pair of order statistics that holds the median with 95% confidence.
+
+    Each sample falls below the median with probability 1/2, whatever their distribution. So the
+    k-th from each end miss it with probability 2 P(Binomial(n, 1/2) < k). Five samples are too few.
+    """
+    ordered, n = sorted(samples), len(samples)
+    interval, ways, tail = None, 1, 0
+    for k in range(n // 2):
+        tail += ways
+        confidence = 1 - 2 * tail / 2**n
+        if confidence < CONFIDENCE:
+            break
+        interval = Interval(ordered[k], ordered[n - 1 - k], confidence)
+        ways = ways * (n - k) // (k + 1)
+    return interval
+
+
+@dataclass(frozen=True)
+class Split:
+    """Seconds of a whole run, as the mean over its ranks."""
+
+    compute: float
+    exchange: float
+    io: float
+
+
+@dataclass(frozen=True)
+class Point:
+    files: tuple[str, ...]
+    record: Record  # the first
+    ranks: int
+    nodes: int
+    gpus: int
+    threads: int  # of all ranks
+    size: str
+    samples: tuple[float, ...]
+    seconds: float
+    interval: Interval | None
+    work: float  # of one solve: the rate's unit times seconds
+    unit: str
+    split: Split
+    imbalance: float  # the busiest rank's compute time over the mean, less 1
+    busiest: str
+    run_seconds: float  # of all runs, from start to end
+    streamed: bool
+    sharing: str  # what the ranks share that they should not, or nothing
+    is_placed: bool  # whether the record says which cores the ranks had
+    failed_check: bool
+
+    @classmethod
+    def of(cls, runs: Sequence[tuple[str, Record]]) -> Point:
+        """Pools runs that differ in their times alone. Raises ValueError for a damaged record."""
+        try:
+            return cls._pool([name for name, _ in runs], [record for _, record in runs])
+        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise ValueError(f"{type(error).__name__}: {error}") from error
+
+    @classmethod
+    def _pool(cls, files: list[str], records: list[Record]) -> Point:
+        first = records[0]
+        ranks = first["per_rank"]
+        samples = [float(sample) for record in records for sample in record["samples"]]
+        work = float(first["rate"]["value"]) * median(first["samples"])
+        threads = sum(int(rank["threads"]) for rank in ranks)
+        if not all(0 < value < math.inf for value in (*samples, work, threads)):
+            raise ValueError("its times or its work are not above zero")
+        if len(ranks) != first["ranks"]:
+            raise ValueError("per_rank lacks ranks")
+
+        def spent(*phases: str) -> list[float]:
+            return [
+                fmean(sum(r["per_rank"][rank]["seconds"][p] for p in phases) for r in records)
+                for rank in range(len(ranks))
+            ]
+
+        compute = spent("compute")
+        busiest = compute.index(max(compute))
+        return cls(
+            files=tuple(files),
+            record=first,
+            ranks=len(ranks),
+            nodes=int(first["nodes"]),
+            gpus=int(first["gpus"]),
+            threads=threads,
+            size=_size(first),
+            samples=tuple(samples),
+            seconds=median(samples),
+            interval=median_interval(samples),
+            work=work,
+            unit=str(first["rate"]["unit"]),
+            split=Split(fmean(compute), fmean(spent("exchange")), fmean(spent("read", "write"))),
+            imbalance=max(compute) / fmean(compute) - 1 if any(compute) else 0,
+            busiest=f"rank {busiest} on {ranks[busiest]['host']}",
+            run_seconds=sum(float(record["seconds"]["total"]) for record in records),
+            streamed=bool(first["streamed"]),
+            sharing=next(filter(None, map(sharing, records)), ""),
+            is_placed=all("cores" in rank for record in records for rank in record["per_rank"]),
+            failed_check=any(not r.get("check", {}).get("passed", True) for r in records),
+        )
+
+    @property
+    def rate(self) -> float:
+        return self.work / self.seconds
+
+    @property
+    def workers(self) -> int:
+        """What an ideal rate goes with: ranks on GPUs, or threads on the CPU."""
+        return self.ranks if self.gpus else self.threads
+
+    @property
+    def is_evidence(self) -> bool:
+        return not self.sharing and not self.failed_check
+
+    def hours(self, seconds: float) -> float:
+        """GPU-hours, or on the CPU core-hours."""
+        ranks = self.record["per_rank"]
+        cores = sum(min(rank["threads"], rank.get("cpus", math.inf)) for rank in ranks)
+        return float((self.gpus or cores) * seconds / 3600)
+
+
+def sharing(record: Record) -> str:
+    ranks = record["per_rank"]
+    if 0 < record["gpus"] < len(ranks):
+        return "ranks share a GPU"
+    if any(rank.get("cores", 1) < 1 for rank in ranks):
+        return "ranks share a core"
+    if not record["gpus"] and any(rank.get("cpus", math.inf) < rank["threads"] for rank in ranks):
+        return "threads share a core"
+    return ""
+
+
+def _size(record: Record) -> str:
+    def shape(sizes: list[int]) -> str:
+        return "×".join(map(str, sizes))
+
+    command, inputs, result = record["command"], record["inputs"], record["result"]
+    if command == "align":
+        return " with ".join(
+            f"{one['shape'][0]} of {one['residues'] / one['shape'][0]:.0f}" for one in inputs
+        )
+    if command == "nbody":
+        return f"{result['bodies']} bodies"
+    if command == "matmul":
+        return shape([result["m"], result["k"], result["n"]])
+    if command == "pi":  # of six operations each
+        return f"{record['rate']['value'] * median(record['samples']) * 1e9 / 6:.4g} intervals"
+    return shape(inputs[0]["shape"] if inputs else record["shape"])

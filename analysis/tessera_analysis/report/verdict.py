@@ -1,0 +1,92 @@
+"""The sentence on where scaling ends, and why."""
+
+from .points import Point
+from .series import Series, counted
+
+GOOD = 0.8  # the efficiency below which scaling has ended
+SUPERLINEAR = 1.1
+
+
+def verdict(series: Series) -> str:
+    if not series.points:
+        return "No point has run, so there is no evidence of scaling."
+    base = series.base
+    sound = [p for p in series.points if p.is_evidence and p.workers > base.workers]
+    doubtful = [p for p in series.points if not p.is_evidence]
+    if not sound or not base.is_evidence:
+        reason = _doubts(series, doubtful) or f"only {series.count(base)} ran"
+        return f"No evidence of scaling: {reason}."
+    sentences = [_reach(series, sound)]
+    if base.streamed and not all(point.streamed for point in sound):
+        sentences.append(
+            "The first point streamed and later ones fit in memory, which overstates their gain."
+        )
+    elif any(series.efficiency(point).value > SUPERLINEAR for point in sound):
+        sentences.append("Efficiency above 100% suggests a slow first point, or fuller caches.")
+    if doubtful:
+        sentences.append(f"The rest is no evidence of scaling: {_doubts(series, doubtful)}.")
+    if series.missing:
+        sentences.append(f"{counted(len(series.missing), 'point')} gave no time; see below.")
+    return " ".join(sentences)
+
+
+def _doubts(series: Series, points: list[Point]) -> str:
+    places: dict[str, list[str]] = {}
+    for point in points:
+        places.setdefault(point.sharing or "--check failed", []).append(series.count(point))
+    return "; ".join(f"{doubt} at {', '.join(counts)}" for doubt, counts in places.items())
+
+
+def _reach(series: Series, sound: list[Point]) -> str:
+    def at(point: Point) -> str:
+        return f"{series.count(point)} ({series.efficiency(point).value:.0%} efficiency)"
+
+    poor = [point for point in sound if series.efficiency(point).value < GOOD]
+    if not poor:
+        return f"Scaling holds up to {at(sound[-1])}, the most that was measured."
+    end = poor[0]
+    good = [point for point in sound if point.workers < end.workers]
+    held = f"holds up to {at(good[-1])} and " if good else ""
+    text = f"Scaling {held}ends at {at(end)}, because {_cause(series.base, end)}."
+    if end.nodes > 1 and all(point.nodes == 1 for point in (series.base, *good)):
+        text += " That is the first point on more than one node."
+    bounds = series.efficiency(end).bounds
+    if not bounds:
+        text += " There are too few samples to tell that from noise."
+    elif bounds[1] >= GOOD:
+        text += f" Its interval reaches {bounds[1]:.0%}, so more samples may change that."
+    later = [p for p in sound if p.workers > end.workers and series.efficiency(p).value >= GOOD]
+    return text + (f" It recovers at {at(later[-1])}." if later else "")
+
+
+def _shares(point: Point) -> dict[str, float]:
+    """Of a solve. Ranks wait in their exchanges for the busiest, which is not the link's fault."""
+    split = point.split
+    waiting = min(split.exchange, split.compute * point.imbalance)
+    parts = {
+        "compute": split.compute,
+        "imbalance": waiting,
+        "exchange": split.exchange - waiting,
+        "io": split.io if point.streamed else 0,
+    }
+    total = sum(parts.values()) or 1
+    return {name: seconds / total for name, seconds in parts.items()}
+
+
+def _cause(base: Point, point: Point) -> str:
+    """Names the part whose cost, in worker-seconds for a unit of work, has grown most."""
+    shares = _shares(point)
+    before = {name: share * base.workers / base.rate for name, share in _shares(base).items()}
+    after = {name: share * point.workers / point.rate for name, share in shares.items()}
+    worst = max(after, key=lambda name: after[name] - before[name])
+    if worst == "exchange":
+        return f"exchange between ranks takes {shares[worst]:.0%} of a solve"
+    if worst == "io":
+        return f"it streams, and reading and writing take {shares[worst]:.0%} of a solve"
+    if worst == "imbalance":
+        return f"the others wait for {point.busiest}, which computes {point.imbalance:.0%} longer than the mean"
+    pace = before[worst] / after[worst] if after[worst] else 0
+    return (
+        f"each {'GPU' if point.gpus else 'core'} computes at {pace:.0%} of its first rate, "
+        "as when its share is too small or memory bandwidth is divided"
+    )

@@ -1,0 +1,46 @@
+"""python3 -m tessera_analysis.study, which jobs/scaling.slurm runs."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from ..errors import AnalysisError
+from . import request
+from .conduct import Study, say
+from .launcher import Allocation, Launcher, Stopped
+
+FAILED, BAD_USAGE, STOPPED = 1, 2, 75
+
+
+def _write_report(folder: Path) -> None:
+    page = folder / "report.html"
+    try:
+        from .. import report
+
+        report.write(folder, page)
+    except ModuleNotFoundError as error:
+        install = shlex.join(["pip", "install", str(request.CHECKOUT / "analysis")])
+        write = shlex.join(["tessera-analysis", "scaling", str(folder), "-o", str(page)])
+        say(f"the report needs {error.name}; to write it here or elsewhere: {install} && {write}")
+    else:
+        say(f"wrote {page} and {page.with_suffix('.csv').name}")
+
+
+def main(words: list[str]) -> int:
+    try:
+        allocation = Allocation.find()
+        asked = request.parse(words, allocation)
+        study = Study(asked, Launcher(asked.launcher, allocation, asked.limit))
+        study.run()
+        _write_report(asked.folder)
+    except Stopped:
+        say("the study has stopped, and keeps the points that are done")
+        return STOPPED
+    except AnalysisError as error:
+        say(f"error: {error}")
+        return BAD_USAGE
+    return FAILED if study.has_failures() else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
