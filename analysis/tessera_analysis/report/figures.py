@@ -129,7 +129,8 @@ def _percent_values(axes: Axes, top: float) -> None:
 
 def _time(axes: Axes, series: Series, outlook: Outlook) -> None:
     def time(point: Point) -> Estimate:
-        return Estimate(point.seconds, point.interval and (point.interval.low, point.interval.high))
+        interval = point.interval
+        return Estimate(point.seconds, (interval.low, interval.high) if interval else None)
 
     first, is_weak = series.base.seconds, series.kind == "weak"
     _measured(axes, series, time)
@@ -189,7 +190,7 @@ def _imbalance(axes: Axes, series: Series, _: Outlook) -> None:
 
 def _rate(axes: Axes, series: Series, outlook: Outlook) -> None:
     def rate(point: Point) -> Estimate:
-        ends = point.interval and (1 / point.interval.high, 1 / point.interval.low)
+        ends = (1 / point.interval.high, 1 / point.interval.low) if point.interval else None
         return Estimate(1 / point.seconds, ends).times(point.work / series.place(point))
 
     _measured(axes, series, rate)

@@ -29,7 +29,8 @@ figure { margin: .4em 0 } svg { width: 100%; height: auto }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .65em; text-align: right; border-bottom: 1px solid #e0e0e0 }
 th { vertical-align: bottom } td { white-space: nowrap; vertical-align: top }
-.text td, .text th, .noted td:last-child, .noted th:last-child { text-align: left; white-space: normal }
+.text td, .text th, .noted td:last-child, .noted th:last-child {
+  text-align: left; white-space: normal }
 .noted td:last-child { min-width: 11em }
 tr.doubtful { background: #fdf0f0 }
 </style>
@@ -133,14 +134,16 @@ def _times(series: Series) -> Iterator[Html]:
 
 def _costs(series: Series, outlook: Outlook) -> Iterator[Html]:
     hours = _hours(series.base)
-    head = ["Ranks", series.base.unit, "Of the ceiling", "Compute", "Exchange", "I/O", "Imbalance"]
-    head += [f"A solve, {hours}", f"The run, {hours}", "Busiest"]
+    head = ["Ranks", series.base.unit, "Of the ceiling", "Imbalance"]
+    head += ["The run's compute", "Its exchange", "Its I/O"]
+    head += [f"A solve, {hours}", f"The run, {hours}", "Busiest rank"]
     rows = []
     for p in series.points:
         bound = outlook.ceiling(p)
         cells = [str(p.ranks), number(p.rate), f"{p.rate / bound[0]:.0%}" if bound else "unknown"]
+        cells += [f"{p.imbalance:.1%}"]
         cells += duration(p.split.compute), duration(p.split.exchange), duration(p.split.io)
-        cells += f"{p.imbalance:.1%}", number(p.hours(p.seconds)), number(p.hours(p.run_seconds))
+        cells += number(p.hours(p.seconds)), number(p.hours(p.run_seconds))
         rows.append(row([*cells, p.busiest if p.ranks > 1 else ""], _style(p)))
     yield table(head, rows, "noted")
     if outlook.probe and (bound := outlook.ceiling(series.base)):

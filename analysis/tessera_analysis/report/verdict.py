@@ -84,7 +84,8 @@ def _cause(base: Point, point: Point) -> str:
     if worst == "io":
         return f"it streams, and reading and writing take {shares[worst]:.0%} of a solve"
     if worst == "imbalance":
-        return f"the others wait for {point.busiest}, which computes {point.imbalance:.0%} longer than the mean"
+        longer = f"{point.imbalance:.0%} longer than the mean"
+        return f"the others wait for {point.busiest}, which computes {longer}"
     pace = before[worst] / after[worst] if after[worst] else 0
     return (
         f"each {'GPU' if point.gpus else 'core'} computes at {pace:.0%} of its first rate, "

@@ -33,7 +33,9 @@ def number(value: float) -> str:
 
 def duration(*seconds: float) -> str:
     """One time, or a range, in the unit that suits the first."""
-    scale, unit = (1, "s") if seconds[0] >= 1 else (1e3, "ms") if seconds[0] >= 1e-3 else (1e6, "µs")
+    scale, unit = (
+        (1, "s") if seconds[0] >= 1 else (1e3, "ms") if seconds[0] >= 1e-3 else (1e6, "µs")
+    )
     if not any(seconds):
         return "0"
     return f"{' to '.join(number(value * scale) for value in seconds)} {unit}"
