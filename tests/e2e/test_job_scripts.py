@@ -15,7 +15,11 @@ def bash(tessera, script, *arguments):
     return run(tessera, ["bash", ROOT / "jobs" / script, *arguments])
 
 
-@pytest.mark.parametrize("script", sorted(path.name for path in ROOT.glob("jobs/*.slurm")))
+# A study leaves a folder; see tests/analysis.
+SCRIPTS = {path.name for path in ROOT.glob("jobs/*.slurm")} - {"scaling.slurm"}
+
+
+@pytest.mark.parametrize("script", sorted(SCRIPTS))
 def test_a_script_runs_its_checked_example(tessera, script):
     done = bash(tessera, script)
     assert done.returncode == 0, done.stderr

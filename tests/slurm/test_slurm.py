@@ -1,8 +1,12 @@
 """Submits the real job scripts to a private two-node Slurm, on the CPU back end."""
 
+import csv
+import json
 import random
 import re
+import shlex
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -47,6 +51,9 @@ def make_checkout(parent):
     root = parent / "my tessera"
     shutil.copytree(ROOT / "jobs", root / "jobs")
     (root / "build").symlink_to(BUILD)
+    (root / "analysis").symlink_to(ROOT / "analysis")
+    with (root / "jobs/site.sh").open("a") as site:
+        print(f"TESSERA_PYTHON={shlex.quote(sys.executable)}", file=site)
     return Tessera(root, "cpu")
 
 
@@ -126,7 +133,7 @@ def examples(cluster, tmp_path_factory):
     return checkout, jobs
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [name for name in COMMANDS if name != "scaling"])
 def test_a_script_works_as_typed(cluster, examples, command):
     checkout, job = examples[0], examples[1][command]
     log = final_log(cluster, checkout.folder, job)
@@ -134,6 +141,44 @@ def test_a_script_works_as_typed(cluster, examples, command):
     record = checkout.run_of(f"results/{command}-{job}.h5")
     assert record["check"]["passed"] and "check passed" in log
     assert record["slurm"]["job_id"] == job
+
+
+def study_rows(folder):
+    with (folder / "report.csv").open() as file:
+        return [row for row in csv.DictReader(file) if row["source"] != "model"]
+
+
+def test_the_study_works_as_typed(cluster, examples):
+    checkout, job = examples[0], examples[1]["scaling"]
+    log = final_log(cluster, checkout.folder, job)
+    assert describe(cluster, job)["JobState"] == "COMPLETED", log
+    folder = checkout.folder / f"results/scaling-{job}"
+    files = [row["files"] for row in study_rows(folder)]
+    assert files == ["strong-0001.json", "weak-0001.json", "cpu-core.json", "cpu-node.json"]
+    assert all(json.loads((folder / name).read_text())["check"]["passed"] for name in files)
+
+
+def test_a_study_fills_nodes_in_turn_and_resumes_when_requeued(cluster, checkout):
+    # The first start of four ranks signals the job as its time limit would, and then hangs.
+    wrap_program(
+        checkout,
+        'echo "$1 $SLURM_NTASKS $SLURM_PROCID $SLURMD_NODENAME" >> starts\n'
+        '[ "$1" != probe ] || set -- "$@" --seconds 0.001 --memory 8M\n'
+        'if [ "$1 $SLURM_NTASKS ${SLURM_RESTART_COUNT:-0}" = "pi 4 0" ]; then\n'
+        '    scancel --batch --signal=USR1 "$SLURM_JOB_ID"; exec sleep 300\n'
+        "fi",
+    )
+    options = "--nodes=2", "--ntasks-per-node=3", "--cpus-per-task=1"
+    study = "pi", "--size", 1000, "--kind", "weak", "--ranks", "2,4", "--no-baselines"
+    code, job, log = sbatch(cluster, checkout.folder, *options, "jobs/scaling.slurm", *study)
+    assert (code, describe(cluster, job)["Restarts"]) == (0, "1"), log
+    starts = (checkout.folder / "starts").read_text().splitlines()
+    assert starts.count("pi 2 0 node1") == starts.count("probe 4 0 node1") == 1
+    placed = {start for start in starts if start.startswith("pi 4")}
+    assert placed == {"pi 4 0 node1", "pi 4 1 node1", "pi 4 2 node1", "pi 4 3 node2"}
+    rows = study_rows(checkout.folder / f"results/scaling-{job}")
+    found = [(row["ranks"], row["nodes"], row["size"]) for row in rows]
+    assert found == [("2", "1", "2000 intervals"), ("4", "2", "4000 intervals")]
 
 
 def test_two_nodes_from_another_folder_with_own_arguments(cluster, checkout, tmp_path):

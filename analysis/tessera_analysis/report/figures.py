@@ -135,7 +135,10 @@ def _time(axes: Axes, series: Series, outlook: Outlook) -> None:
     first, is_weak = series.base.seconds, series.kind == "weak"
     _measured(axes, series, time)
     _against_ideal(axes, series, outlook, "seconds", lambda by: first if is_weak else first / by)
-    _log_values(axes)
+    if is_weak:
+        axes.set_ylim(0, 1.1 * axes.dataLim.y1)
+    else:
+        _log_values(axes)
     scale, unit = (1, "s") if first >= 1 else (1e3, "ms")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value * scale)))
     axes.set_ylabel(f"Median time of a solve ({unit})")

@@ -25,6 +25,8 @@ def verdict(series: Series) -> str:
         sentences.append("Efficiency above 100% suggests a slow first point, or fuller caches.")
     if doubtful:
         sentences.append(f"The rest is no evidence of scaling: {_doubts(series, doubtful)}.")
+    if not all(point.is_placed or point.gpus for point in sound):
+        sentences.append("The records do not say whether ranks shared a core.")
     if series.missing:
         sentences.append(f"{counted(len(series.missing), 'point')} gave no time; see below.")
     return " ".join(sentences)

@@ -18,10 +18,11 @@ def _write_report(folder: Path) -> None:
         from .. import report
 
         report.write(folder, page)
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         install = shlex.join(["pip", "install", str(request.CHECKOUT / "analysis")])
         write = shlex.join(["tessera-analysis", "scaling", str(folder), "-o", str(page)])
-        say(f"the report needs {error.name}; to write it here or elsewhere: {install} && {write}")
+        say(f"this Python cannot write the report ({error}); its packages come with: {install}")
+        say(f"to write it later: {write}")
     else:
         say(f"wrote {page} and {page.with_suffix('.csv').name}")
 

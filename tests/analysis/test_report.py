@@ -1,0 +1,185 @@
+"""The scaling report, against figures worked out by hand from made-up records."""
+
+import csv
+import html
+import re
+from html.parser import HTMLParser
+
+import pytest
+from scipy.stats import quantile_test
+
+import made_up
+from made_up import record
+from tessera_analysis import AnalysisError, model, report
+from tessera_analysis.report.findings import gather
+from tessera_analysis.report.points import median_interval
+from tessera_analysis.report.verdict import verdict
+
+HOSTILE = '=1+1</td><script src="x">$\\frac$'
+
+
+def write(folder):
+    """The page's words, and the CSV's rows."""
+    report.write(folder, folder / "report.html")
+    page = (folder / "report.html").read_text()
+    with (folder / "report.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split()), rows
+
+
+def figures(row, columns):
+    return [float(row[column]) for column in columns.split()]
+
+
+def find(rows, series, ranks, source="measured"):
+    key = series, str(ranks), source
+    (row,) = [row for row in rows if (row["series"], row["ranks"], row["source"]) == key]
+    return row
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    uneven = [(3, 0.5, 1), (2, 1.5, 1), (2, 1.5, 2), (1, 2.5, 2)]
+    records = {
+        "probe": made_up.probe(8),
+        "strong-0001": record(1, 2.0),
+        "strong-0004": record(4, 0.55, phases=uneven),
+        "strong-0008": record(8, 0.5, phases=[(2, 2, 1)] * 8),
+        "weak-0001": record(1, 2.0),
+        "weak-0008": record(8, 2.2, side=20000, streamed=True),
+        "cpu-core": record(1, 0.1, side=1000, gpus=0, threads=1),
+    }
+    missing = {"weak-0004": {"ranks": 4, "state": "failed", "cause": HOSTILE}}
+    records["strong-0004"]["per_rank"][0]["host"] = HOSTILE
+    folder = made_up.study(tmp_path_factory.mktemp("study"), records, missing)
+    return folder, *write(folder)
+
+
+def test_a_strong_point(study):
+    _, words, rows = study
+    row = find(rows, "Strong scaling", 4)
+    # Seven samples give their least and greatest, 0.96 and 1.05 medians, with 1 - 2/128.
+    expected = [0.55, 0.528, 0.5775, 0.984375]
+    assert figures(row, "median_s low_s high_s confidence") == pytest.approx(expected)
+    expected = [2 / 0.55, 1.92 / 0.5775, 2.1 / 0.528, 2 / 2.2]
+    assert figures(row, "speedup speedup_low speedup_high efficiency") == pytest.approx(expected)
+    assert figures(row, "compute_s exchange_s io_s imbalance") == [2, 1.5, 1.5, 0.5]
+    expected = [2000 / 0.55, 240000, 2.2 / 3600]
+    assert figures(row, "rate ceiling gpu_hours") == pytest.approx(expected)
+    assert "550 ms 528 to 578 ms 3.64 (3.32 to 3.98) 91% (83% to 99%)" in words
+    assert "The baseline is 1 GPU: 2.00 s a solve, 1,000 GFLOP/s, 0.000556 GPU-hours" in words
+    assert "0.220 GPU-hours and 0.0100 core-hours" in words  # 22 GPUs and a core, for 36 s each
+
+
+def test_a_weak_point_and_a_baseline(study):
+    _, words, rows = study
+    row = find(rows, "Weak scaling", 8)
+    assert figures(row, "speedup efficiency") == pytest.approx([16 / 2.2, 2 / 2.2])
+    assert row["notes"] == "streamed"
+    assert "20.0 GFLOP/s 50.0× a smaller problem, so compared by rate" in words
+
+
+def test_the_page_says_where_scaling_ends_and_on_what(study):
+    for text in (
+        "holds up to 4 GPUs (91% efficiency) and ends at 8 GPUs (50% efficiency), because exchange "
+        "between ranks takes 50% of a solve. That is the first point on more than one node.",
+        "Rank 1 on node0 is slow",
+        "Made-up GPU",
+        "Open MPI v4.1.6",
+    ):
+        assert text in study[1]
+
+
+def test_predictions_are_labelled_as_a_model(study):
+    _, words, rows = study
+    machine = model.Machine.from_probe(made_up.probe(8))
+    (expected,) = model.predict(record(1, 2.0), machine, "weak", [1024])
+    row = find(rows, "Weak scaling", 1024, "model")
+    assert float(row["efficiency"]) == pytest.approx(expected.efficiency)
+    assert words.count("Model, not measured") == 6
+
+
+def test_text_stays_text_and_the_page_needs_nothing(study):
+    folder, words, rows = study
+    assert f"rank 0 on {HOSTILE}" in words and f"failed {HOSTILE}" in words
+    assert find(rows, "Weak scaling", 4, "failed")["notes"] == f"'{HOSTILE}"
+    page, tags = (folder / "report.html").read_text(), []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda name, attributes: tags.append((name, dict(attributes)))
+    parser.feed(page)
+    names = [name for name, _ in tags]
+    assert names.count("svg") == 12 and not {"script", "link", "img"} & set(names)
+    ids = [attributes["id"] for _, attributes in tags if "id" in attributes]
+    assert len(ids) == len(set(ids))
+    assert set(re.findall(r'(?:href="|url\()([^")]*)', page)) <= {f"#{name}" for name in ids}
+
+
+@pytest.mark.parametrize("count", [6, 7, 8, 9, 12, 20, 101, 2000])
+def test_the_interval_is_scipys(count):
+    samples = [(37 * k) % count + k / count for k in range(count)]
+    expected = quantile_test(samples).confidence_interval(0.95)
+    found = median_interval(samples)
+    assert (found.low, found.high) == (expected.low, expected.high)
+
+
+def sharing_cores(one):
+    return one | {"per_rank": [rank | {"cores": 0.5} for rank in one["per_rank"]]}
+
+
+@pytest.mark.parametrize(
+    ("second", "text"),
+    [
+        (record(2, 1.1), "holds up to 2 GPUs (91% efficiency), the most that was measured"),
+        (record(2, 2.0), "each GPU computes at 50% of its first rate"),
+        (record(2, 1.3), "Its interval reaches 84%"),
+        (record(2, 2.0, spread=[1]), "too few samples"),
+        (record(2, 1.5, phases=[(4, 8, 1), (12, 0, 1)]), "rank 1 on node0, which computes 50%"),
+        (record(2, 4.0, phases=[(1, 0, 3)] * 2, streamed=True), "writing take 75% of a solve"),
+        (record(2, 1.0, gpus=1), "No evidence of scaling: ranks share a GPU at 2 ranks."),
+        (sharing_cores(record(2, 1.0)), "No evidence of scaling: ranks share a core"),
+        (record(2, 1.0, check={"passed": False}), "No evidence of scaling: --check failed"),
+    ],
+)
+def test_the_verdict(tmp_path, second, text):
+    (series,) = gather(made_up.save(tmp_path, {"a": record(1, 2.0), "b": second})).series
+    assert text in verdict(series)
+
+
+def test_any_folder_is_grouped_and_repeated_runs_are_pooled(tmp_path):
+    records = {f"one{k}": record(1, 1.0 + k, spread=[1]) for k in range(6)}
+    records |= {
+        "copy": records["one0"],
+        "shared": record(2, 1.75, spread=[1] * 5, gpus=1),
+        "larger": record(1, 5.0, side=20000),
+        "single": record(1, 5.0, dtype="f32"),
+        "cpu": record(1, 5.0, gpus=0),
+        "broken": record(1, 5.0, per_rank=[{}]),
+    }
+    words, rows = write(made_up.save(tmp_path, records))
+    title = "matmul, 10000×10000×10000, f64, blas, on Made-up GPU"
+    assert len({row["series"] for row in rows}) == 4
+    assert figures(find(rows, title, 1), "samples median_s low_s high_s") == [6, 3.5, 1, 6]
+    shared = find(rows, title, 2)
+    assert (shared["evidence"], shared["low_s"], shared["speedup"]) == ("False", "", "2")
+    assert "ranks share a GPU: no evidence of scaling; 5 samples, too few for an interval" in words
+    assert "Shared: no evidence" in words and "broken.json has a record that cannot" in words
+
+
+def test_ranks_that_divide_the_same_cores_have_the_same_ideal(tmp_path):
+    records = {"a": record(1, 2.0, gpus=0, threads=8), "b": record(2, 2.0, gpus=0, threads=4)}
+    (series,) = gather(made_up.save(tmp_path, records)).series
+    assert series.efficiency(series.points[1]).value == 1
+    assert verdict(series) == "No evidence of scaling: only 8 threads ran."
+
+
+def test_only_an_earlier_report_is_replaced(tmp_path):
+    with pytest.raises(AnalysisError, match="holds no timed result"):
+        write(tmp_path)
+    made_up.save(tmp_path, {"a": record(1, 2.0)})
+    assert write(tmp_path) == write(tmp_path)
+    (tmp_path / "b.csv").write_text("1,2\n")
+    for name, message in ("b.html", "no earlier report"), ("a.json", "name it like"):
+        with pytest.raises(AnalysisError, match=message):
+            report.write(tmp_path, tmp_path / name)
+    assert {p.name for p in tmp_path.iterdir()} == {"a.json", "b.csv", "report.csv", "report.html"}
+    assert (tmp_path / "b.csv").read_text() == "1,2\n"

@@ -1,0 +1,225 @@
+"""Scaling studies without Slurm. tests/slurm submits them to one."""
+
+import csv
+import json
+import os
+import re
+import statistics
+import sys
+
+import numpy as np
+import pytest
+
+from harness import BUILD, ROOT, Tessera, execute
+from tessera_analysis import AnalysisError, report
+from tessera_analysis.study import request
+from tessera_analysis.study.folder import Folder
+from tessera_analysis.study.launcher import Allocation
+from tessera_analysis.study.problem import FLAGS, Problem
+from tessera_analysis.study.workloads import WORKLOADS
+
+SCRIPT = ROOT / "jobs/scaling.slurm"
+LEADER = "sh", "-c", 'SCRIPT=$$ exec "$@"', "sh"
+
+
+def program(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def run(folder, command, *, before="", bare=True, code=0):
+    """`before` is sh for each rank to run. A bare Python has only the standard library."""
+    rank = f"""R=$OMPI_COMM_WORLD_RANK N=$OMPI_COMM_WORLD_SIZE
+        [ $R != 0 ] || echo "$*" >> starts
+        [ $1 != probe ] || set -- "$@" --seconds 0.001 --memory 4M
+        {before}
+        exec "{BUILD}/tessera" "$@"
+    """
+    python = f'exec "{sys.executable}" {"-S" * bare} "$@"'
+    settings = {
+        "TESSERA": program(folder / "rank", rank),
+        "TESSERA_PYTHON": program(folder / "python", python),
+        "TESSERA_DEVICE": "cpu",
+        "TESSERA_RANKS": 2,
+    }
+    done = execute([*LEADER, *command], folder, settings)
+    assert done.returncode == code, done.stderr
+    return done.stderr
+
+
+def study(folder, words, **options):
+    return run(folder, ["bash", SCRIPT, "--folder", "my study", *words.split()], **options)
+
+
+def load(folder, name):
+    return json.loads((folder / f"my study/{name}.json").read_text())
+
+
+def rows(folder):
+    with (folder / "my study/report.csv").open() as file:
+        return [row for row in csv.DictReader(file) if row["source"] != "model"]
+
+
+# The sizes on one rank and on two: sides grow by the cube root or the square root of 2.
+@pytest.mark.parametrize(
+    ("words", "sizes"),
+    [
+        ("matmul --size 100", ["100x100x100", "126x126x126"]),
+        ("matvec --size 100", ["100x100", "141x141"]),
+        ("add --size 100", ["100x100", "141x141"]),
+        ("scale --size 100", ["100x100", "141x141"]),
+        ("axpy --size 100", ["100x100", "141x141"]),
+        ("reduce --size 100", ["100x100", "141x141"]),
+        ("pi --size 1000", ["1000 intervals", "2000 intervals"]),
+        ("laplace --size 100 --method jacobi", ["100x100", "141x141"]),
+        ("nbody --size 100", ["100 bodies", "141 bodies"]),
+        ("filter --size 100", ["100x100", "141x141"]),
+        ("spiral --size 100", ["100x100", "141x141"]),
+        ("align --size 5", ["5 of 512 with 5 of 512", "7 of 512 with 7 of 512"]),
+        ("align --long-pair --size 1000", ["1 of 1000 with 1 of 1000", "1 of 1414 with 1 of 1414"]),
+    ],
+)
+def test_every_workload_keeps_a_ranks_work(tmp_path, words, sizes):
+    log = study(tmp_path, f"{words} --kind weak --no-baselines --check")
+    assert "to write it later: tessera-analysis scaling 'my study' -o 'my study/report.html'" in log
+    report.write(tmp_path / "my study", tmp_path / "my study/report.html")
+    assert [row["size"] for row in rows(tmp_path)] == sizes
+    one, two = load(tmp_path, "weak-0001"), load(tmp_path, "weak-0002")
+    assert one["check"]["passed"] and two["check"]["passed"]
+    assert one["threads"] == two["threads"]
+    work = [r["rate"]["value"] * statistics.median(r["samples"]) for r in (one, two)]
+    assert work[1] / work[0] == pytest.approx(2, rel=0.03)
+    efficiency = two["rate"]["value"] / one["rate"]["value"] / 2
+    assert float(rows(tmp_path)[1]["efficiency"]) == pytest.approx(efficiency)
+
+
+def test_a_study_of_files_is_strong_and_pins_the_method(tmp_path):
+    Tessera(tmp_path, "cpu").save("=a.h5", np.eye(200))
+    log = study(tmp_path, "matmul =a.h5 =a.h5 --samples 6 --memory 256K", bare=False)
+    assert "files cannot grow" in log
+    starts = (tmp_path / "starts").read_text().splitlines()
+    assert [start.split()[0] for start in starts] == ["info", "probe", *["matmul"] * 4]
+    method = load(tmp_path, "strong-0001")["method"]
+    assert [f"--method {method}" in start for start in starts[2:]] == [False, True, False, False]
+    found = rows(tmp_path)
+    assert [row["series"] for row in found] == [*["Strong scaling"] * 2, "cpu-core", "cpu-node"]
+    assert [int(row["threads"]) for row in found[2:]] == [1, len(os.sched_getaffinity(0))]
+    assert {(row["samples"], row["notes"].split("; ")[-1]) for row in found} == {("6", "streamed")}
+
+
+def test_a_baseline_that_would_take_too_long_is_smaller(tmp_path):
+    # The first point claims a million times its work, and the baselines get a tiny problem.
+    before = f"""case "$*" in
+        *--device*) set -- pi --json --intervals 1000 --repeat 6 ;;
+        pi*) "{BUILD}/tessera" pi --json --intervals 1000 --repeat 6 |
+            sed 's/"samples": [^]]*], \\(.*\\)"value": [^,]*, "unit/"samples": [1], \\1"value": 6000, "unit/'
+            exit ;;
+    esac"""  # noqa: E501
+    study(tmp_path, "pi --intervals 1e12 --kind strong --ranks 1", before=before)
+    # Two seconds at 3 GFLOP/s, and six operations an interval.
+    assert "--intervals 1000000000 " in (tmp_path / "starts").read_text().splitlines()[3]
+
+
+def test_a_study_goes_on_past_mishaps_and_retries_them(tmp_path):
+    before = """case $1$N in
+        laplace2) [ -e mended ] || kill -KILL $$ ;;
+        laplace3) exec sleep 300 ;;
+    esac"""
+    words = "laplace --size 600 --memory 6M --max-iter 1 --ranks 1,2,3,4 --kind strong"
+    words += " --no-baselines --limit 4"
+    study(tmp_path, words, before=before, code=1)
+    points = load(tmp_path, "study")["points"]
+    states = [points[f"strong-000{ranks}"]["state"] for ranks in (1, 2, 3, 4)]
+    assert states == ["does not fit", "failed", "timed out", "done"]
+    assert "a grid of 600x600 needs" in points["strong-0001"]["cause"]
+    assert "signal 9" in points["strong-0002"]["cause"]
+
+    (tmp_path / "mended").touch()
+    assert "strong-0003" not in study(tmp_path, words, before=before, code=1)
+    report.write(tmp_path / "my study", tmp_path / "my study/report.html")
+    found = {row["ranks"]: row["source"] for row in rows(tmp_path)}
+    assert found == {"1": "does not fit", "2": "measured", "3": "timed out", "4": "measured"}
+
+
+def test_the_printed_command_resumes_a_stopped_study_and_no_other_does(tmp_path):
+    words = ["pi", "--size", 1000, "--kind", "strong", "--no-baselines"]
+    before = "[ $1$N != pi2 ] || { kill -TERM $SCRIPT; exec sleep 300; }"
+    log = run(tmp_path, ["bash", SCRIPT, *words], before=before, code=75)
+    (folder,) = tmp_path.glob("results/scaling-*")
+    kept = {path: path.read_bytes() for path in folder.glob("*.json")}
+    assert {path.stem for path in kept} == {"study", "probe", "strong-0001"}
+
+    command = log.split("tessera: to resume: ")[1].strip()
+    assert "holds another study" in run(tmp_path, ["bash", "-c", f"{command} --dtype f32"], code=2)
+    assert kept == {path: path.read_bytes() for path in folder.glob("*.json")}
+    run(tmp_path, ["bash", "-c", command])
+    assert [path.stem for path in kept if path.read_bytes() != kept[path]] == ["study"]
+    assert json.loads((folder / "strong-0002.json").read_text())["ranks"] == 2
+
+
+def test_a_mistyped_option_ends_the_study_and_leaves_no_folder(tmp_path):
+    assert "did you mean --dtype" in study(tmp_path, "pi --dtpye f32", code=2)
+    assert not (tmp_path / "my study").exists()
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path):
+    (tmp_path / "probe.json").write_text("mine")
+    with pytest.raises(AnalysisError, match="holds files and no study"):
+        Folder(tmp_path, {})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_ranks_that_share_a_core_show_in_the_record(tmp_path):
+    core = min(os.sched_getaffinity(0))
+    command = ["taskset", "-c", core, ROOT / "jobs/mpirun.sh", 2, BUILD / "tessera", "info"]
+    ranks = json.loads(execute([*command, "--json", "--device=cpu"], tmp_path).stdout)["per_rank"]
+    assert [(rank["cpus"], rank["cores"]) for rank in ranks] == [(0.5, 0.5)] * 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "give a workload"),
+        ("convert a.h5", "no workload 'convert'"),
+        ("pi --samples 5", "at least 6"),
+        ("pi --ranks 0,2", "--ranks"),
+        ("pi --ranks 13", "more than the job's 12"),
+        ("pi -oa.h5", "--folder"),
+        ("pi --repeat=9", "--samples"),
+        ("pi --intervals 5 --size 5", "keep one"),
+        ("add a.h5 gen:normal,shape=4 --kind weak", "a.h5 is a file"),
+        ("laplace --shape 9x9 --source f.h5 --kind both", "f.h5 is a file"),
+    ],
+)
+def test_bad_usage_is_refused(words, message):
+    with pytest.raises(AnalysisError, match=message):
+        request.parse(words.split(), Allocation(12, 4, 16))
+
+
+def test_the_ranks_double_up_to_all():
+    assert request.parse(["pi"], Allocation(12, 4, 16)).ranks == [1, 2, 4, 8, 12]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "reduce gen:normal,shape={10x3x3|40x3x3} --axis -1",
+        "filter gen:uniform,shape={4x5x3|8x10x3} --gray --kernel gen:uniform,shape=3x3",
+        "matvec gen:normal,shape={4x5|8x10} gen:normal,shape={1x5|1x10}",
+        "laplace --shape {5x7|10x14} --source gen:normal,shape={5x7|10x14}",
+        "spiral --shape {5x7|10x14} --center {1,2|2.0,4.0} --radius {3|6.0}",
+        "align gen:dna,n={10|40},length=9 gen:dna,n={10|40},length=9 --pairs zip",
+        "align gen:dna,n=1,length=9 gen:dna,n={10|40},length=9",
+        "align gen:dna,n={3|5},length=9",  # 10 pairs are nearer to 4 x 3 than 15 are
+    ],
+)
+def test_four_times_the_work(case):
+    small, large = (re.sub(r"{(.*?)\|(.*?)}", side, case).split() for side in (r"\1", r"\2"))
+    assert Problem.parse(small).grown(4).words() == large
+
+
+def test_the_study_knows_which_options_take_no_value(tmp_path):
+    shown = "".join(f'"{BUILD}/tessera" {command} --help & ' for command in WORKLOADS)
+    text = execute(["sh", "-c", shown + "wait"], tmp_path).stdout
+    assert set(re.findall(r"^ {2,6}(?:-\S, )?(--[\w-]+)(?:  |$)", text, re.MULTILINE)) == FLAGS
