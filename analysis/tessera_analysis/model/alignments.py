@@ -72,8 +72,8 @@ class Pairs:
         if ranks == 1 or largest <= max(self.cells / ranks / JOINT_SHARE, LEAST_JOINT_CELLS):
             return False
         if not math.isclose(self.pairs * largest, self.cells, rel_tol=1e-12):
-            raise NotModelled(f"on {ranks} ranks, pairs of unequal sizes would go as wavefronts")
-        return True
+            raise NotModelled(f"on {ranks} ranks, pairs of unequal sizes might go as wavefronts")
+        return min(self.rows, self.columns) >= ranks * GRAIN
 
     def _bands(self, ranks: int) -> list[int]:
         grain = FAST_GRAIN if self.rows // ranks >= 8 * FAST_GRAIN else GRAIN
@@ -90,8 +90,8 @@ class Pairs:
         return self.ramps[-1]
 
     def held(self, fan: int) -> float:
-        """A rank's bytes: its first row, two between its strips, and the lines for the walk."""
-        return self.cell_bytes * (3 * self.columns + fan * (self.rows + self.columns) * self.traces)
+        """A rank's bytes: the row above its band, and the lines for the walk."""
+        return self.cell_bytes * (self.columns + fan * (self.rows + self.columns) * self.traces)
 
     def _spacing(self, band: int) -> int:
         """Of the lines that a sweep keeps for the walk; fewer where memory is short."""

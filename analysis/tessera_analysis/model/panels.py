@@ -11,6 +11,8 @@ from .problem import SIZES, Load, Record, ceil_div, partition
 ALIGNMENT, LONG_SIDE = 32, 1024
 FEWEST_PANELS, THINNEST_PANEL = 8, 256
 EXCHANGE_COST = 500
+# The modular product: starting and storing a slice of k takes as long as so much more of it.
+SLICE_COST, DEEPEST_SLICE, FIGURE_BYTES = 600, 16384, 32
 MOST_FOLLOWED = 512  # panels; any later ones are taken to go as these did
 
 
@@ -25,7 +27,7 @@ class Product:
     n: int
     size: int
     depth: int  # of the panels that the kernel prefers
-    scales_rows: bool = False  # the ranks first agree on a figure for each row and column
+    is_modular: bool = False
 
     @staticmethod
     def of(record: Record) -> "Product":
@@ -86,7 +88,7 @@ class Product:
         for rank, (m, n) in enumerate(self._blocks(rows, columns)):
             sizes = [m * depth for depth, column, _ in panels if m and column != rank % columns]
             sizes += [n * depth for depth, _, row in panels if n and row != rank // columns]
-            agrees = int(self.scales_rows and ranks > 1)
+            agrees = self.is_modular * (2 * (rows > 1) + 2 * (columns > 1) + (ranks > 1))
             loads.append(Load(2.0 * m * self.k * n, sum(sizes) * self.size, len(sizes), agrees))
         return loads
 
@@ -127,11 +129,16 @@ class Product:
                             lines * depth * self.size
                         )
                         host[to], slot[rank] = max(host[to], arrival), max(slot[rank], arrival)
+            cost = depth + self.is_modular * SLICE_COST * ceil_div(depth, DEEPEST_SLICE)
             for rank, (m, n) in enumerate(blocks):
                 done[rank] = (
-                    max(done[rank], host[rank] + machine.launch_s) + 2 * m * n * depth * pace
+                    max(done[rank], host[rank] + machine.launch_s) + 2 * m * n * cost * pace
                 )
                 slot[rank] = max(slot[rank], done[rank])
             followed += depth
-        scaling = machine.collective(ranks, 8 * sum(blocks[0])) if self.scales_rows else 0
+        scaling = 0.0
+        if self.is_modular:  # each ring merges the figures of its lines twice
+            for side, ring_size in enumerate((columns, rows)):
+                scaling += 2 * machine.collective(ring_size, FIGURE_BYTES * blocks[0][side])
+            scaling += machine.collective(ranks)
         return max(done) * self.k / followed + scaling + machine.wait_s

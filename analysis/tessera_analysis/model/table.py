@@ -62,13 +62,15 @@ def _rows() -> Iterator[Row]:
     def square(name: str, make: Callable[[int], Problem], rate: float, cell: int) -> Row:
         return Row(name, "{}²", make, 16384, rate, lambda n, gpus: cell * n * n, 1024)
 
-    def product(name: str, size: int, rate: float) -> Row:
+    def product(name: str, size: int, rate: float, moduli: int = 0) -> Row:
+        depth = 4096 if moduli else 2048
+
         def make(n: int) -> Problem:
-            return Product(n, n, n, size, 2048)
+            return Product(n, n, n, size, depth, moduli > 0)
 
         def held(n: int, gpus: int) -> float:
             side = n * gpus ** (1 / 3 - 1 / 2)
-            return float(size * (3 * side**2 + 4 * 2048 * side * (gpus > 1)))
+            return float((3 * size + moduli) * side**2 + 4 * size * depth * side * (gpus > 1))
 
         return Row(name, "n = {}", make, 16384, rate, held, 1024)
 
@@ -106,8 +108,10 @@ def _rows() -> Iterator[Row]:
             name, "{} bases", make, 2_000_000, rate, held, 2**20, lambda g: 2**30 / 3 / g**0.5
         )
 
-    yield product("`matmul`, f64", 8, 55_000)
-    yield product("`matmul`, f32", 4, 54_100)
+    yield product("`matmul`, BLAS, f64", 8, 55_000)
+    yield product("`matmul`, BLAS, f32", 4, 54_100)
+    yield product("`matmul`, modular, f64", 8, 88_000, 16)
+    yield product("`matmul`, modular, f32", 4, 160_000, 9)
     yield square("`matvec`", fold("matvec", 1), 3074, 8)
     yield square("`matvec --transpose`", fold("matvec", 0), 3041, 8)
     yield square("`add`", stream("add", 24), 3100, 24)
@@ -169,6 +173,11 @@ def _gigabytes(size: float) -> str:
     return "< 0.1" if size < 1e8 else f"{size / 1e9:.1f}"
 
 
+def _duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{float(f'{seconds * scale:.2g}'):g} {unit}"
+
+
 def _line(row: Row) -> str:
     base = row.make(row.measured)
     pace = pace_of(base, 1, base.work / (row.rate * 1e9), MACHINE)
@@ -187,7 +196,7 @@ def _line(row: Row) -> str:
     cells = [
         row.name,
         text,
-        f"{row.make(size).seconds(1, MACHINE, pace):.2g}" if size else "",
+        _duration(row.make(size).seconds(1, MACHINE, pace)),
         f"{_gigabytes(row.held(size, 1))}, {_gigabytes(row.held(size, GPUS))}",
         *(f"{efficiency(size, gpus):.0%}" if row.fits(size, gpus) else "" for gpus in SHOWN),
     ]
@@ -198,7 +207,7 @@ def markdown() -> str:
     heads = [
         "Workload",
         "Smallest size for one GPU",
-        "Seconds",
+        "A solve",
         "GB a GPU on 1, 64",
         *(f"{gpus:,} GPUs" for gpus in SHOWN),
     ]
