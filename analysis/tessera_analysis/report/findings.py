@@ -52,7 +52,7 @@ def gather(folder: Path) -> Findings:
                 findings.probes.append(_sound_probe(record))
             elif not record.get("rate"):
                 findings.skipped.append(f"{path.name} has no timed solve")
-            elif record not in runs.values():  # one run may have left both an output and its JSON
+            else:
                 _identity(record, Point.of([(path.name, record)]))
                 runs[path.name] = record
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -130,7 +130,9 @@ def _group(runs: dict[str, Record]) -> list[Series]:
     for name, record in runs.items():
         point = Point.of([(name, record)])
         layout = point.ranks, point.threads, point.nodes, point.gpus, point.streamed, point.sharing
-        groups[_identity(record, point)].setdefault(layout, []).append((name, record))
+        pooled = groups[_identity(record, point)].setdefault(layout, [])
+        if all(record != other for _, other in pooled):  # a run may leave an output and its JSON
+            pooled.append((name, record))
     found = []
     for (title, problem, _), layouts in sorted(groups.items()):
         points = [Point.of(pooled) for pooled in layouts.values()]

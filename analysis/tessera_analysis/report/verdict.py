@@ -8,8 +8,12 @@ SUPERLINEAR = 1.1
 
 
 def verdict(series: Series) -> str:
-    if not series.points:
-        return "No point has run, so there is no evidence of scaling."
+    text = _judge(series) if series.points else "No evidence of scaling."
+    lost = counted(len(series.missing), "point")
+    return f"{text} {lost} gave no time; see below." if series.missing else text
+
+
+def _judge(series: Series) -> str:
     base = series.base
     sound = [p for p in series.points if p.is_evidence and p.workers > base.workers]
     doubtful = [p for p in series.points if not p.is_evidence]
@@ -27,8 +31,6 @@ def verdict(series: Series) -> str:
         sentences.append(f"The rest is no evidence of scaling: {_doubts(series, doubtful)}.")
     if not all(point.is_placed or point.gpus for point in sound):
         sentences.append("The records do not say whether ranks shared a core.")
-    if series.missing:
-        sentences.append(f"{counted(len(series.missing), 'point')} gave no time; see below.")
     return " ".join(sentences)
 
 
