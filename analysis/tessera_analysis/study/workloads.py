@@ -27,7 +27,7 @@ WORKLOADS = {
     "laplace": Workload("--shape {n}x{n} --left 1", 20480, 2048, 0.05),
     "nbody": Workload("gen:plummer,n={n},seed=1 --softening 0.01", 2**19, 8192, 0.5),
     "filter": Workload("gen:uniform,shape={n}x{n},dtype=u8,high=255", 49152, 4096, 0.1),
-    "spiral": Workload("--shape {n}x{n}", 49152, 2048, 0.02),
+    "spiral": Workload("--shape {n}x{n}", 49152, 2048, 0.01),
     "align": Workload(
         "gen:protein,n={n},length=512,seed=1 gen:protein,n={n},length=512,seed=2 --matrix blosum62",
         2048,
