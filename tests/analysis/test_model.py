@@ -5,10 +5,10 @@ import sys
 from dataclasses import replace
 
 import pytest
-from tessera_analysis import model
-from tessera_analysis.model import Link, Machine
 
 from harness import ROOT, execute
+from tessera_analysis import model
+from tessera_analysis.model import Link, Machine
 
 FREE = Machine(
     Link(0, math.inf),
@@ -30,7 +30,11 @@ def run(command, work, result, **more):
     """Of one second on one rank."""
     rate = {"value": work / 1e9}
     usual = {"method": None, "dtype": "f64", "device": "cuda", "ranks": 1, "streamed": False}
-    return usual | {"command": command, "samples": [1], "rate": rate, "counts": {}, "result": result} | more
+    return (
+        usual
+        | {"command": command, "samples": [1], "rate": rate, "counts": {}, "result": result}
+        | more
+    )
 
 
 def laplace(method, side, iterations, **plan):
@@ -46,7 +50,11 @@ def pair(length, traces=False):
 
 N = 8192
 MATMUL = run("matmul", 2 * N**3, {"m": N, "k": N, "n": N, "panel": 1024}, method="blas")
-PI = run("pi", 6 * 2**30, {"plan": {"shape": [2**30], "block": [1], "axis": 0, "leaf": 512, "node_bytes": 8}})
+PI = run(
+    "pi",
+    6 * 2**30,
+    {"plan": {"shape": [2**30], "block": [1], "axis": 0, "leaf": 512, "node_bytes": 8}},
+)
 ADD = run("add", 24 * N * N, {}, shape=[N, N])
 JACOBI = laplace("jacobi", N, 101, halo=10, test_every=100)
 MULTIGRID = laplace("multigrid", N, 6, halo=6, least_block=64)
@@ -132,7 +140,10 @@ RATES |= {"f64_gflop_s": 32000, "f64_product_gflop_s": 55000}
 def probe(hosts, *links):
     keys = "same_node", "latency_s", "gb_s"
     result = {"ranks": [RATES | {"host": host} for host in hosts]}
-    return {"device": "cuda", "result": result | {"links": [dict(zip(keys, link, strict=True)) for link in links]}}
+    return {
+        "device": "cuda",
+        "result": result | {"links": [dict(zip(keys, link, strict=True)) for link in links]},
+    }
 
 
 def test_a_probe_gives_the_machine():

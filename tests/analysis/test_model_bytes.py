@@ -6,9 +6,9 @@ TESSERA_ALL_RANKS=1 tries each workload on every count from 2 to 16, which takes
 import os
 
 import pytest
-from tessera_analysis import model
 
 from harness import normal
+from tessera_analysis import model
 
 
 def uniform(shape, more=""):

@@ -18,7 +18,12 @@ def pairs():
         "related, in 64 bits": (one, relative, {"match": 999_999, "gap_open": 999_998}, True),
         "in one run": (one, one, AFFINE, True),
         "with a gap across bands": (one, relative[:3000] + relative[7000:], AFFINE, False),
-        "with a false peak": (one, one[:5000] + other[:500] + relative, AFFINE | {"free_ends": True}, False),
+        "with a false peak": (
+            one,
+            one[:5000] + other[:500] + relative,
+            AFFINE | {"free_ends": True},
+            False,
+        ),
         "full of ties": (draw(rng, LENGTH, "AC"), draw(rng, LENGTH, "AC"), {}, False),
     }
 

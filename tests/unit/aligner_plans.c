@@ -112,10 +112,34 @@ static void two_million_bases_each_take_under_two_gigabytes_of_any_card(void) {
     CU_ASSERT(ts_wavefront_plan_make(kernels_for(1), &task, (int64_t)1 << 40).bytes < 2000000000);
 }
 
+static int64_t ramp_of_a_million_rows(int64_t rows) {
+    return ts_min(rows / 8, 1 << 17);
+}
+
+/* Against a search for the width that makes (chunks + 63) (rounds width + ramp) least. */
+static void a_band_of_several_rounds_gets_narrower_chunks(void) {
+    ts_alignment_kernels kernels = *ts_cpu_backend.alignment;
+    kernels.ramp_columns = ramp_of_a_million_rows;
+    CU_ASSERT(ts_wavefront_rows_at_once(&kernels) == 1 << 20);
+    for (int64_t rounds = 1; rounds <= 16; rounds *= 4) {
+        ts_wavefront_task task = {rounds << 26, 1 << 28, 64, false, false};
+        int64_t best = 0, least = INT64_MAX;
+        for (int64_t chunks = 1; chunks <= 2048; chunks++) {
+            int64_t width = task.columns / chunks;
+            int64_t time = (chunks + 63) * (rounds * width + (1 << 17));
+            best = time < least ? width : best;
+            least = ts_min(least, time);
+        }
+        int64_t chunk = ts_wavefront_plan_make(&kernels, &task, (int64_t)1 << 40).chunk;
+        CU_ASSERT(chunk > best - best / 50 && chunk < best + best / 50);
+    }
+}
+
 CU_TestInfo aligner_plan_tests[] = {
     TEST(ranks_take_each_pair_once_in_order_and_evenly),
     TEST(thin_pairs_go_to_different_ranks),
     TEST(tiles_shrink_to_a_leaf_and_memory_is_linear),
     TEST(two_million_bases_each_take_under_two_gigabytes_of_any_card),
+    TEST(a_band_of_several_rounds_gets_narrower_chunks),
     CU_TEST_INFO_NULL,
 };

@@ -170,7 +170,7 @@ class Pairs:
         spacing = self._spacing(band)
         tile = 1.5 * spacing**2 + 2 * spacing * WALK_COLUMNS * self.rows_at_once
         walk = (self.rows + self.columns) / 2 / spacing * tile
-        # The last band is walked from its true cell, and each other one for its first tile at least.
+        # The last band has no guess, and each other one meets its own after a tile at best.
         in_turn = max(1 - self.guessed, min(spacing / band, 1))
         walk *= (1 + (team - 1) * in_turn) / team
         told = sum(

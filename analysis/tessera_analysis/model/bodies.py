@@ -95,7 +95,7 @@ class Bodies:
 
     @staticmethod
     def _pairs(blocks: list[int], rank: int) -> list[float]:
-        """The interactions within a rank's block, and with each partner. Opposite ranks go halves."""
+        """Interactions within a rank's block, and with each partner. Opposite ranks go halves."""
         ranks, own = len(blocks), blocks[rank]
         met = (
             own * blocks[(rank + d) % ranks] * (2 - (2 * d == ranks))

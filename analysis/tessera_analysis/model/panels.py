@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from ..study.laws import growth
 from .machine import Machine
@@ -122,7 +122,7 @@ class Product:
             for side, owner in enumerate(owners):
                 for ring in rings[side]:
                     order = [*ring[owner:], *ring[:owner]]
-                    for rank, to in zip(order, order[1:], strict=False):
+                    for rank, to in pairwise(order):
                         link = machine.link(rank, to)
                         lines = leaving[rank] if link is machine.between else blocks[rank][side]
                         arrival = max(host[rank], posted[to]) + link.seconds(

@@ -50,7 +50,7 @@ def _pairs(pairs: int, length: int, traces: bool = False, guessed: float = 0) ->
 
 
 def _hermite(count: int) -> Bodies:
-    """A Plummer sphere to time 1/128. At 2^18 bodies, each takes 7.9 steps in about 1,170 blocks."""
+    """A Plummer sphere to time 1/128. Of 2^18 bodies each takes 7.9 steps, in some 1,170 blocks."""
     steps = 7.9 * 2**18
     base = Bodies(
         2**18, 8, 256, 0, block_steps=1170, active_groups=round(steps / 32) + 585, body_steps=steps
