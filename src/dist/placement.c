@@ -24,28 +24,23 @@ enum {
 /* The rest is for MPI, HDF5's caches and the page cache. */
 static const double USABLE_HOST_SHARE = 0.8;
 
-double ts_place_processors(const ts_group *neighbours) {
+int ts_place_threads(void) {
     cpu_set_t mine;
     CPU_ZERO(&mine);
     sched_getaffinity(0, sizeof mine, &mine);
-    cpu_set_t *all = ts_group_gather(neighbours, &mine, sizeof mine);
+    cpu_set_t *all = ts_group_gather(ts_comm_node(), &mine, sizeof mine);
     double share = 0;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         int sharers = 0;
-        for (int rank = 0; rank < ts_group_size(neighbours); rank++)
+        for (int rank = 0; rank < ts_group_size(ts_comm_node()); rank++)
             sharers += CPU_ISSET(cpu, &all[rank]) != 0;
         if (CPU_ISSET(cpu, &mine))
             share += 1.0 / sharers;
     }
     free(all);
-    return share + 1e-6; /* thirds must add up to a whole */
-}
-
-int ts_place_threads(void) {
-    double share = ts_place_processors(ts_comm_node());
     /* With binding on, OpenMP has already narrowed this thread's mask to one place. */
     if (!getenv("OMP_NUM_THREADS") && omp_get_proc_bind() == omp_proc_bind_false)
-        omp_set_num_threads((int)ts_max((int64_t)share, 1));
+        omp_set_num_threads((int)ts_max((int64_t)(share + 1e-6), 1));
     return omp_get_max_threads();
 }
 

@@ -1,7 +1,6 @@
 /* Gives each rank its threads, its device and its share of memory. */
 #pragma once
 
-#include "comm/comm.h"
 #include "kernels/device.h"
 
 typedef enum { TS_DEVICE_AUTO, TS_DEVICE_CUDA, TS_DEVICE_CPU } ts_device_choice;
@@ -9,10 +8,6 @@ typedef enum { TS_DEVICE_AUTO, TS_DEVICE_CUDA, TS_DEVICE_CPU } ts_device_choice;
 
 /* With less, a rank's staging buffers would hold next to nothing. */
 enum { TS_LEAST_MEMORY = 64 << 10 };
-
-/* Collective over ranks of one machine. This rank's processors, each divided among those of them
- * that may run on it. */
-double ts_place_processors(const ts_group *neighbours);
 
 /* Collective. Sets and returns this rank's number of OpenMP threads: its processors, divided among
  * the ranks that share them, unless OMP_NUM_THREADS is set. */

@@ -157,15 +157,15 @@ static double product_rate(ts_probe *self, ts_dtype dtype, int64_t side) {
     int64_t count = side * side;
     char *product = self->buffer + 2 * count * ts_dtype_size(dtype);
     ts_probe_fill(self, self->buffer, 2 * count, dtype, 0);
-    double rate =
-        best_rate(&(job){self, queue_product, dtype, product, self->buffer, .size = side});
+    job work = {self, queue_product, dtype, product, self->buffer, .size = side};
+    queue_product(&work);
     double last = 0, epsilon = dtype == TS_F32 ? FLT_EPSILON : DBL_EPSILON;
     for (int64_t k = 1; k <= side; k++)
         last += filled_value(count - side + k - 1, dtype, 0) *
                 filled_value(count + k * side - 1, dtype, 0);
     ts_check_add(&self->run->record.check, fabs(fetch(self, product, dtype, count - 1) - last),
                  (double)side * epsilon * last);
-    return rate;
+    return best_rate(&work);
 }
 
 void ts_probe_device(ts_probe *self) {

@@ -1,6 +1,5 @@
 #include "commands/probe/probe.h"
 
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,17 +27,16 @@ static const ts_option options[] = {
     {0},
 };
 
+static int64_t wanted_bytes(const ts_probe *self) {
+    return self->run->engine.device.backend->is_host ? HOST_BUFFER : GPU_BUFFER;
+}
+
 static ts_status prepare(ts_probe *self) {
     ts_engine *engine = &self->run->engine;
     ts_device *device = &engine->device;
-    int64_t wanted = device->backend->is_host ? HOST_BUFFER : GPU_BUFFER;
     int64_t available = device->budget.device - 2 * TS_FIGURE_BYTES;
     int64_t slab = device->budget.slab, channel_bytes = slab * TS_CHANNEL_SLABS / 2;
-    self->buffer_bytes = ts_min(wanted, available / ALIGNMENT * ALIGNMENT);
-    if (self->buffer_bytes < wanted / 2)
-        ts_log_warning("a rank has only %s to measure with, so its rates may be those of a cache, "
-                       "or of small calls; %s of --memory is enough",
-                       ts_text_bytes(self->buffer_bytes).text, ts_text_bytes(2 * wanted).text);
+    self->buffer_bytes = ts_min(wanted_bytes(self), available / ALIGNMENT * ALIGNMENT);
     ts_status status = device->backend->product->load();
     self->buffer = ts_device_alloc(device, TS_MEMORY_DEVICE, self->buffer_bytes, &status);
     self->staging = ts_device_alloc(device, TS_MEMORY_STAGING, slab, &status);
@@ -50,21 +48,14 @@ static ts_status prepare(ts_probe *self) {
     return ts_comm_agree(status);
 }
 
-/* By the host's name, since one machine may run several of Slurm's nodes. */
 static void find_sharers(ts_probe_rank *own) {
     ts_rank_record *all = ts_group_gather(ts_comm_world(), &own->who, sizeof own->who);
-    int first_on_host = 0, on_gpu = 0;
-    for (int rank = ts_comm_size() - 1; rank >= 0; rank--) {
-        first_on_host = strcmp(all[rank].host, own->who.host) == 0 ? rank : first_on_host;
+    int on_gpu = 0;
+    for (int rank = 0; rank < ts_comm_size(); rank++)
         on_gpu += strcmp(all[rank].gpu_uuid, own->who.gpu_uuid) == 0;
-    }
     free(all);
     own->shares_gpu = *own->who.gpu_uuid && on_gpu > 1;
-    ts_group *host = ts_group_split(first_on_host);
-    /* With binding on, this thread's mask is that of one thread. */
-    int threads = omp_get_proc_bind() == omp_proc_bind_false ? own->who.threads : 1;
-    own->shares_cores = ts_place_processors(host) < threads;
-    ts_group_free(host);
+    own->shares_cores = ts_place_processor_share().cpus < own->who.threads;
 }
 
 static ts_status measure(ts_probe *self) {
@@ -88,6 +79,11 @@ static ts_status publish(ts_probe *self) {
     if (ts_comm_rank() == 0)
         ts_probe_report(self, ranks, !run->request->json);
     free(ranks);
+    int64_t wanted = wanted_bytes(self);
+    if (self->buffer_bytes < wanted / 2)
+        ts_log_warning("a rank has only %s to measure with, so its rates may be those of a cache, "
+                       "or of small calls; %s of --memory is enough",
+                       ts_text_bytes(self->buffer_bytes).text, ts_text_bytes(2 * wanted).text);
     ts_box row = {2, {{ts_comm_rank(), 1}, {0, TS_PROBE_RATES}}};
     ts_writer *writer = run->engine.drain.writer;
     return ts_comm_agree(writer->write(writer, &row, self->own.rates));
