@@ -12,7 +12,7 @@ import pytest
 
 from harness import BUILD, execute
 
-QUICK = "probe", "--seconds", 0.01, "--memory", "16M"
+QUICK = "probe", "--seconds", 0.01, "--memory", "4M"
 COLUMNS = [
     "copy_gb_s",
     "f64_gflop_s",
@@ -36,7 +36,7 @@ def test_every_rank_and_only_neighbours_are_measured(tessera, transport):
     for link in found["links"]:
         assert link["same_node"] and 1e-8 < link["latency_s"] < 1 and 0 < link["gb_s"] < 1e4
     for rank in record["per_rank"]:
-        assert max(rank["peak_bytes"], rank["peak_host_bytes"]) <= 16 << 20
+        assert max(rank["peak_bytes"], rank["peak_host_bytes"]) <= 4 << 20
     assert os.listdir(tessera.folder) == ["result.h5"]
 
 

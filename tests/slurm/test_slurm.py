@@ -193,6 +193,16 @@ def test_two_nodes_from_another_folder_with_own_arguments(cluster, checkout, tmp
     assert (record["ranks"], record["nodes"]) == (4, 2)
 
 
+def test_the_probe_measures_links_within_and_across_nodes(cluster, checkout):
+    options = "--nodes=2", "--ntasks-per-node=2", "--cpus-per-task=1"
+    arguments = "--seconds", 0.001, "--memory", "8M", "--check", "-o", "p.h5"
+    code, _, log = sbatch(cluster, checkout.folder, *options, "jobs/probe.slurm", *arguments)
+    assert code == 0 and "2 links across nodes" in log, log
+    links = checkout.run_of("p.h5")["result"]["links"]
+    found = [(link["from"], link["to"], link["same_node"]) for link in links]
+    assert found == [(0, 1, True), (2, 3, True), (0, 2, False), (1, 3, False)]
+
+
 def test_every_task_of_an_array_finds_the_launcher(cluster, checkout):
     submit(cluster, checkout.folder, "--array=1-2", "jobs/pi.slurm", "--intervals", 10)
     wait_for_queue(cluster)

@@ -40,7 +40,7 @@ def _blend(result: Result, plane: Plane) -> tuple[Reals, str]:
     """The colours from 0 to 1, over a chequerboard where there is alpha, and their range."""
     height, width, channels = plane.values.shape
     has_alpha = channels % 2 == 0
-    bad = ~np.isfinite(plane.values).all(axis=2)
+    bad = np.asarray(~np.isfinite(plane.values).all(axis=2))
     values = np.where(bad[..., None], 0, plane.values)
     colours = values[..., : channels - has_alpha]
     low, high = _black_and_white(result, colours)

@@ -13,6 +13,7 @@ Reals = NDArray[np.float64]
 SIDE = 800
 READ_WHOLE = 1 << 27  # elements; a larger array is sampled, since reading it would take too long
 READ_AT_ONCE = 1 << 20
+SAMPLED_RUN = 4096  # scattered values would each cost the disk as much
 
 
 def step_for(size: int, most: int) -> int:
@@ -102,19 +103,19 @@ class Envelope:
 def envelope(part: Part) -> Envelope:
     (size,) = part.shape
     width = step_for(size, SIDE)
-    stride = 1 if size <= READ_WHOLE else step_for(width, 64)
+    taken = width if size <= READ_WHOLE else min(width, SAMPLED_RUN)
     starts = np.arange(0, size, width)
     least, most = np.full((2, len(starts)), np.nan)
     not_finite = np.zeros(len(starts), dtype=np.bool_)
     for at, start in enumerate(starts):
-        values = part.read(slice(start, start + width, stride))
+        values = part.read(slice(start, start + taken))
         finite = values[np.isfinite(values)]
         not_finite[at] = len(finite) < len(values)
         if len(finite):
             least[at], most[at] = finite.min(), finite.max()
     note = f"the range of each {width:,} values" if width > 1 else ""
-    if stride > 1:
-        note += f", from one in {stride:,}"
+    if taken < width:
+        note = f"the range of a sample: the first {taken:,} of each {width:,} values"
     return Envelope(starts, least, most, not_finite, note)
 
 
