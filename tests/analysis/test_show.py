@@ -171,7 +171,7 @@ def test_a_vector_too_long_to_read_is_sampled(folder, monkeypatch):
 
 def test_a_result_far_larger_than_memory(folder):
     """3.2 GB in a sparse file, with 1 GiB of address space."""
-    path = made_up(folder / "big.h5", shape=(20_000, 20_000), dtype="f8", fill_time="never")
+    path = made_up(folder / "big.h5", shape=(20_000, 20_000), dtype="f8")
     with h5py.File(path, "a") as file:
         file["data"][0, 0] = 12345
     assert path.stat().st_size > 3e9
