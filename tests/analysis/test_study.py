@@ -122,24 +122,27 @@ def test_a_baseline_that_would_take_too_long_is_smaller(tmp_path):
 
 
 def test_a_study_goes_on_past_mishaps_and_retries_them(tmp_path):
-    before = """case $1$N in
-        laplace2) [ -e mended ] || kill -KILL $$ ;;
-        laplace3) exec sleep 300 ;;
-    esac"""
-    words = "laplace --size 600 --memory 6M --max-iter 1 --ranks 1,2,3,4 --kind strong"
-    words += " --no-baselines --limit 4"
-    study(tmp_path, words, before=before, code=1)
+    words = "laplace --size 600 --memory 6M --max-iter 1 --ranks 1,2,3 --kind strong --no-baselines"
+    study(tmp_path, words, before="[ $1$N != laplace2 ] || kill -KILL $$", code=1)
     points = load(tmp_path, "study")["points"]
-    states = [points[f"strong-000{ranks}"]["state"] for ranks in (1, 2, 3, 4)]
-    assert states == ["does not fit", "failed", "timed out", "done"]
+    states = [points[f"strong-000{ranks}"]["state"] for ranks in (1, 2, 3)]
+    assert states == ["does not fit", "failed", "done"]
     assert "a grid of 600x600 needs" in points["strong-0001"]["cause"]
     assert "signal 9" in points["strong-0002"]["cause"]
 
-    (tmp_path / "mended").touch()
-    assert "strong-0003" not in study(tmp_path, words, before=before, code=1)
+    assert "strong-0003" not in study(tmp_path, words)
     report.write(tmp_path / "my study", tmp_path / "my study/report.html")
     found = {row["ranks"]: row["source"] for row in rows(tmp_path)}
-    assert found == {"1": "does not fit", "2": "measured", "3": "timed out", "4": "measured"}
+    assert found == {"1": "does not fit", "2": "measured", "3": "measured"}
+
+
+def test_a_point_that_hangs_is_ended_and_not_tried_again(tmp_path):
+    words, before = "pi --ranks 1 --limit 1", "[ $1 != pi ] || exec sleep 300"
+    log = study(tmp_path, words, before=before, code=1)
+    assert "strong-0001: timed out" in log and "weak-0001: timed out" in log
+    assert "timed out" not in study(tmp_path, words, before=before, code=1)
+    report.write(tmp_path / "my study", tmp_path / "my study/report.html")
+    assert [row["source"] for row in rows(tmp_path)] == ["timed out"] * 2 + ["skipped"] * 2
 
 
 def test_the_printed_command_resumes_a_stopped_study_and_no_other_does(tmp_path):

@@ -24,7 +24,7 @@ LACKS_MEMORY = re.compile(
     r"|as much memory each|no number of such ranks|out of (host )?memory|oom[-_]kill",
     re.IGNORECASE,
 )
-POLL_SECONDS, GRACE_SECONDS = 0.02, 15
+POLL_SECONDS, GRACE_SECONDS, LEAST_PROBE_SECONDS = 0.02, 15, 120
 
 
 class Stopped(Exception):
@@ -86,6 +86,8 @@ class Launcher:
     ) -> Outcome:
         """Without `threads` a rank has all of its processors; without `cpus`, the job's."""
         self._wait(0)
+        is_point = words[0] not in ("info", "probe")
+        limit = self.limit if is_point else max(self.limit, LEAST_PROBE_SECONDS)
         place = [str(ranks), str(self.allocation.per_node), str(cpus or "")]
         command = [str(self.script), "--point", *place, words[0], "--json", *words[1:]]
         env = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
@@ -101,7 +103,7 @@ class Launcher:
                 start_new_session=True,
             )
             try:
-                self._wait(self.limit, process)
+                self._wait(limit, process)
                 status = process.returncode
             finally:
                 _end(process)
@@ -110,7 +112,7 @@ class Launcher:
             record = next(filter(None, map(parse_record, out)), None)
             log = err.read().decode(errors="replace")
         if status is None:
-            cause = f"it was ended after {self.limit:g} s; give a larger --limit if it needs more"
+            cause = f"it was ended after {limit:g} s; give a larger --limit if it needs more"
             return Outcome(TIMED_OUT, cause, log=log)
         if status == 0 and record:
             return Outcome(DONE, record=record, status=0, log=log)
@@ -148,5 +150,9 @@ def _cause(log: str, status: int) -> str:
     ):
         if found := re.search(pattern, log, re.MULTILINE | re.IGNORECASE):
             return found[1].strip()
+    if status < 0 or status - 128 in signal.valid_signals():
+        number = abs(status) % 128
+        hint = ", as when memory runs out" if number == signal.SIGKILL else ""
+        return f"it was killed by signal {number}{hint}"
     last = [line.strip() for line in log.splitlines() if line.strip("- ")][-1:]
     return ": ".join([f"it exited with {status}" if status else "it printed no record", *last])
