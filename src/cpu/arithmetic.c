@@ -58,7 +58,8 @@ static void run_burst(const void *arguments) {
 }
 
 static int64_t multiply_add(ts_queue *queue, ts_dtype dtype, int64_t *done) {
-    burst work = {dtype, TASKS_A_THREAD * omp_get_max_threads(), 1, done};
+    burst work = {.dtype = dtype, .tasks = TASKS_A_THREAD * omp_get_max_threads(), .one = 1};
+    work.done = done;
     ts_cpu_submit(queue, run_burst, &work, sizeof work);
     int64_t lanes = (HAS_WIDE_VECTORS ? WIDE_BYTES : NARROW_BYTES) / ts_dtype_size(dtype);
     return lanes * VECTORS * STEPS * work.tasks;

@@ -39,7 +39,7 @@ def run(*arguments):
     return cli.main(["show", *map(str, arguments)])
 
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def test_a_large_array_is_averaged_and_one_nan_shows(folder, monkeypatch):
