@@ -12,6 +12,7 @@ import made_up
 from made_up import record
 from tessera_analysis import AnalysisError, model, report
 from tessera_analysis.report.findings import gather
+from tessera_analysis.report.outlook import outlook
 from tessera_analysis.report.points import median_interval
 from tessera_analysis.report.verdict import verdict
 
@@ -153,6 +154,7 @@ def test_any_folder_is_grouped_and_repeated_runs_are_pooled(tmp_path):
         "larger": record(1, 5.0, side=20000),
         "single": record(1, 5.0, dtype="f32"),
         "cpu": record(1, 5.0, gpus=0),
+        "snapshot": record(1, 5.0, samples=[]),
         "broken": record(1, 5.0, per_rank=[{}]),
     }
     words, rows = write(made_up.save(tmp_path, records))
@@ -163,6 +165,18 @@ def test_any_folder_is_grouped_and_repeated_runs_are_pooled(tmp_path):
     assert (shared["evidence"], shared["low_s"], shared["speedup"]) == ("False", "", "2")
     assert "ranks share a GPU: no evidence of scaling; 5 samples, too few for an interval" in words
     assert "Shared: no evidence" in words and "broken.json has a record that cannot" in words
+    assert "no timed solve in snapshot.json" in words
+
+
+def test_a_shared_probe_gives_neither_the_ceiling_nor_the_links(tmp_path):
+    shared = made_up.probe(2) | {"gpus": 1}
+    for rank in shared["result"]["ranks"]:
+        rank["f64_product_gflop_s"] /= 2
+    records = {"a": record(1, 2.0), "b": record(2, 2.0), "p": shared, "q": made_up.probe(1)}
+    found = gather(made_up.save(tmp_path, records))
+    seen = outlook(found.series[0], list(found.probes.values()))
+    assert seen.ceiling(found.series[0].base)[0] == 60000
+    assert "the assumed links" in seen.basis
 
 
 def test_ranks_that_divide_the_same_cores_have_the_same_ideal(tmp_path):

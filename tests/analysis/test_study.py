@@ -128,6 +128,8 @@ def test_a_study_goes_on_past_mishaps_and_retries_them(tmp_path):
     states = [points[f"strong-000{ranks}"]["state"] for ranks in (1, 2, 3)]
     assert states == ["does not fit", "failed", "done"]
     assert "a grid of 600x600 needs" in points["strong-0001"]["cause"]
+    if len(os.sched_getaffinity(0)) < 3:
+        assert load(tmp_path, "probe-alone")["ranks"] == 1
     assert "signal 9" in points["strong-0002"]["cause"]
 
     assert "strong-0003" not in study(tmp_path, words)

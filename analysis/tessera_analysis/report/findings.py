@@ -30,7 +30,7 @@ class Findings:
     series: list[Series] = field(default_factory=list)
     lone: list[Series] = field(default_factory=list)  # of one point, outside a study
     baselines: dict[str, Point] = field(default_factory=dict)
-    probes: list[Record] = field(default_factory=list)
+    probes: dict[str, Record] = field(default_factory=dict)  # by file
     missing: list[Missing] = field(default_factory=list)  # of the probe and the baselines
     skipped: list[str] = field(default_factory=list)
 
@@ -46,17 +46,21 @@ class Findings:
 def gather(folder: Path) -> Findings:
     findings = Findings(f"Scaling of the runs in {folder.resolve().name}")
     runs: dict[str, Record] = {}
+    untimed: list[str] = []  # a series of snapshots may be thousands
     for path, record in records(folder):
         try:
             if record["command"] == "probe":
-                findings.probes.append(_sound_probe(record))
-            elif not record.get("rate"):
-                findings.skipped.append(f"{path.name} has no timed solve")
+                findings.probes[path.name] = _sound_probe(record)
+            elif not (record.get("rate") and record.get("samples")):
+                untimed.append(path.name)
             else:
                 _identity(record, Point.of([(path.name, record)]))
                 runs[path.name] = record
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             findings.skipped.append(f"{path.name} has a record that cannot be used ({error})")
+    if untimed:
+        more = f" and {len(untimed) - 5:,} more" if len(untimed) > 5 else ""
+        findings.skipped.append(f"no timed solve in {', '.join(untimed[:5])}{more}")
     if manifest := read_manifest(folder):
         _take_study(findings, manifest, runs)
     elif not runs:
@@ -88,7 +92,7 @@ def _take_study(findings: Findings, manifest: Manifest, runs: dict[str, Record])
             series.points.append(Point.of([(f"{name}.json", record)]))
         elif record and name in BASELINES:
             findings.baselines[name] = Point.of([(f"{name}.json", record)])
-        elif name != "probe" or not findings.probes:
+        elif f"{name}.json" not in findings.probes:
             state, cause = str(planned.get("state")), str(planned.get("cause", ""))
             if state == "done":
                 state, cause = "lost", "its record is missing or damaged; resume the study"

@@ -21,7 +21,7 @@ MEASURES = {
 
 
 def sections(findings: Findings) -> Iterator[Html]:
-    if records := [point.record for point in findings.points()] + findings.probes:
+    if records := [point.record for point in findings.points()] + list(findings.probes.values()):
         yield tag("h2", "Hardware and versions")
         facts: dict[str, dict[str, None]] = {}
         for record in records:
@@ -29,7 +29,7 @@ def sections(findings: Findings) -> Iterator[Html]:
                 if value:
                     facts.setdefault(name, {})[str(value)] = None
         yield table([], [row([name, ", ".join(seen)]) for name, seen in facts.items()], "text")
-    for probe in findings.probes:
+    for probe in findings.probes.values():
         yield from _probe(probe)
 
 

@@ -41,18 +41,23 @@ def _is_like(probe: Record, point: Point) -> bool:
     return bool(probe["device"] == point.record["device"] and probed[key] == measured[key])
 
 
+def _worth(probe: Record) -> tuple[bool, int]:
+    return not sharing(probe), probe["ranks"]
+
+
 def outlook(series: Series, probes: list[Record]) -> Outlook:
     if not series.points:
         return Outlook()
     base = series.base
     alike = [probe for probe in probes if _is_like(probe, base)]
-    probe = max(alike, key=lambda one: (not sharing(one), one["ranks"]), default=None)
+    probe = max(alike, key=_worth, default=None)
+    linked = [one for one in alike if one["result"]["links"]]
     powers = {2**power for power in range(MOST_RANKS.bit_length())}
     counts = sorted(n for n in powers | {p.ranks for p in series.points} if n >= base.ranks)
     try:
         if base.sharing:
             raise model.NotModelled(f"at the first point {base.sharing}")
-        machine, links = _machine(base, probe)
+        machine, links = _machine(base, max(linked, key=_worth, default=None))
         found = model.predict(base.record, machine, series.kind, counts)
     except model.NotModelled as reason:
         return Outlook(probe, basis=f"No prediction: {reason}.")
@@ -68,15 +73,14 @@ def outlook(series: Series, probes: list[Record]) -> Outlook:
 def _machine(base: Point, probe: Record | None) -> tuple[model.Machine, str]:
     """The probe's links, as far as they stand for a cluster's."""
     reference = model.Machine.H100_200G
-    links = probe["result"]["links"] if probe else []
-    if base.gpus and not (probe and links and not sharing(probe)):
+    if base.gpus and (not probe or sharing(probe)):
         return reference, "the assumed links of nodes of 8 H100s with 200 Gb/s a GPU"
     if not probe:
-        raise model.NotModelled("the folder has no probe of such ranks")
+        raise model.NotModelled("the folder has no probe of the links between such ranks")
     machine = model.Machine.from_probe(probe)
     if sharing(probe):
         return machine, f"the links of a probe whose {sharing(probe)}, so it is only a sketch"
-    if all(link["same_node"] for link in links):
+    if all(link["same_node"] for link in probe["result"]["links"]):
         text = "the probe's links within a node, and an assumed 200 Gb/s a rank between nodes"
         return replace(machine, between=reference.between), text
     return machine, "the links that the probe measured"

@@ -165,5 +165,5 @@ def _size(record: Record) -> str:
     if command == "matmul":
         return shape([result["m"], result["k"], result["n"]])
     if command == "pi":  # of six operations each
-        return f"{record['rate']['value'] * median(record['samples']) * 1e9 / 6:.4g} intervals"
+        return f"{record['rate']['value'] * median(record['samples']) * 1e9 / 6:.0f} intervals"
     return shape(inputs[0]["shape"] if inputs else record["shape"])

@@ -77,7 +77,7 @@ class Study:
         say(f"{verb} the study in {self.folder.path}: {' '.join(self.problem.words())}")
         if self.problem.files():
             say("files cannot grow, so the study is strong alone")
-        self._measure("probe", Problem("probe", (), self.placement), self.threads)
+        self._probe()
         for name, (_, problem) in self.points.items():
             outcome = self._measure(name, self._timed(self._pinned(problem)), self.threads)
             is_refused = outcome and outcome.status == BAD_INPUT and outcome.state == FAILED
@@ -88,6 +88,16 @@ class Study:
             node_cpus = self.launcher.allocation.node_cpus
             self._baseline("cpu-core", 1, threads=1, cpus=1)
             self._baseline("cpu-node", node_cpus or self.node_threads, threads=None, cpus=node_cpus)
+
+    def _probe(self) -> None:
+        """Ranks that share a device measure only their shares, so one of them goes again alone."""
+        probe = Problem("probe", (), self.placement)
+        self._measure("probe", probe, self.threads)
+        record = self.folder.record("probe")
+        ranks = record["result"]["ranks"] if record else []
+        if len(ranks) > 1 and any(rank["shares_gpu"] or rank["shares_cores"] for rank in ranks):
+            self.folder.points.setdefault("probe-alone", {"ranks": 1, "state": PENDING})
+            self._measure("probe-alone", probe, self.threads)
 
     def _first_record(self) -> Record | None:
         return next(filter(None, map(self.folder.record, self.points)), None)
@@ -149,7 +159,7 @@ class Study:
         self.folder.save()
         if state != DONE:
             say(f"{name}: {state}: {cause}")
-        elif record and name != "probe":
+        elif record and record["command"] != "probe":
             seconds, rate = statistics.median(record["samples"]), record["rate"]
             streamed = ", streamed" if record["streamed"] else ""
             say(f"{name}: {seconds:.3g} s, {rate['value']:.4g} {rate['unit']}{streamed}")

@@ -79,7 +79,7 @@ class Folder:
     def discard(self) -> None:
         """Removes what a study has written before its first point succeeded."""
         logs = [f"logs/{name}.log" for name in self.points]
-        for name in *logs, "probe.json", MANIFEST:
+        for name in *logs, "probe.json", "probe-alone.json", MANIFEST:
             (self.path / name).unlink(missing_ok=True)
         for folder in self.path / "logs", self.path:
             if not any(folder.iterdir()) and folder.name and not folder.is_symlink():
