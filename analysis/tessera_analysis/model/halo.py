@@ -1,6 +1,7 @@
 """The halo pattern: boxes of a grid go from the ranks that have them to those that want them,
 while the cells that need none of them are computed (dist/halo.c)."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -50,14 +51,15 @@ def route(
     """Every message as its sender, its receiver and its cells."""
 
     def overlaps(axis: int) -> Iterator[tuple[int, int, int, bool]]:
+        holders = [(source, held) for source, held in enumerate(has[axis]) if held]
+        starts, size = [held.start for _, held in holders], period[axis] if period else 0
         for to, wanted in enumerate(wants[axis]):
-            size = period[axis] if period else 0
-            copies = range(wanted.start // size, ceil_div(wanted.stop, size)) if size else [0]
-            for copy, (source, held) in product(copies, enumerate(has[axis])):
-                if count := len(
-                    common(wanted, range(held.start + copy * size, held.stop + copy * size))
-                ):
-                    yield source, to, count, source == to and copy == 0
+            for copy in range(wanted.start // size, ceil_div(wanted.stop, size)) if size else [0]:
+                part = range(wanted.start - copy * size, wanted.stop - copy * size)
+                first = max(bisect_left(starts, part.start) - 1, 0)
+                for source, held in holders[first : bisect_left(starts, part.stop)]:
+                    if count := len(common(part, held)):
+                        yield source, to, count, source == to and copy == 0
 
     width = len(has[1])
     return [
