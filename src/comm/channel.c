@@ -15,6 +15,8 @@ typedef struct message {
     struct message *next;
     char *rest;
     int64_t bytes_left;
+    const ts_channel *source; /* of a relayed one, and the ticket with which it has all come */
+    int64_t ticket;
 } message;
 
 /* A piece goes through two legs. Staged, they are copy then MPI for a send, and MPI then copy for
@@ -109,6 +111,10 @@ void ts_channel_redirect(ts_channel *channel, int peer) {
     channel->peer = peer;
 }
 
+void ts_channel_limit_pieces(ts_channel *channel, int64_t bytes) {
+    channel->piece_bytes = ts_min(channel->piece_bytes, bytes);
+}
+
 static void start_leg(ts_channel *channel, piece *part, bool is_copy) {
     const ts_device *device = channel->transport->device;
     bool sending = channel->direction == TS_CHANNEL_SEND;
@@ -132,6 +138,12 @@ static bool leg_is_done(ts_channel *channel, piece *part, bool is_copy) {
     int done;
     MPI_Test(&part->request, &done, MPI_STATUS_IGNORE);
     return done;
+}
+
+static bool has_piece(const ts_channel *channel) {
+    const message *oldest = channel->waiting;
+    return oldest && (!oldest->source || oldest->ticket - oldest->source->bytes_done <=
+                                             ts_max(oldest->bytes_left - channel->piece_bytes, 0));
 }
 
 static void cut_piece(ts_channel *channel, piece *part) {
@@ -163,7 +175,7 @@ static bool step(ts_channel *channel) {
                leg_is_done(channel, turning, copy_first)) {
         channel->on_second_leg++;
         start_leg(channel, turning, !copy_first);
-    } else if (channel->waiting && channel->on_first_leg - channel->retired < PIECES_IN_FLIGHT) {
+    } else if (has_piece(channel) && channel->on_first_leg - channel->retired < PIECES_IN_FLIGHT) {
         channel->on_first_leg++;
         cut_piece(channel, vacant);
         start_leg(channel, vacant, copy_first);
@@ -185,16 +197,24 @@ static double advance(ts_transport *transport) {
     return in_flight && !transport->device->backend->is_host ? 0 : POLL_INTERVAL;
 }
 
-int64_t ts_channel_post(ts_channel *channel, void *buffer, int64_t bytes) {
+int64_t ts_channel_relay(ts_channel *channel, const ts_channel *source, void *buffer,
+                         int64_t bytes) {
     if (bytes > 0) {
         message *added = ts_calloc(1, sizeof *added);
-        *added = (message){.rest = buffer, .bytes_left = bytes};
+        *added = (message){.rest = buffer,
+                           .bytes_left = bytes,
+                           .source = source,
+                           .ticket = source ? source->bytes_posted : 0};
         *channel->tail = added;
         channel->tail = &added->next;
         channel->bytes_posted += bytes;
         advance(channel->transport);
     }
     return channel->bytes_posted;
+}
+
+int64_t ts_channel_post(ts_channel *channel, void *buffer, int64_t bytes) {
+    return ts_channel_relay(channel, NULL, buffer, bytes);
 }
 
 void ts_channel_wait(ts_channel *channel, int64_t ticket) {

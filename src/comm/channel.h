@@ -49,9 +49,17 @@ ts_channel *ts_channel_open(ts_transport *transport, ts_direction direction, int
 /* Gives an idle channel another peer. */
 void ts_channel_redirect(ts_channel *channel, int peer);
 
+/* Makes an idle channel cut its messages into pieces of at most so many bytes. Both ends call it.
+ */
+void ts_channel_limit_pieces(ts_channel *channel, int64_t bytes);
+
 /* Starts to send or receive a device buffer, which no queue may still be writing (or, for a
  * receive, reading). Both ends post the same sizes. Returns a ticket for ts_channel_wait. */
 int64_t ts_channel_post(ts_channel *channel, void *buffer, int64_t bytes);
+
+/* Sends on the buffer that was last posted to `source`, each piece as soon as it has come. */
+int64_t ts_channel_relay(ts_channel *channel, const ts_channel *source, void *buffer,
+                         int64_t bytes);
 
 /* Returns once the message's buffer is the caller's again; at once for ticket 0. The time counts
  * as exchange only while the compute queue has nothing to do. */

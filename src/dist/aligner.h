@@ -46,14 +46,14 @@ ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem
                           ts_aligner **opened);
 
 /* Collective. One whole solve, for a trial. A NULL sink drops the results. */
-void ts_aligner_solve(ts_aligner *aligner, const ts_alignment_sink *sink);
+void ts_aligner_solve(ts_aligner *self, const ts_alignment_sink *sink);
 
 /* Whether the largest pair has more than `witness_cells`. */
-bool ts_aligner_has_witness(const ts_aligner *aligner);
+bool ts_aligner_has_witness(const ts_aligner *self);
 
 /* Collective. If so, aligns it again with its CIGAR,
  * and gives it to put_pair on the rank that had its score. */
-void ts_aligner_witness(ts_aligner *aligner, const ts_alignment_sink *sink);
+void ts_aligner_witness(ts_aligner *self, const ts_alignment_sink *sink);
 
 /* Takes NULL. */
-void ts_aligner_close(ts_aligner *aligner);
+void ts_aligner_close(ts_aligner *self);

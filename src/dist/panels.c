@@ -2,6 +2,9 @@
 
 #include "comm/comm.h"
 
+/* A panel goes round its ring in pieces, so that a hop adds the time of one piece, not of all. */
+enum { PANEL_PIECES = 32, LEAST_PIECE_BYTES = 256 << 10 };
+
 /* One factor on one rank. Buffers come in pairs, used in turn. */
 typedef struct {
     ts_panels_factor factor;
@@ -62,6 +65,11 @@ static void open_lane(summa *self, int side, ts_status *status) {
         own->to_next = ts_channel_open(transport, TS_CHANNEL_SEND,
                                        ts_panels_ring_neighbour(plan, rank, side, 1), side,
                                        device->budget.slab, status);
+        int64_t piece =
+            ts_max(ts_ceil_div(buffers.panel_elements, PANEL_PIECES) * element_size(self),
+                   LEAST_PIECE_BYTES);
+        ts_channel_limit_pieces(own->from_previous, piece);
+        ts_channel_limit_pieces(own->to_next, piece);
     }
 }
 
@@ -165,6 +173,9 @@ static arrival request_panel(summa *self, const stint *work, const ts_panel *pan
     ts_channel_wait(own->to_next, own->sent[slot]);
     if (coming.hops > 0) {
         coming.ticket = ts_channel_post(own->from_previous, own->panels[slot], coming.bytes);
+        if (coming.hops < own->ring_size - 1)
+            own->sent[slot] =
+                ts_channel_relay(own->to_next, own->from_previous, own->panels[slot], coming.bytes);
     } else {
         ts_box part = part_box(self, work, side);
         ts_device_gather(device, device->upload, own->panels[slot], &coming.box,
@@ -174,7 +185,15 @@ static arrival request_panel(summa *self, const stint *work, const ts_panel *pan
     return coming;
 }
 
-/* Waits for the panel, passes it on, and says where the kernel finds it. */
+static void send_own_panel(summa *self, const arrival *coming, int side, int slot) {
+    lane *own = &self->lanes[side];
+    if (own->ring_size == 1 || coming->hops > 0)
+        return;
+    ts_transport_await(self->engine->transport, own->packed);
+    own->sent[slot] = ts_channel_post(own->to_next, own->panels[slot], coming->bytes);
+}
+
+/* Waits for the panel, and says where the kernel finds it. */
 static ts_factor take_panel(summa *self, const stint *work, const arrival *coming, int side,
                             int slot) {
     lane *own = &self->lanes[side];
@@ -187,12 +206,7 @@ static ts_factor take_panel(summa *self, const stint *work, const arrival *comin
         factor.data = (char *)own->parts[work->slot] + offset * element_size(self);
         return factor;
     }
-    if (coming->hops > 0)
-        ts_channel_wait(own->from_previous, coming->ticket);
-    else
-        ts_transport_await(self->engine->transport, own->packed);
-    if (coming->hops < own->ring_size - 1)
-        own->sent[slot] = ts_channel_post(own->to_next, own->panels[slot], coming->bytes);
+    ts_channel_wait(own->from_previous, coming->ticket);
     return factor;
 }
 
@@ -207,6 +221,8 @@ static void multiply_panel(summa *self, const stint *work, const ts_panel *panel
     ts_factor factors[TS_SIDES];
     for (int side = 0; side < TS_SIDES; side++)
         coming[side] = request_panel(self, work, panel, side, slot);
+    for (int side = 0; side < TS_SIDES; side++)
+        send_own_panel(self, &coming[side], side, slot);
     for (int side = 0; side < TS_SIDES; side++)
         factors[side] = take_panel(self, work, &coming[side], side, slot);
     if (self->sum.m > 0 && self->sum.n > 0)

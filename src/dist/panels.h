@@ -39,8 +39,7 @@ typedef struct {
 /* For `prepare`. Calls `visit` with this rank's part, unless empty, of each chunk of a side's tile:
  * `count` rows of A or columns of B. The compute queue may read it. */
 typedef void ts_part_visitor(void *context, ts_factor part, int64_t count, int64_t depth);
-void ts_panels_visit(ts_summa *summa, int side, int64_t tile, ts_part_visitor *visit,
-                     void *context);
+void ts_panels_visit(ts_summa *self, int side, int64_t tile, ts_part_visitor *visit, void *context);
 
 typedef struct {
     ts_panels_factor factors[TS_SIDES];

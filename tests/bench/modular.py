@@ -17,9 +17,9 @@ SQUARES = [(n, n, n) for n in (512, 1024, 2048, 4096, 6144, 8192, 32768)]
 THIN = [(16384, 256, 16384), (16384, 2048, 16384), (256, 16384, 16384), (1024, 262144, 1024)]
 
 
-def product(shape: tuple[int, int, int], dtype: str, kind: str = "normal") -> list[object]:
+def product(shape: tuple[int, int, int], dtype: str) -> list[object]:
     m, k, n = shape
-    a, b = (f"gen:{kind},dtype={dtype},shape={s}" for s in (f"{m}x{k},seed=1", f"{k}x{n},seed=2"))
+    a, b = (f"gen:normal,dtype={dtype},shape={s}" for s in (f"{m}x{k},seed=1", f"{k}x{n},seed=2"))
     return ["matmul", a, b, "--device", "cuda"]
 
 
@@ -41,11 +41,17 @@ def speed(programs: Programs) -> Iterator[Row]:
         yield modular.row(own, "the target", modular.amount / teraflops / 1e12, least=1)
 
 
-def compare_auto(programs: Programs, shape: tuple[int, int, int], dtype: str, kind: str) -> Row:
+def compare_auto(programs: Programs, shape: tuple[int, int, int], dtype: str, spoilt: bool) -> Row:
+    """A spoilt A is normal but for one NaN, so the guard rejects it."""
     m, k, n = shape
     repeat = min(max(int(5e12 / (m * k * n)), 2), 300)
-    command = [*product(shape, dtype, kind), "--repeat", repeat]
-    result = {}
+    command = [*product(shape, dtype), "--repeat", repeat]
+    if spoilt:
+        a = np.random.default_rng(0).standard_normal((m, k)).astype(dtype.replace("f", "float"))
+        a[-1, -1] = np.nan
+        np.save(programs.scratch / "spoilt.npy", a)
+        command[1] = programs.scratch / "spoilt.npy"
+    result: dict[str, object] = {}
 
     def auto() -> list[float]:
         record = programs.record(*command)
@@ -62,10 +68,10 @@ def compare_auto(programs: Programs, shape: tuple[int, int, int], dtype: str, ki
 def choice(programs: Programs) -> Iterator[Row]:
     for dtype in TARGETS:
         for shape in SQUARES + THIN:
-            row = compare_auto(programs, shape, dtype, "normal")
+            row = compare_auto(programs, shape, dtype, spoilt=False)
             yield row
             if "modular" in row.workload and max(shape) < 32768:
-                yield compare_auto(programs, shape, dtype, "constant,value=nan")
+                yield compare_auto(programs, shape, dtype, spoilt=True)
 
 
 def measure_errors(programs: Programs, kind: str, dtype: str) -> Row:
@@ -81,7 +87,8 @@ def measure_errors(programs: Programs, kind: str, dtype: str) -> Row:
         np.save(paths[1], b)
         del a, b
         for method in ("blas", "modular"):
-            command = [programs.build / "tessera", "matmul", *paths[:2], "-o", paths[2], "--force"]
+            files = [*map(str, paths[:2]), "-o", str(paths[2]), "--force"]
+            command = [str(programs.build / "tessera"), "matmul", *files]
             options = ["--method", method, "--device", "cuda", "--memory", "16G", "--json"]
             done = subprocess.run([*command, *options], capture_output=True, text=True)
             if done.returncode == 2 and "too unequal" in done.stderr:
@@ -97,7 +104,7 @@ def measure_errors(programs: Programs, kind: str, dtype: str) -> Row:
         f"largest error, {kind}, {dtype}",
         f"{own:.2g} u with {moduli} moduli" if moduli else "refused",
         "cuBLAS",
-        f"{peer:.2g} u",
+        f"{peer:.3g} u",
         peer / own if own else np.inf,
         "at most twice its error" if must_run else "16 u, or refused",
         own <= min(2 * peer, 16) if must_run else not own > 16,

@@ -160,3 +160,12 @@ def test_operands_far_larger_than_memory(tessera):
     for rank in record["per_rank"]:
         assert rank["peak_bytes"] <= 64 << 20
         assert WRAPPER or rank["resident_bytes"] < 400e6  # a wrapper's own memory would count
+
+
+@pytest.mark.parametrize("transport", ["auto", "staged"])
+def test_large_panels_are_relayed_in_pieces(tessera, transport):
+    a, b = whole_numbers((1300, 800), 1), whole_numbers((800, 1100), 2)
+    operands = tessera.save("a.h5", a), tessera.save("b.h5", b), "--transport", transport
+    c, record = tessera.result("matmul", *operands, ranks=5, fault="poison")
+    assert record["result"]["grid"] == [5, 1] and record["result"]["panel"] * 1100 * 8 > 2**20
+    np.testing.assert_array_equal(c, a @ b)

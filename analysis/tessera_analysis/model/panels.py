@@ -12,7 +12,8 @@ ALIGNMENT, LONG_SIDE = 32, 1024
 FEWEST_PANELS, THINNEST_PANEL = 8, 256
 EXCHANGE_COST = 500
 # The modular product: starting and storing a slice of k takes as long as so much more of it.
-SLICE_COST, DEEPEST_SLICE, FIGURE_BYTES = 600, 16384, 32
+SLICE_COST, DEEPEST_SLICE, FIGURE_BYTES = 600, 16384, 48
+PANEL_PIECES, LEAST_PIECE_BYTES = 32, 256 << 10
 MOST_FOLLOWED = 512  # panels; any later ones are taken to go as these did
 
 
@@ -93,8 +94,8 @@ class Product:
         return loads
 
     def seconds(self, ranks: int, machine: Machine, pace: float) -> float:
-        """Follows each panel round its rings. A rank has room for two, passes one on only when it
-        has all of it, and B's only when it has A's too."""
+        """Follows each panel round its rings. A rank has room for two, and passes each piece on
+        when it has come."""
         rows, columns = self.grid(ranks)
         blocks = self._blocks(rows, columns)
         rings = (
@@ -122,13 +123,16 @@ class Product:
             for side, owner in enumerate(owners):
                 for ring in rings[side]:
                     order = [*ring[owner:], *ring[:owner]]
+                    first = last = posted[order[0]] + machine.wait_s  # when a rank has those pieces
                     for rank, to in pairwise(order):
                         link = machine.link(rank, to)
-                        lines = leaving[rank] if link is machine.between else blocks[rank][side]
-                        arrival = max(host[rank], posted[to]) + link.seconds(
-                            lines * depth * self.size
-                        )
-                        host[to], slot[rank] = max(host[to], arrival), max(slot[rank], arrival)
+                        own = blocks[rank][side] * depth * self.size
+                        pieces = min(max(ceil_div(own, LEAST_PIECE_BYTES), 1), PANEL_PIECES)
+                        size = leaving[rank] * depth * self.size if link is machine.between else own
+                        start = max(first, posted[to])
+                        first = start + link.seconds(size / pieces)
+                        last = max(start + link.seconds(size), last + link.seconds(size / pieces))
+                        host[to], slot[rank] = max(host[to], last), max(slot[rank], last)
             cost = depth + self.is_modular * SLICE_COST * ceil_div(depth, DEEPEST_SLICE)
             for rank, (m, n) in enumerate(blocks):
                 done[rank] = (

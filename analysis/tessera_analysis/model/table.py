@@ -91,7 +91,7 @@ def _rows() -> Iterator[Row]:
 
     def long_pair(name: str, traces: bool, guessed: float) -> Row:
         """Longer pairs need 64-bit scores, whose rate was not measured."""
-        rate = 4e12 / (4e12 / 2800e9 + 1.3 * traces) / 1e9
+        rate = 4e12 / (4e12 / 3500e9 + 1.13 * traces) / 1e9
 
         def make(n: int) -> Pairs:
             return _pairs(1, n, traces, guessed)
@@ -110,8 +110,8 @@ def _rows() -> Iterator[Row]:
 
     yield product("`matmul`, BLAS, f64", 8, 55_000)
     yield product("`matmul`, BLAS, f32", 4, 54_100)
-    yield product("`matmul`, modular, f64", 8, 88_000, 16)
-    yield product("`matmul`, modular, f32", 4, 160_000, 9)
+    yield product("`matmul`, modular, f64", 8, 88_500, 16)
+    yield product("`matmul`, modular, f32", 4, 163_000, 9)
     yield square("`matvec`", fold("matvec", 1), 3074, 8)
     yield square("`matvec --transpose`", fold("matvec", 0), 3041, 8)
     yield square("`add`", stream("add", 24), 3100, 24)
@@ -125,7 +125,7 @@ def _rows() -> Iterator[Row]:
         "{} intervals",
         flat("pi", 6, 1),
         2**34,
-        33_500,
+        4156,
         lambda n, gpus: 0,
         2**20,
         lambda g: 2**47 / g,

@@ -66,12 +66,12 @@ static void record_plan(ts_record *record, const ts_panels_plan *plan) {
     json_int_t m = problem->extent[TS_SIDE_A], k = problem->k, n = problem->extent[TS_SIDE_B];
     record->unit = "GFLOP/s";
     record->work = 2 * (double)m * (double)k * (double)n;
-    json_object_update_new(record->result,
-                           json_pack("{s:I, s:I, s:I, s:[i, i], s:[I, I], s:I}", "m", m, "k", k,
-                                     "n", n, "grid", plan->grid[TS_SIDE_A], plan->grid[TS_SIDE_B],
-                                     "tile", (json_int_t)plan->tile[TS_SIDE_A],
-                                     (json_int_t)plan->tile[TS_SIDE_B], "panel",
-                                     (json_int_t)plan->panel));
+    json_object_update_new(
+        record->result,
+        json_pack("{s:I, s:I, s:I, s:[i, i], s:[I, I], s:I, s:I}", "m", m, "k", k, "n", n, "grid",
+                  plan->grid[TS_SIDE_A], plan->grid[TS_SIDE_B], "tile",
+                  (json_int_t)plan->tile[TS_SIDE_A], (json_int_t)plan->tile[TS_SIDE_B], "panel",
+                  (json_int_t)plan->panel, "panel_depth", (json_int_t)problem->panel_depth));
 }
 
 /* For `auto`: the most moduli that are faster than BLAS on every rank and leave all in memory. */

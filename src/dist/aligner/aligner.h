@@ -57,7 +57,7 @@ struct ts_aligner {
 };
 
 /* Collective; returns the agreed status. Sizes and takes the buffers. */
-ts_status ts_aligner_allocate(ts_aligner *self);
+ts_status ts_aligner_allocate(ts_aligner *aligner);
 
 /* Shows progress. */
 void ts_aligner_advance(ts_aligner *self, double cells);
@@ -75,7 +75,7 @@ ts_wavefront_task ts_wavefront_task_of(const ts_aligner *self, ts_pair_index pai
                                        bool traces);
 
 /* Collective if `is_joint`. The caller frees the CIGAR. */
-ts_aligned_pair ts_wavefront_align(ts_aligner *self, ts_pair_index pair, bool is_joint,
+ts_aligned_pair ts_wavefront_align(ts_aligner *aligner, ts_pair_index pair, bool is_joint,
                                    bool traces);
 
 /* The bytes that a pair takes of a batch's two buffers. */
