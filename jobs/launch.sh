@@ -98,8 +98,8 @@ else
     launcher=(srun ${TESSERA_MPI:+"--mpi=$TESSERA_MPI"} --cpus-per-task="$cpus" ${part[@]+"${part[@]}"})
     if [[ $mode == resumable ]]; then
         # Killing the other ranks when the first exits with 75 would turn that status into 137.
-        # The ranks end together, so one that has 15 seconds' lead has crashed.
-        launcher+=(--kill-on-bad-exit=0 --wait=15)
+        # The ranks end together, so one that has 5 seconds' lead has crashed.
+        launcher+=(--kill-on-bad-exit=0 --wait=5)
     else
         launcher+=(--kill-on-bad-exit=1)
     fi
