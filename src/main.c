@@ -1,3 +1,5 @@
+#include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -6,11 +8,17 @@
 #include "core/log.h"
 #include "core/stop.h"
 
+/* Jansson would answer a failed allocation by leaving values out of a record. */
+static void *allocate_or_abort(size_t bytes) {
+    return ts_calloc(bytes, 1);
+}
+
 int main(int argc, char **argv) {
     /* A signal may come while MPI starts, long before the options are parsed. */
     for (int i = 1; i < argc; i++)
         if (strcmp(argv[i], "--checkpoint") == 0 || strstr(argv[i], "--checkpoint=") == argv[i])
             ts_stop_catch_signals();
+    json_set_alloc_funcs(allocate_or_abort, free);
     ts_format_start();
     ts_comm_start(&argc, &argv);
     ts_request request;
