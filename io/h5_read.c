@@ -76,6 +76,8 @@ static void close_reader(ts_reader *reader) {
 }
 
 ts_status ts_h5_open_file(const ts_input_file *input, hid_t *file) {
+    if (input->io == TS_IO_MPI && ts_raw_admit_mpi(input->path, input->path))
+        return TS_BAD_INPUT;
     hid_t access = ts_h5_access(input->io == TS_IO_MPI ? MPI_COMM_SELF : MPI_COMM_NULL);
     *file = H5Fopen(input->path, H5F_ACC_RDONLY, access);
     ts_h5_release(access);

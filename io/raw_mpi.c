@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "comm/comm.h"
 #include "io/raw.h"
 
 typedef struct {
@@ -13,13 +14,18 @@ typedef struct {
     MPI_File file;
 } mpi_writer;
 
+const char *ts_raw_mpi_cause(const char *reported) {
+    bool is_of_disk = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO;
+    return is_of_disk ? strerror(errno) : reported;
+}
+
 static ts_status outcome(const char *name, int code) {
     if (code == MPI_SUCCESS)
         return TS_OK;
     char cause[MPI_MAX_ERROR_STRING];
     int length;
     MPI_Error_string(code, cause, &length);
-    return ts_fail(TS_FAILED, "cannot write %s: %s", name, cause);
+    return ts_fail(TS_FAILED, "cannot write %s: %s", name, ts_raw_mpi_cause(cause));
 }
 
 /* Open MPI reports a full disk by the count alone. */
@@ -52,14 +58,28 @@ static ts_status write_box(ts_writer *writer, const ts_box *box, const void *fro
 
 static ts_status close_writer(ts_writer *writer) {
     mpi_writer *self = (mpi_writer *)writer;
-    int synced = MPI_File_sync(self->file), closed = MPI_File_close(&self->file);
-    ts_status status = outcome(self->output.name, synced == MPI_SUCCESS ? closed : synced);
+    errno = 0;
+    ts_status status = outcome(self->output.name, MPI_File_sync(self->file));
+    int closed = MPI_File_close(&self->file);
+    status = status ? status : outcome(self->output.name, closed);
     free(self);
     return status;
 }
 
+/* Open MPI 4 adds ".locktest.RANK" to the path in a buffer of 256 bytes. */
+ts_status ts_raw_admit_mpi(const char *path, const char *name) {
+    enum { LONGEST_PATH = 238 };
+    if (strlen(path) > LONGEST_PATH && strstr(ts_comm_library(), "Open MPI v4."))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: the path is too long for the MPI-IO of Open MPI 4; use a folder with "
+                       "a shorter one",
+                       name);
+    return TS_OK;
+}
+
 ts_status ts_raw_attach_mpi(const ts_output_file *output, int64_t offset, ts_writer **writer) {
     MPI_File file;
+    errno = 0;
     int code = MPI_File_open(MPI_COMM_WORLD, output->path, MPI_MODE_RDWR, MPI_INFO_NULL, &file);
     if (code != MPI_SUCCESS)
         return outcome(output->name, code);
