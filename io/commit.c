@@ -11,6 +11,7 @@
 #include "comm/comm.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "io/leftovers.h"
 #include "io/temporary.h"
 
 static ts_status examine_target(ts_commit *commit) {
@@ -58,8 +59,10 @@ ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int
     ts_status status = TS_OK;
     if (ts_comm_rank() == 0) {
         status = examine_target(commit);
-        if (!status)
+        if (!status) {
+            ts_leftovers_sweep(commit->target);
             status = require_space(commit, bytes);
+        }
         if (!status)
             status = create_temporary(commit);
     }
@@ -98,15 +101,33 @@ static int sync_path(const char *path) {
     return error;
 }
 
-/* Without `replace`, link() claims the name only if it is still free, also on NFS and Lustre. */
+/* link() takes a name only if it is free, also on NFS and Lustre. On NFS it may report a failure
+ * although it worked, and some file systems have no links. */
 static int move_into_place(const ts_commit *commit) {
-    if (!commit->replace && link(commit->temporary, commit->target) == 0) {
-        unlink(commit->temporary);
-        return 0;
+    struct stat rival;
+    if (!commit->replace) {
+        int error = link(commit->temporary, commit->target) == 0 ? 0 : errno;
+        if (!error || ts_same_file(commit->temporary, commit->target)) {
+            unlink(commit->temporary);
+            return 0;
+        }
+        if (error == EEXIST || lstat(commit->target, &rival) == 0)
+            return EEXIST;
     }
-    if (!commit->replace && errno == EEXIST)
-        return EEXIST;
     return rename(commit->temporary, commit->target) == 0 ? 0 : errno;
+}
+
+/* For a result that is whole, but cannot have its name. */
+static ts_status keep_aside(const ts_commit *commit, int error) {
+    char *kept = ts_sprintf("%s.%s-%d", commit->target, ts_system_host(), (int)getpid());
+    bool is_moved = rename(commit->temporary, kept) == 0;
+    if (!is_moved)
+        ts_leftovers_spare(commit->temporary);
+    ts_set_failure("cannot name the result %s: %s; it is whole, and kept as %s", commit->name,
+                   error == EEXIST ? "another program made that file meanwhile" : strerror(error),
+                   is_moved ? kept : commit->temporary);
+    free(kept);
+    return TS_FAILED;
 }
 
 static ts_status publish(const ts_commit *commit) {
@@ -116,15 +137,8 @@ static ts_status publish(const ts_commit *commit) {
         return ts_fail(TS_FAILED, "cannot write %s: %s", commit->name, strerror(error));
     }
     error = move_into_place(commit);
-    if (error) { /* the result is whole, so it is kept */
-        char *kept = ts_sprintf("%s.%s-%d", commit->target, ts_system_host(), (int)getpid());
-        ts_set_failure("cannot name the result %s: %s; it is whole, and kept as %s", commit->name,
-                       error == EEXIST ? "another program made that file meanwhile"
-                                       : strerror(error),
-                       rename(commit->temporary, kept) == 0 ? kept : commit->temporary);
-        free(kept);
-        return TS_FAILED;
-    }
+    if (error)
+        return keep_aside(commit, error);
     char *folder = ts_temporary_folder(commit->target);
     sync_path(folder); /* not every file system can sync a folder, and the file is in place */
     free(folder);

@@ -9,6 +9,7 @@
 
 #include "comm/comm.h"
 #include "core/text.h"
+#include "io/leftovers.h"
 #include "io/raw.h"
 #include "io/temporary.h"
 
@@ -72,6 +73,7 @@ static ts_status create_file(ts_spool *spool, const char *output, char path[PATH
     char *folder =
         scratch && *scratch ? ts_sprintf("%s", scratch) : ts_temporary_folder(output ? output : "");
     char *beside = ts_sprintf("%s/tessera-spool", folder);
+    ts_leftovers_sweep(beside);
     int64_t room = ts_temporary_room(beside);
     ts_status status = TS_OK;
     if (spool->bytes > room)

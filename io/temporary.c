@@ -1,8 +1,10 @@
 #include "io/temporary.h"
 
-#include <dirent.h>
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -13,20 +15,41 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "core/log.h"
 #include "core/status.h"
 #include "core/stop.h"
 #include "core/system.h"
 
-/* The temporary files that exist now. Signal handlers read this. */
-static _Atomic(const char *) unfinished[4];
+/* The temporary files that exist now. Signal handlers and other threads read this at any moment, so
+ * it has its own copies of the paths. */
+static struct {
+    atomic_bool exists;
+    char path[PATH_MAX];
+} unfinished[4];
 
 static void remove_unfinished(ts_status status) {
     (void)status;
-    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
-        const char *path = unfinished[slot];
-        if (path)
-            unlink(path);
+    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++)
+        if (unfinished[slot].exists)
+            unlink(unfinished[slot].path);
+}
+
+static void *keep_fresh(void *unused) {
+    while (true) {
+        sleep(TS_TEMPORARY_PULSE);
+        for (int slot = 0; slot < TS_LENGTH(unfinished); slot++)
+            if (unfinished[slot].exists)
+                utimensat(AT_FDCWD, unfinished[slot].path, NULL, 0);
     }
+    return unused;
+}
+
+static void start_pulse(void) {
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, keep_fresh, NULL);
+    if (error)
+        ts_abort(TS_FAILED, "cannot start a thread: %s", strerror(error));
+    pthread_detach(thread);
 }
 
 static struct sigaction earlier_action[NSIG];
@@ -54,7 +77,7 @@ static void guard_against(int number, bool asks_to_end) {
 
 static void guard_against_signals(void) {
     static const int ending[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
-    static const int others[] = {SIGUSR1, SIGXCPU, SIGPIPE};
+    static const int others[] = {SIGUSR1, SIGUSR2, SIGXCPU, SIGPIPE};
     for (int s = 0; s < TS_LENGTH(ending); s++)
         guard_against(ending[s], true);
     for (int s = 0; s < TS_LENGTH(others); s++)
@@ -62,28 +85,28 @@ static void guard_against_signals(void) {
     signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` then fails with a cause */
 }
 
-/* Replaces `old` with `path` in the list of unfinished files; either may be NULL. */
-static void track(const char *old, const char *path) {
+void ts_temporary_track(const char *path) {
     static bool guarded;
     if (!guarded) {
         ts_on_abort(remove_unfinished);
         guard_against_signals();
+        if (ts_log_rank() == 0) /* the others' files are its own too, or have no name for long */
+            start_pulse();
         guarded = true;
     }
-    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++) {
-        if (unfinished[slot] == old) {
-            unfinished[slot] = path;
-            return;
-        }
+    int slot = 0;
+    while (unfinished[slot].exists) {
+        slot++;
+        assert(slot < TS_LENGTH(unfinished));
     }
-}
-
-void ts_temporary_track(const char *path) {
-    track(NULL, path);
+    snprintf(unfinished[slot].path, PATH_MAX, "%s", path);
+    unfinished[slot].exists = true;
 }
 
 void ts_temporary_forget(const char *path) {
-    track(path, NULL);
+    for (int slot = 0; slot < TS_LENGTH(unfinished); slot++)
+        if (strcmp(unfinished[slot].path, path) == 0)
+            unfinished[slot].exists = false;
 }
 
 /* With its slash. */
@@ -123,50 +146,17 @@ int64_t ts_temporary_room(const char *path) {
 const char *ts_temporary_owner(void) {
     static char owner[96];
     const char *host = ts_system_host();
-    snprintf(owner, sizeof owner, "%.*s-%d", (int)strcspn(host, "."), host, (int)getpid());
+    if (!*owner)
+        snprintf(owner, sizeof owner, "%.*s-%016" PRIx64 "-%d", (int)strcspn(host, "."), host,
+                 ts_system_process_space(), (int)getpid());
     return owner;
-}
-
-/* `rest` is what follows the file's name: "HOST-PID-N.partial". It spoils that. */
-static bool is_abandoned(char *rest, const char *gone) {
-    char *extension = strchr(rest, '.'), *attempt = strrchr(rest, '-');
-    if (!extension || !attempt || strcmp(extension, ".partial") != 0)
-        return false;
-    *attempt = '\0';
-    const char *process = strrchr(rest, '-');
-    if (!process)
-        return false;
-    if (strncmp(rest, ts_temporary_owner(), process + 1 - rest) != 0)
-        return !gone || strcmp(rest, gone) == 0;
-    return kill((pid_t)strtol(process + 1, NULL, 10), 0) != 0 && errno == ESRCH;
-}
-
-void ts_temporary_sweep(const char *beside, const char *gone) {
-    char *target = realpath(beside, NULL);
-    beside = target ? target : beside;
-    char *folder = ts_temporary_folder(beside);
-    char *start = ts_sprintf(".%.128s.", beside + folder_length(beside));
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (strncmp(entry->d_name, start, strlen(start)) != 0)
-            continue;
-        char *rest = ts_sprintf("%s", entry->d_name + strlen(start));
-        if (is_abandoned(rest, gone))
-            unlinkat(dirfd(listing), entry->d_name, 0);
-        free(rest);
-    }
-    if (listing)
-        closedir(listing);
-    free(start);
-    free(folder);
-    free(target);
 }
 
 int ts_temporary_create(char path[PATH_MAX], const char *beside) {
     int folder = folder_length(beside), descriptor, attempt = 0;
     do {
-        if (snprintf(path, PATH_MAX, "%.*s.%.128s.%s-%d.partial", folder, beside, beside + folder,
-                     ts_temporary_owner(), attempt++) >= PATH_MAX) {
+        if (snprintf(path, PATH_MAX, "%.*s.%.*s.%s-%d.partial", folder, beside, TS_TEMPORARY_STEM,
+                     beside + folder, ts_temporary_owner(), attempt++) >= PATH_MAX) {
             errno = ENAMETOOLONG;
             return -1;
         }

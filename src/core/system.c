@@ -1,11 +1,14 @@
 #include "core/system.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <link.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/box.h"
@@ -15,6 +18,29 @@ const char *ts_system_host(void) {
     if (!*host)
         gethostname(host, sizeof host - 1);
     return host;
+}
+
+uint64_t ts_system_process_space(void) {
+    char boot[40] = "";
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    struct stat space;
+    bool is_known =
+        file && fgets(boot, sizeof boot, file) && stat("/proc/self/ns/pid", &space) == 0;
+    if (file)
+        fclose(file);
+    return is_known ? strtoull(boot, NULL, 16) << 32 ^ space.st_ino : 0;
+}
+
+bool ts_system_process_lives(int process) {
+    if (kill(process, 0) != 0 && errno == ESRCH)
+        return false;
+    char path[32], line[128] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", process);
+    FILE *file = fopen(path, "re");
+    const char *name_end = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    if (file)
+        fclose(file);
+    return !name_end || strncmp(name_end, ") Z", 3) != 0;
 }
 
 /* The number after `key` at the start of a line of folder/name, or `absent` (also for "max"). */

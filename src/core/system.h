@@ -1,9 +1,17 @@
 /* What Linux says about this process and its node. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 const char *ts_system_host(void);
+
+/* Stands for this boot and this container, within which a process id has its meaning; 0 if the
+ * system does not say. A host's name is not enough: containers and other clusters may share it. */
+uint64_t ts_system_process_space(void);
+
+/* False also for one that has ended, but that its parent has not yet waited for. */
+bool ts_system_process_lives(int process);
 
 /* The lowest-numbered processor on the same physical core as this one. */
 int ts_system_core_of(int cpu);

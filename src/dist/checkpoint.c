@@ -12,6 +12,7 @@
 #include "core/stop.h"
 #include "io/commit.h"
 #include "io/h5.h"
+#include "io/leftovers.h"
 #include "io/output.h"
 #include "io/temporary.h"
 
@@ -66,10 +67,10 @@ static json_t *saved_field(const ts_checkpoint *checkpoint, const char *key) {
 
 /* A checkpoint has one writer at a time, but another job may be writing an output of that name. */
 static void remove_leftovers(const ts_checkpoint *checkpoint, const char *output) {
-    ts_temporary_sweep(checkpoint->path, NULL);
+    ts_leftovers_take_over(checkpoint->path, NULL);
     const char *writer = json_string_value(saved_field(checkpoint, "writer"));
-    if (output)
-        ts_temporary_sweep(output, writer ? writer : "");
+    if (output && writer)
+        ts_leftovers_take_over(output, writer);
 }
 
 ts_status ts_checkpoint_open(ts_checkpoint *checkpoint, const char *output) {

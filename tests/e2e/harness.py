@@ -11,6 +11,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import h5py
@@ -64,14 +65,14 @@ class Tessera:
         self.folder = folder
         self.device = device
 
-    def run(self, *arguments, ranks=1, code=0, env=(), fault=None):
+    def run(self, *arguments, ranks=1, code=0, env=(), fault=None, timeout=300):
         """One rank runs without a launcher. `code=None` takes any exit code."""
         settings = {"TESSERA_DEVICE": self.device, **({"FAULT": fault} if fault else {})}
         launcher = [ROOT / "jobs/mpirun.sh", ranks] if ranks > 1 else []
         program = BUILD / ("tessera-faulty" if fault else "tessera")
         wrapper = WRAPPER if self.device == "cuda" else []
         command = [*launcher, *wrapper, program, *arguments]
-        done = execute(command, self.folder, settings | dict(env))
+        done = execute(command, self.folder, settings | dict(env), timeout)
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stderr}"
         return done
 
@@ -113,6 +114,14 @@ class Tessera:
     def history(self, name="result.h5"):
         with h5py.File(self.folder / name) as file:
             return {key: column[()] for key, column in file["history"].items()}
+
+
+def leftover(folder, name, age, process=7):
+    """Makes the temporary file of a job on another host, still for `age` seconds."""
+    path = folder / f".{name}.elsewhere-0123456789abcdef-{process}-0.partial"
+    path.touch()
+    os.utime(path, (time.time() - age,) * 2)
+    return path.name
 
 
 def normal(shape, dtype="f8", seed=0):

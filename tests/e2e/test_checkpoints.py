@@ -5,7 +5,7 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import ROOT, Tessera, assert_same_bits
+from harness import ROOT, Tessera, assert_same_bits, leftover
 
 GRID, SOURCE = "gen:normal,shape=150x210", "gen:uniform,shape=150x210,seed=1"
 MULTIGRID = "laplace", GRID, "--source", SOURCE, "--tol", 1e-12, "--dtype", "f32"
@@ -54,9 +54,9 @@ def test_a_kill_in_mid_write_leaves_the_checkpoint_before(tessera):
     options += "-o", "result.h5"
     tessera.run(*JACOBI, 950, *SAVING, *options, fault="death=40", code=-signal.SIGKILL)
     assert len(list(tessera.folder.glob(".*.partial"))) == 2
-    others = ".result.h5.elsewhere-7-0.partial", ".state.ckpt.old.elsewhere-7-0.partial"
-    for name in (*others, ".state.ckpt.elsewhere-7-0.partial"):
-        (tessera.folder / name).touch()
+    leftover(tessera.folder, "state.ckpt", age=90)
+    others = [leftover(tessera.folder, name, age=90) for name in ("result.h5", "state.ckpt.old")]
+    others += [leftover(tessera.folder, "state.ckpt", age=9, process=8)]
     assert assert_ends_as_unbroken(tessera, (*JACOBI, 950)) == 101
     assert set(tessera.contents()) == {"result.h5", "state.ckpt", *others}
 

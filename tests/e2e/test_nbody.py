@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import pytest
 
-from harness import assert_same_bits
+from harness import assert_same_bits, leftover
 from orbits import Snapshot, cluster, evolve
 
 BODIES = "gen:plummer,n=300"
@@ -117,7 +117,7 @@ def test_a_killed_run_owns_the_snapshots_after_its_checkpoint(cpu):
     cpu.save("run_000004.h5", [1])
     assert "run_000004.h5 exists" in cpu.run(*problem, *SAVING, code=2).stderr
     (cpu.folder / "run_000004.h5").unlink()
-    (cpu.folder / ".run_000003.h5.elsewhere-7-0.partial").touch()
+    leftover(cpu.folder, "run_000003.h5", age=90)
     assert cpu.record(*problem, *SAVING)["result"]["snapshots"] == 5
     assert not list(cpu.folder.glob(".*"))
     assert_same_bits(series(cpu, "run")[2].table, before[2].table)

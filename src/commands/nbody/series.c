@@ -7,6 +7,7 @@
 #include "commands/report.h"
 #include "io/commit.h"
 #include "io/h5.h"
+#include "io/leftovers.h"
 #include "io/temporary.h"
 
 int64_t ts_nbody_snapshot_bytes(const ts_nbody *self) {
@@ -80,7 +81,7 @@ ts_status ts_series_write(ts_nbody *self, double row[TS_LOG_WIDTH]) {
     ts_phase before = ts_clock_enter(TS_PHASE_WRITE);
     char *name = name_of(self, self->snapshots);
     if (ts_comm_rank() == 0 && self->meets_earlier_run) {
-        ts_temporary_sweep(name, NULL);
+        ts_leftovers_take_over(name, NULL);
         self->meets_earlier_run = is_own(self, name);
     }
     ts_output_target target = run->target;
