@@ -30,9 +30,10 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(OBJECTS)
 	$(LINK) -o $@ $^ $(CUDA_LIBS) $(CUNIT_LIBS) $(LIBS) $(LDLIBS)
 
 # The program, with a layer around its device that injects faults.
-$(BUILD)/tessera-faulty: $(BUILD)/obj/src/main.c.o $(BUILD)/obj/tests/e2e/faults.c.o $(OBJECTS)
-	$(LINK) -Wl,--wrap=ts_device_open,--wrap=ts_comm_start,--wrap=ts_aligner_solve -o $@ $^ \
-		$(CUDA_LIBS) $(LIBS) $(LDLIBS)
+FAULT_SOURCES := $(wildcard tests/e2e/*.c)
+$(BUILD)/tessera-faulty: $(BUILD)/obj/src/main.c.o $(FAULT_SOURCES:%=$(BUILD)/obj/%.o) $(OBJECTS)
+	$(LINK) -Wl,--wrap=ts_device_open,--wrap=ts_comm_start,--wrap=ts_aligner_solve \
+		-Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
 
 $(BUILD)/obj/tests/bench/hypre.c.o: private INCLUDES += $(HYPRE_INCLUDES)
 $(BUILD)/peer-hypre: private LDLIBS += $(HYPRE_LIBS)
@@ -75,7 +76,7 @@ ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 ALIASES := -cert-dcl37-c,-cert-dcl51-cpp
 
 # TESTED_STRICTLY=1 says that `make test` has just compiled its C with -Werror.
-TESTED_C := src/main.c $(C_SOURCES) $(wildcard tests/unit/*.c) tests/e2e/faults.c
+TESTED_C := src/main.c $(C_SOURCES) $(wildcard tests/unit/*.c) $(FAULT_SOURCES)
 COMPILED := $(filter-out $(UNBUILDABLE) $(if $(TESTED_STRICTLY),$(TESTED_C)),$(ALL_CUDA) $(ALL_C))
 
 lint:

@@ -15,17 +15,23 @@
  *   detour       each alignment is one I and one D, with the score that has by default
  *
  * These strike at a product, a Jacobi pass, a descent, a sum over bodies or an aligned pair: the
- * first, or number $FAULT_AT, from 0.
+ * first, or number $FAULT_AT, from 0. $FAULT_ON=write counts the writes and syncs of temporary
+ * files instead.
  *
  *   signal=N     the rank gets signal N
  *   full-disk    writes past 16 KiB fail from then on
- *   rival=PATH   another program makes PATH */
-#include <fcntl.h>
+ *   no-space     all writes and syncs do
+ *   read-only    the working folder becomes so, even for root
+ *   rival=PATH   another program makes PATH
+ *   pause=PATH   the rank makes PATH, and waits until it is gone
+ *
+ * faults_system.c has those, and more. */
+#include "faults.h"
+
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "comm/comm.h"
@@ -46,8 +52,7 @@ static ts_gravity_kernels faulty_gravity;
 static ts_hermite_kernels faulty_hermite;
 static ts_device *opened;
 
-/* The fault's argument ("" if it has none), or NULL if it is not the one selected. */
-static const char *fault(const char *name) {
+const char *fault(const char *name) {
     const char *selected = getenv("FAULT"), *rank = getenv("FAULT_RANK");
     size_t length = strlen(name);
     if (!selected || strncmp(selected, name, length) != 0 ||
@@ -74,7 +79,7 @@ static void finish_queue(ts_queue *queue) {
 }
 
 static void *allocate(ts_memory kind, int64_t bytes) {
-    if (kind == TS_MEMORY_DEVICE && fault("allocation"))
+    if ((kind == TS_MEMORY_DEVICE && fault("allocation")) || fault_denies("buffer"))
         return NULL;
     void *buffer = real->allocate(kind, bytes);
     if (buffer && kind == TS_MEMORY_DEVICE && fault("poison")) {
@@ -106,16 +111,7 @@ static void sleep_for(const void *seconds) {
 }
 
 static void count_kernel(void) {
-    static long count;
-    const char *argument = getenv("FAULT_AT");
-    if (count++ != (argument ? strtol(argument, NULL, 10) : 0))
-        return;
-    if ((argument = fault("signal")))
-        kill(getpid(), (int)strtol(argument, NULL, 10));
-    if (fault("full-disk"))
-        setrlimit(RLIMIT_FSIZE, &(struct rlimit){16384, 16384});
-    if ((argument = fault("rival")))
-        close(open(argument, O_CREAT | O_WRONLY, 0644));
+    fault_count("kernel");
 }
 
 static void accumulate(ts_queue *queue, ts_accumulator *sum, ts_factor a, ts_factor b,

@@ -1,13 +1,15 @@
 """No failure hangs, leaves part of an output, or harms an existing file."""
 
 import os
+import re
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from harness import BUILD, execute
+from harness import BUILD, execute, leftover
 
 PRODUCT = "matmul", "gen:normal,shape=300x600", "gen:normal,shape=600x300"
 
@@ -78,9 +80,67 @@ def test_a_killed_rank_ends_the_job(cpu, number, ranks):
     assert cpu.contents() == before
 
 
-def test_two_jobs_with_one_output_both_keep_their_work(cpu):
-    done = cpu.run(*PRODUCT, "-o", "c.h5", fault="rival=c.h5", code=1)
-    assert cpu.contents()["c.h5"] == b""
-    (kept,) = set(cpu.contents()) - {"c.h5"}
+@pytest.mark.parametrize("fault", ["rival=out.h5", "no-links"])
+def test_two_jobs_with_one_output_both_keep_their_work(cpu, fault):
+    done = cpu.run(*PRODUCT, "-o", "out.h5", fault=fault, code=1)
+    assert cpu.contents()["out.h5"] == b""
+    (kept,) = set(cpu.contents()) - {"out.h5"}
     assert f"kept as {kept}" in done.stderr
     assert cpu.load(kept)[0].shape == (300, 300)
+
+
+def test_a_later_run_removes_what_dead_jobs_left_and_nothing_else(cpu, tmp_path_factory):
+    scratch, day = tmp_path_factory.mktemp("session"), 24 * 3600
+    kill = {"fault": f"signal={signal.SIGKILL:d}", "code": -signal.SIGKILL}
+    for name in ("a.h5", "b.h5"):
+        cpu.run(*PRODUCT, "-o", name, env={"TMPDIR": scratch}, **kill)
+        (left,) = cpu.contents()
+        assert left.startswith(f".{name}.")
+    assert len(list(scratch.glob("tessera*"))) <= 1  # Open MPI 4's session folders
+    leftover(cpu.folder, "dead.h5", age=8 * day)
+    kept = {leftover(cpu.folder, "suspended.h5", age=6 * day)}
+    # This host's name and a dead process, but in another container.
+    kept |= {re.sub("-[0-9a-f]{16}-", "-0123456789abcdef-", left)}
+    # A process of this host that lives, however long it has been still.
+    living = re.sub(r"-\d+-0.partial", f"-{os.getpid()}-0.partial", left)
+    for name in (*kept, living, ".notes.draft-1-2.partial"):
+        (cpu.folder / name).touch()
+        os.utime(cpu.folder / name, (time.time() - (6 if name in kept else 99) * day,) * 2)
+    cpu.run(*PRODUCT, "-o", "c.h5")
+    assert set(cpu.contents()) == {*kept, living, ".notes.draft-1-2.partial", "c.h5"}
+
+
+def test_a_job_that_writes_nothing_still_shows_that_it_lives(cpu):
+    gate = cpu.folder / "gate"
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(cpu.run, *PRODUCT, "-o", "c.h5", fault="pause=gate")
+        while not (gate.exists() or job.done()):
+            time.sleep(0.05)
+        try:
+            (file,) = cpu.folder.glob(".*.partial")
+            os.utime(file, (0, 0))
+            deadline = time.time() + 30
+            while file.stat().st_mtime == 0:
+                assert time.time() < deadline
+                time.sleep(0.2)
+        finally:
+            gate.unlink()
+    job.result()
+
+
+def test_a_whole_result_that_cannot_be_renamed_is_never_swept(cpu):
+    done = cpu.run(*PRODUCT, "-o", "c.h5", fault="read-only", code=1)
+    cpu.folder.chmod(0o755)
+    (kept,) = cpu.contents()
+    assert f"Permission denied; it is whole, and kept as {kept}" in done.stderr
+    cpu.run(*PRODUCT, "-o", "d.h5")
+    assert cpu.load(kept)[0].shape == (300, 300)
+
+
+def test_a_long_path_does_not_crash_mpi_io(cpu):
+    name = f"{'a' * 200}/{'b' * 200}/c.h5"
+    (cpu.folder / name).parent.mkdir(parents=True)
+    cpu.save(name, np.eye(3))
+    for arguments in ([name], ["gen:identity,shape=3x3", "-o", name, "--force"]):
+        done = cpu.run("convert", *arguments, "--io", "mpiio", code=None)
+        assert done.returncode == 0 or "too long for the MPI-IO of Open MPI 4" in done.stderr

@@ -1,0 +1,13 @@
+/* What the two halves of tessera-faulty share. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The fault's argument ("" if it has none), or NULL if it is not the one selected. */
+const char *fault(const char *name);
+
+/* Counts an event, if it is of the kind $FAULT_ON, and strikes at number $FAULT_AT. */
+void fault_count(const char *event);
+
+/* Counts an allocation, if that is the fault, and says whether it is number $FAULT_AT. */
+bool fault_denies(const char *allocation);
