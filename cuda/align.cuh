@@ -3,5 +3,9 @@
 
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "kernels/alignment.h"
+}
+
 int64_t ts_cuda_grid_bytes(int64_t longest_row, int64_t longest_column);
 void ts_cuda_score_grid(ts_queue *queue, const ts_alignment_grid *grid);

@@ -1,24 +1,23 @@
 /* A warp's sweep of one strip of an alignment's matrix, in 32 or 64 bits.
  *
  * Each lane holds HELD rows in registers, and runs one column behind the lane above it. The strips
- * of a matrix run at once, each some columns behind the one above, and hand their last rows down
- * through one row of links in device memory. A link carries its writer's number beside each word,
- * so a reader needs no flag and no fence. Strips are taken in order from a counter, so the one
- * that a warp waits for is always running. */
+ * of a matrix run at once, each some columns behind the one above. They are taken in order from a
+ * counter, so the one that a warp waits for is always running. */
 #pragma once
 
 #include <type_traits>
 
+#include "cuda/align_links.cuh"
 #include "cuda/common.cuh"
+
+extern "C" {
+#include "kernels/alignment.h"
+}
 
 enum {
     TS_STRIP_THREADS = 128,
     /* The scores of A, C, G, T and N then lie in 25 different banks. */
     TS_STRIP_TABLE_PITCH = 37
-};
-
-template <typename Value> struct __align__(2 * sizeof(Value)) ts_edge_cell {
-    Value best, gap;
 };
 
 /* A tile, or a whole pair, as the kernels see it. */
@@ -60,38 +59,6 @@ static __device__ bool ts_strip_tabulate(const ts_scoring *scoring) {
 static __device__ int ts_strip_take(int *counter) {
     int task = threadIdx.x % TS_CUDA_WARP ? 0 : atomicAdd(counter, 1);
     return __shfl_sync(TS_CUDA_ALL_LANES, task, 0);
-}
-
-template <typename Value>
-static __device__ void ts_link_write(uint4 *links, int column, ts_edge_cell<Value> cell, int tag) {
-    const int PARTS = sizeof(Value) / 4;
-    for (int part = 0; part < PARTS; part++)
-        asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %2};" ::"l"(
-                         links + (int64_t)column * PARTS + part),
-                     "r"((unsigned)(cell.best >> 32 * part)), "r"(tag),
-                     "r"((unsigned)(cell.gap >> 32 * part))
-                     : "memory");
-}
-
-template <typename Value>
-static __device__ ts_edge_cell<Value> ts_link_read(const uint4 *links, int column, int tag) {
-    const int PARTS = sizeof(Value) / 4;
-    uint64_t best = 0, gap = 0;
-    for (int part = 0; part < PARTS; part++) {
-        uint4 link;
-        while (true) {
-            asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
-                         : "=r"(link.x), "=r"(link.y), "=r"(link.z), "=r"(link.w)
-                         : "l"(links + (int64_t)column * PARTS + part)
-                         : "memory");
-            if (link.y == tag && link.w == tag)
-                break;
-            __nanosleep(40);
-        }
-        best |= (uint64_t)link.x << 32 * part;
-        gap |= (uint64_t)link.z << 32 * part;
-    }
-    return {(Value)best, (Value)gap};
 }
 
 /* The two DPX instructions, and their like in 64 bits. */

@@ -1,5 +1,9 @@
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "kernels/arithmetic.h"
+}
+
 enum { CHAINS = 8, STEPS = 1 << 14, THREADS_A_MULTIPROCESSOR = 2048 };
 
 /* `one` is an argument so that the compiler cannot know it. */

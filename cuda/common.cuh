@@ -6,35 +6,10 @@
 #include <string.h>
 
 extern "C" {
-#include "kernels/alignment.h"
-#include "kernels/arithmetic.h"
-#include "kernels/elementwise.h"
-#include "kernels/fold.h"
-#include "kernels/generator.h"
-#include "kernels/gravity.h"
-#include "kernels/hermite.h"
-#include "kernels/image.h"
-#include "kernels/jacobi.h"
-#include "kernels/modular.h"
-#include "kernels/multigrid.h"
-#include "kernels/product.h"
-#include "kernels/spiral.h"
-#include "kernels/survey.h"
+#include "kernels/backend.h"
 
-extern const ts_generator_kernels ts_cuda_generator;
-extern const ts_elementwise_kernels ts_cuda_elementwise;
-extern const ts_fold_kernels ts_cuda_fold;
-extern const ts_product_kernels ts_cuda_product;
-extern const ts_modular_kernels ts_cuda_modular;
-extern const ts_survey_kernels ts_cuda_survey;
-extern const ts_jacobi_kernels ts_cuda_jacobi;
-extern const ts_multigrid_kernels ts_cuda_multigrid;
-extern const ts_gravity_kernels ts_cuda_gravity;
-extern const ts_hermite_kernels ts_cuda_hermite;
-extern const ts_image_kernels ts_cuda_image;
-extern const ts_spiral_kernels ts_cuda_spiral;
-extern const ts_alignment_kernels ts_cuda_alignment;
-extern const ts_arithmetic_kernels ts_cuda_arithmetic;
+#define TS_CUDA_FAMILY(family) extern const struct ts_##family##_kernels ts_cuda_##family;
+TS_KERNEL_FAMILIES(TS_CUDA_FAMILY)
 }
 
 /* Aborts the job if a CUDA call failed. After a launch, pass cudaGetLastError(). */

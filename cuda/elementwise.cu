@@ -1,5 +1,9 @@
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "kernels/elementwise.h"
+}
+
 /* What a thread loads at once. */
 template <typename Real> struct alignas(16) packet {
     static constexpr int size = 16 / sizeof(Real);

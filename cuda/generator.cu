@@ -1,6 +1,7 @@
 #include "cuda/common.cuh"
 
 extern "C" {
+#include "kernels/generator.h"
 #include "kernels/generator_values.h"
 }
 

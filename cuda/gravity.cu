@@ -6,6 +6,7 @@
 
 extern "C" {
 #include "kernels/body_updates.h"
+#include "kernels/gravity.h"
 }
 
 enum { WARPS = 4 };

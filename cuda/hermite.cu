@@ -4,6 +4,7 @@
 #include "cuda/inverse_roots.cuh"
 
 extern "C" {
+#include "kernels/hermite.h"
 #include "kernels/hermite_updates.h"
 }
 

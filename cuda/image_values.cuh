@@ -6,6 +6,7 @@
 #include "cuda/common.cuh"
 
 extern "C" {
+#include "kernels/image.h"
 #include "kernels/narrow.h"
 }
 

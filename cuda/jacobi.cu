@@ -3,6 +3,10 @@
  * goes out, so memory is read and written once for all those sweeps. */
 #include "cuda/strips.cuh"
 
+extern "C" {
+#include "kernels/jacobi.h"
+}
+
 enum { AHEAD = 4 };
 
 /* Wider lanes and more levels were slower on an H100: they leave too few warps. */

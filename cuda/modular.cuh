@@ -8,6 +8,10 @@
 
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "kernels/modular.h"
+}
+
 enum { TS_STEP = 128, TS_CHUNK = 16, TS_SHUFFLED_LINES = 64 };
 
 /* Sums of so many products of residues stay within 2^28. */

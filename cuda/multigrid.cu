@@ -2,6 +2,10 @@
  * four relaxations each take one of the rows above it, and the fifth above is finished. */
 #include "cuda/strips.cuh"
 
+extern "C" {
+#include "kernels/multigrid.h"
+}
+
 enum { AHEAD = 4, SLOTS = 8, LONG_CHUNK = 192, STAGES = TS_MULTIGRID_STAGES };
 enum { MARGIN = TS_MULTIGRID_DEPTH, FINISHED = STAGES + 1 };
 

@@ -9,6 +9,7 @@
 
 extern "C" {
 #include "core/system.h"
+#include "kernels/product.h"
 }
 
 static struct {

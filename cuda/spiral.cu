@@ -1,5 +1,9 @@
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "kernels/spiral.h"
+}
+
 static __global__ void render_pixels(const __grid_constant__ ts_spiral_tile tile) {
     int64_t index = ts_cuda_thread(), row = index / tile.columns.count;
     if (row < tile.rows.count)

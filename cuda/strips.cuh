@@ -6,6 +6,11 @@
 
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "core/bits.h"
+#include "kernels/patch.h"
+}
+
 /* The elements of one 16-byte access. */
 template <typename Real> struct alignas(16) ts_vector {
     static constexpr int WIDTH = 16 / sizeof(Real);

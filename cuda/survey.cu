@@ -2,6 +2,10 @@
 
 #include "cuda/common.cuh"
 
+extern "C" {
+#include "kernels/survey.h"
+}
+
 struct merge_surveys {
     __device__ ts_survey operator()(ts_survey one, const ts_survey &other) const {
         ts_survey_merge(&one, &other);

@@ -1,13 +1,16 @@
+/* The one list of commands, in the order of the help. A command NAME defines ts_NAME_command. */
 #include "commands/command.h"
 
-extern const ts_command ts_matmul_command, ts_matvec_command, ts_add_command, ts_scale_command,
-    ts_axpy_command, ts_reduce_command, ts_pi_command, ts_laplace_command, ts_nbody_command,
-    ts_filter_command, ts_spiral_command, ts_align_command, ts_convert_command, ts_info_command,
-    ts_probe_command;
+#define COMMANDS(X)                                                                                \
+    X(matmul)                                                                                      \
+    X(matvec)                                                                                      \
+    X(add)                                                                                         \
+    X(scale) X(axpy) X(reduce) X(pi) X(laplace) X(nbody) X(filter) X(spiral) X(align) X(convert)   \
+        X(info) X(probe)
 
-const ts_command *const ts_commands[] = {
-    &ts_matmul_command,  &ts_matvec_command, &ts_add_command,    &ts_scale_command,
-    &ts_axpy_command,    &ts_reduce_command, &ts_pi_command,     &ts_laplace_command,
-    &ts_nbody_command,   &ts_filter_command, &ts_spiral_command, &ts_align_command,
-    &ts_convert_command, &ts_info_command,   &ts_probe_command,  NULL,
-};
+#define DECLARE(name) extern const ts_command ts_##name##_command;
+#define ENTRY(name) &ts_##name##_command,
+
+COMMANDS(DECLARE)
+
+const ts_command *const ts_commands[] = {COMMANDS(ENTRY) NULL};

@@ -1,6 +1,7 @@
 /* The table of the alignment kernels. */
 #include "cpu/align.h"
 #include "cpu/cpu.h"
+#include "kernels/alignment.h"
 
 /* Threads start a block apart, and more rows employ more of them. */
 static int64_t ramp_columns(int64_t rows) {

@@ -2,6 +2,7 @@
 #include <omp.h>
 
 #include "cpu/cpu.h"
+#include "kernels/arithmetic.h"
 
 /* Twelve vectors hide the latency of two pipes, and leave registers for the constants. */
 enum { VECTORS = 12, NARROW_BYTES = 32, WIDE_BYTES = 64, STEPS = 1 << 15, TASKS_A_THREAD = 16 };

@@ -1,3 +1,4 @@
+#include "kernels/elementwise.h"
 #include "cpu/cpu.h"
 #include "kernels/vectorised.h"
 

@@ -43,7 +43,8 @@ TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t
             nodes[j] = adds ? join_##name(nodes[j], value) : value;                                \
         }                                                                                          \
     }                                                                                              \
-    TS_SHARED void join_halves_##name(Node *restrict low, const Node *restrict high, int count) {  \
+    /* Not restrict: once inlined in a loop, GCC 12 at -O2 applies that across its rounds. */      \
+    TS_SHARED void join_halves_##name(Node *low, const Node *high, int count) {                    \
         _Pragma("omp simd") for (int j = 0; j < count; j++) low[j] = join_##name(low[j], high[j]); \
     }                                                                                              \
     TS_SHARED void put_##name(const ts_fold_spec *spec, bool finishes, void *to, int64_t index,    \

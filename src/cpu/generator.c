@@ -1,3 +1,4 @@
+#include "kernels/generator.h"
 #include "cpu/cpu.h"
 #include "kernels/generator_values.h"
 #include "kernels/vectorised.h"
@@ -55,8 +56,24 @@ static void run_generate(const void *arguments) {
                            run * generation->skip);
 }
 
+/* Random values depend on the flat index alone, so a contiguous box of them is one line, however
+ * short the array's own are. */
+static ts_generation flattened(ts_generation generation) {
+    ts_generator *generator = &generation.generator;
+    ts_box whole = ts_box_whole(&generator->shape);
+    int64_t inner = ts_box_elements_from(&whole, 1);
+    if ((generator->kind != TS_GENERATE_UNIFORM && generator->kind != TS_GENERATE_NORMAL) ||
+        generation.skip || ts_box_elements_from(&generation.box, 1) != inner)
+        return generation;
+    ts_range outer = generation.box.range[0];
+    generator->shape = (ts_shape){1, {ts_box_elements(&whole)}};
+    generation.box = (ts_box){1, {{outer.start * inner, outer.count * inner}}};
+    return generation;
+}
+
 static void generate(ts_queue *queue, const ts_generation *generation) {
-    ts_cpu_submit(queue, run_generate, generation, sizeof *generation);
+    ts_generation task = flattened(*generation);
+    ts_cpu_submit(queue, run_generate, &task, sizeof task);
 }
 
 const ts_generator_kernels ts_cpu_generator = {.generate = generate};

@@ -2,6 +2,7 @@
 
 #include "cpu/cpu.h"
 #include "kernels/body_updates.h"
+#include "kernels/gravity.h"
 #include "kernels/vectorised.h"
 
 /* The largest keeps a tile of columns and their sums in the first cache. */

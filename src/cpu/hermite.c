@@ -1,3 +1,4 @@
+#include "kernels/hermite.h"
 #include "cpu/cpu.h"
 #include "kernels/hermite_updates.h"
 #include "kernels/vectorised.h"

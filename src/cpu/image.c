@@ -1,5 +1,8 @@
+#include <string.h>
+
 #include "cpu/cpu.h"
 #include "cpu/tiles.h"
+#include "kernels/image.h"
 #include "kernels/image_cells.h"
 #include "kernels/vectorised.h"
 

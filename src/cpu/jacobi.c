@@ -1,5 +1,6 @@
 /* Jacobi with temporal blocking. A tile keeps three rows of each time level between the first and
  * the last in the cache, and each level trails the one before by a row. */
+#include "kernels/jacobi.h"
 #include "cpu/cpu.h"
 #include "cpu/tiles.h"
 #include "kernels/vectorised.h"

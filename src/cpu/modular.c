@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cpu/cpu.h"
+#include "kernels/modular.h"
 #include "kernels/vectorised.h"
 
 /* Residues are at most 2^7 in size, and f32 holds every integer up to 2^24. */

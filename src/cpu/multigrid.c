@@ -1,6 +1,7 @@
 /* The legs of a V-cycle. A tile keeps a window of rows in the cache, each with its even and its odd
  * columns apart, so that a colour is a dense vector. When a row comes in, the four relaxations each
  * take one of the rows above it, and the fifth above is finished. */
+#include "kernels/multigrid.h"
 #include "cpu/cpu.h"
 #include "cpu/tiles.h"
 #include "kernels/vectorised.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cpu/cpu.h"
+#include "kernels/product.h"
 
 typedef struct {
     ts_accumulator sum;

@@ -1,3 +1,4 @@
+#include "kernels/spiral.h"
 #include "cpu/cpu.h"
 
 static void run_render(const void *arguments) {

@@ -1,3 +1,4 @@
+#include "kernels/survey.h"
 #include "cpu/cpu.h"
 
 enum { PIECE = 1 << 14 };

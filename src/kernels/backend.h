@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/box.h"
+#include "kernels/families.h"
 
 typedef struct ts_queue ts_queue;
 typedef struct ts_event ts_event;
@@ -28,6 +29,8 @@ typedef struct {
     char uuid[48]; /* tells cards apart where every rank sees its own as device 0; "" on the CPU */
     int index;     /* among the visible cards; -1 on the CPU */
 } ts_device_identity;
+
+#define TS_FAMILY_FIELD(family) const struct ts_##family##_kernels *family; /* NOLINT: a name */
 
 typedef struct {
     const char *name;
@@ -67,20 +70,7 @@ typedef struct {
     /* Fills device memory with zeros. */
     void (*clear)(ts_queue *queue, void *buffer, int64_t bytes);
 
-    const struct ts_generator_kernels *generator;
-    const struct ts_elementwise_kernels *elementwise;
-    const struct ts_fold_kernels *fold;
-    const struct ts_product_kernels *product;
-    const struct ts_modular_kernels *modular;
-    const struct ts_survey_kernels *survey;
-    const struct ts_jacobi_kernels *jacobi;
-    const struct ts_multigrid_kernels *multigrid;
-    const struct ts_gravity_kernels *gravity;
-    const struct ts_hermite_kernels *hermite;
-    const struct ts_image_kernels *image;
-    const struct ts_spiral_kernels *spiral;
-    const struct ts_alignment_kernels *alignment;
-    const struct ts_arithmetic_kernels *arithmetic;
+    TS_KERNEL_FAMILIES(TS_FAMILY_FIELD)
 } ts_backend;
 
 /* The CPU's kernels also take a NULL queue, and then run at once in the calling thread. */

@@ -14,25 +14,32 @@ static int phase_of(int level) {
     return level & (TS_OCTAVE - 1);
 }
 
-/* Roots and products are the same in every maths library, as exp2 is not. */
-static double level_value(int level) {
-    static double steps[TS_OCTAVE];
-    if (!steps[0]) {
-        double root = 2;
-        for (int parts = 1; parts < TS_OCTAVE; parts *= 2)
-            root = sqrt(root);
-        for (int phase = 0; phase < TS_OCTAVE; phase++)
-            steps[phase] = phase ? steps[phase - 1] * root : 1;
-    }
-    return steps[phase_of(level)] * ts_power_of_two((level - phase_of(level)) / TS_OCTAVE);
+/* 2^(phase / TS_OCTAVE), and the last phase below each 256th of an octave's mantissas. Roots and
+ * products are the same in every maths library, as exp2 is not. */
+static double steps[TS_OCTAVE + 1];
+static uint8_t phase_below[256];
+
+__attribute__((constructor)) static void tabulate(void) {
+    double root = 2;
+    for (int parts = 1; parts < TS_OCTAVE; parts *= 2)
+        root = sqrt(root);
+    for (int phase = 0; phase < TS_OCTAVE; phase++)
+        steps[phase] = phase ? steps[phase - 1] * root : 1;
+    steps[TS_OCTAVE] = 2;
+    for (int part = 1; part < 256; part++)
+        phase_below[part] =
+            phase_below[part - 1] + (steps[phase_below[part - 1] + 1] < 1 + part / 256.0);
 }
 
-/* The least level that is not below a value of at least 1. */
+static double level_value(int level) {
+    return steps[phase_of(level)] * ts_power_of_two(level >> 5);
+}
+
+/* A level that is not below a value of at least 1, and the least one but for powers of two. */
 static int level_above(double value) {
-    int level = ((int)(ts_real_to_bits(value) >> 52) - 1023) * TS_OCTAVE;
-    for (int step = TS_OCTAVE / 2; step >= 1; step /= 2)
-        level += level_value(level + step) < value ? step : 0;
-    return level + 1;
+    uint64_t bits = ts_real_to_bits(value);
+    int level = ((int)(bits >> 52) - 1023) * TS_OCTAVE + phase_below[bits >> 44 & 255] + 1;
+    return level + (level_value(level) < value);
 }
 
 /* No less than 2^octaves, for octaves that are not negative: a chord lies above the curve. */
@@ -55,23 +62,26 @@ static void raise_to(double *most, double value) {
 void ts_guard_add(ts_side_summary *summary, const ts_line_figures *figures, int64_t count,
                   int64_t k, int32_t *levels) {
     int bits = ts_guard_sum_bits(k);
+    double share = 1 / (double)k, scale = ts_power_of_two(-bits);
+    ts_side_summary own = *summary;
     for (int64_t index = 0; index < count; index++) {
-        ts_line_figures line = figures[index];
+        const ts_line_figures *line = &figures[index];
         levels[index] = 0;
-        summary->has_nonfinite |= !ts_line_is_finite(&line);
-        if (line.largest == 0 || summary->has_nonfinite)
+        own.has_nonfinite |= !ts_line_is_finite(line);
+        if (line->largest == 0 || own.has_nonfinite)
             continue;
-        double shortfall = (double)line.shortfall / TS_SHORTFALL_UNITS / (double)k;
-        double middle = ts_power_of_two(bits) / power_above(shortfall);
-        int scaled = level_above(sqrt((double)line.squares) * CAUTION);
-        int level = levels[index] = scaled - ts_line_exponent(&line, bits) * TS_OCTAVE;
-        summary->absent = ts_max(summary->absent, k - line.present);
-        raise_to(&summary->shortfall, shortfall);
-        raise_to(&summary->skew, (double)line.sum / (double)k / middle);
-        raise_to(&summary->crest[phase_of(level)], level_value(scaled) / middle);
-        summary->exact_limit = (int32_t)ts_max(
-            summary->exact_limit, level + (line.fineness - TS_FINENESS_OF_ONE) * TS_OCTAVE);
+        double shortfall = (double)line->shortfall / TS_SHORTFALL_UNITS * share;
+        double over_middle = power_above(shortfall) * scale;
+        int scaled = level_above(sqrt((double)line->squares) * CAUTION);
+        int level = levels[index] = scaled - ts_line_exponent(line, bits) * TS_OCTAVE;
+        own.absent = ts_max(own.absent, k - line->present);
+        raise_to(&own.shortfall, shortfall);
+        raise_to(&own.skew, (double)line->sum * share * over_middle);
+        raise_to(&own.crest[phase_of(level)], level_value(scaled) * over_middle);
+        own.exact_limit = (int32_t)ts_max(
+            own.exact_limit, level + (line->fineness - TS_FINENESS_OF_ONE) * TS_OCTAVE);
     }
+    *summary = own;
 }
 
 void ts_guard_merge(void *into, const void *other) {

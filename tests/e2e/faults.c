@@ -32,8 +32,13 @@
 #include "core/cigar.h"
 #include "cpu/cpu.h"
 #include "dist/aligner.h"
+#include "kernels/arithmetic.h"
 #include "kernels/device.h"
 #include "kernels/generator.h"
+#include "kernels/gravity.h"
+#include "kernels/hermite.h"
+#include "kernels/jacobi.h"
+#include "kernels/multigrid.h"
 #include "kernels/narrow.h"
 #include "kernels/product.h"
 

@@ -1,10 +1,10 @@
 #include "commands/matmul/forecast.h"
 
 /* Of BLAS's time: what the guard may add in vain, and what a product must save. */
-static const double MOST_WASTE = 0.095, LEAST_SAVING = 0.03;
+static const double MOST_WASTE = 0.09, LEAST_SAVING = 0.03;
 
 /* The guard's seconds on the host: for its launches and waits, and for each line. */
-static const double GUARD_LATENCY = 50e-6, GUARD_LINE = 8e-9;
+static const double GUARD_LATENCY = 80e-6, GUARD_LINE = 20e-9;
 
 enum {
     TILE = 256,      /* the product of residues works in whole tiles, */
