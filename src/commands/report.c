@@ -20,6 +20,7 @@ ts_rank_record ts_report_rank(const ts_run *run) {
                           .peak_host_bytes = device->peak_host_bytes,
                           .resident_bytes = ts_system_peak_resident()};
     snprintf(own.host, sizeof own.host, "%s", ts_system_host());
+    snprintf(own.cpu, sizeof own.cpu, "%.*s", (int)sizeof own.cpu - 1, ts_system_cpu_model().text);
     snprintf(own.gpu, sizeof own.gpu, "%s", device->identity.name);
     snprintf(own.gpu_uuid, sizeof own.gpu_uuid, "%s", device->identity.uuid);
     for (int phase = 0; phase < TS_PHASE_COUNT; phase++) {

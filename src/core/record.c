@@ -94,6 +94,7 @@ static json_t *rank_to_json(const ts_rank_record *rank) {
     json_t *json = json_object();
     bool has_gpu = *rank->gpu_uuid;
     json_object_set_new(json, "host", ts_json_text(rank->host));
+    json_object_set_new(json, "cpu", *rank->cpu ? ts_json_text(rank->cpu) : json_null());
     json_object_set_new(json, "gpu", has_gpu ? ts_json_text(rank->gpu) : json_null());
     json_object_set_new(json, "gpu_uuid", has_gpu ? json_string(rank->gpu_uuid) : json_null());
     json_object_set_new(json, "threads", json_integer(rank->threads));

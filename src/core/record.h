@@ -44,7 +44,7 @@ typedef struct {
 
 /* What one rank measured. Plain data, so that it can be gathered as bytes. */
 typedef struct {
-    char host[72], gpu[96], gpu_uuid[48];
+    char host[72], cpu[96], gpu[96], gpu_uuid[48];
     int threads;
     double cpus, cores; /* its share of the host's logical processors and physical cores */
     double total, seconds[TS_PHASE_COUNT];

@@ -17,25 +17,37 @@ const char *ts_system_host(void) {
     return host;
 }
 
-/* The number after `key` at the start of a line of folder/name, or `absent` (also for "max"). */
-static int64_t read_number(const char *folder, const char *name, const char *key, int64_t absent) {
+/* The rest of the first line of folder/name that starts with `key`, or nothing. */
+static ts_text read_value(const char *folder, const char *name, const char *key) {
+    ts_text value = {""};
     char *path = ts_sprintf("%s/%s", folder, name);
     FILE *file = fopen(path, "r");
     free(path);
     if (!file)
-        return absent;
-    int64_t value = absent;
-    char line[256];
+        return value;
+    char line[sizeof value.text];
     while (fgets(line, sizeof line, file)) {
         if (strncmp(line, key, strlen(key)) == 0) {
-            char *end, *number = line + strlen(key);
-            int64_t parsed = strtoll(number, &end, 10);
-            value = end == number ? absent : parsed;
+            const char *rest = line + strlen(key);
+            rest += strspn(rest, " \t:");
+            memcpy(value.text, rest, strcspn(rest, "\n"));
             break;
         }
     }
     fclose(file);
     return value;
+}
+
+/* The number after `key`, or `absent` (also for "max"). */
+static int64_t read_number(const char *folder, const char *name, const char *key, int64_t absent) {
+    ts_text value = read_value(folder, name, key);
+    char *end;
+    int64_t number = strtoll(value.text, &end, 10);
+    return end == value.text ? absent : number;
+}
+
+ts_text ts_system_cpu_model(void) {
+    return read_value("/proc", "cpuinfo", "model name");
 }
 
 int ts_system_core_of(int cpu) {

@@ -3,7 +3,12 @@
 
 #include <stdint.h>
 
+#include "core/text.h"
+
 const char *ts_system_host(void);
+
+/* Empty where Linux gives no name, as on many ARM machines. */
+ts_text ts_system_cpu_model(void);
 
 /* The lowest-numbered processor on the same physical core as this one. */
 int ts_system_core_of(int cpu);

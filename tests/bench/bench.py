@@ -48,9 +48,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         programs = Programs(options.build.resolve(), Path(scratch))
         machine = programs.record("info")
-        gpu = machine["per_rank"][0]["gpu"]
-        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
-        print(f"{gpu or 'No GPU'}; {machine['threads']} cores", *processor, machine["libraries"])
+        gpu, cpu = machine["per_rank"][0]["gpu"], machine["per_rank"][0]["cpu"]
+        print(f"{gpu or 'No GPU'}; {machine['threads']} cores", cpu or "", machine["libraries"])
         print("\n| Workload | Tessera | Peer | Its figure | Ratio | Target |\n" + "|---" * 6 + "|")
         for name, suite in SUITES.items():
             if not re.search(options.only, name) or (name.endswith("gpu") and not gpu):

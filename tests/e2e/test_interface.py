@@ -103,7 +103,11 @@ def test_ranks_that_share_a_card_show(tessera):
 
 def test_ranks_divide_the_processors(cpu):
     processors = len(os.sched_getaffinity(0))
-    assert cpu.record("info")["threads"] == processors
+    alone = cpu.record("info")
+    assert alone["threads"] == processors
+    with open("/proc/cpuinfo") as file:
+        names = [line.split(":", 1)[1].strip() for line in file if line.startswith("model name")]
+    assert alone["per_rank"][0]["cpu"] == (names[0] if names else None)
     assert cpu.record("info", ranks=2)["threads"] == max(processors // 2, 1)
     assert cpu.record("info", ranks=2, env={"OMP_NUM_THREADS": 3})["threads"] == 3
 
