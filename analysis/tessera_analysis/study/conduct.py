@@ -82,7 +82,8 @@ class Study:
             outcome = self._measure(name, self._timed(self._pinned(problem)), self.threads)
             is_refused = outcome and outcome.status == BAD_INPUT and outcome.state == FAILED
             if outcome and is_refused and not self._first_record():
-                self.folder.discard()  # every point would end so, and the mended command differs
+                if not self.folder.is_resumed:
+                    self.folder.discard()  # the mended command would be another study
                 raise AnalysisError(outcome.cause)
         if self.request.baselines:
             node_cpus = self.launcher.allocation.node_cpus
@@ -138,7 +139,6 @@ class Study:
             return None
         if point["state"] == TIMED_OUT and limit <= point.get("limit", 0):
             return None
-        point["limit"] = limit
         if point.get("interruptions", 0) >= MOST_INTERRUPTIONS:
             point["interruptions"] = 0
             cause = f"it was interrupted {MOST_INTERRUPTIONS} times; give a longer job and --limit"
@@ -155,7 +155,7 @@ class Study:
         return outcome
 
     def _note(self, name: str, state: str, cause: str, record: Record | None = None) -> None:
-        self.folder.points[name] |= {"state": state, "cause": cause}
+        self.folder.points[name] |= {"state": state, "cause": cause, "limit": self.request.limit}
         self.folder.save()
         if state != DONE:
             say(f"{name}: {state}: {cause}")
