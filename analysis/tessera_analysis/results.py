@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +25,12 @@ class NotAResult(AnalysisError):
 def parse_record(text: str | bytes) -> Record | None:
     """The run record that the text holds, if it holds one."""
     try:
-        record = json.loads(text)
-    except (ValueError, TypeError):
+        return as_record(json.loads(text))
+    except (ValueError, TypeError, RecursionError):
         return None
+
+
+def as_record(record: object) -> Record | None:
     kinds = {"command": str, "ranks": int, "seconds": dict}
     if isinstance(record, dict) and all(isinstance(record.get(k), t) for k, t in kinds.items()):
         return record
@@ -126,9 +130,9 @@ def _record_of(path: Path, file: h5py.File) -> Record:
     import h5py
 
     version, run = file.attrs.get("tessera_format"), file.get("run")
-    if version is None or not isinstance(run, h5py.Dataset):
+    if not (isinstance(version, Integral) and isinstance(run, h5py.Dataset)) or run.size != 1:
         raise NotAResult(f"{path} has no run record; 'tessera convert' makes a result of an array")
-    if version > FORMAT:
+    if int(version) > FORMAT:
         raise AnalysisError(f"{path} is in format {version}; install a later tessera-analysis")
     record = parse_record(run[()])
     if record is None:

@@ -13,10 +13,12 @@ def record(ranks, seconds, *, side=10000, gpus=None, spread=SPREAD, phases=None,
     phases = phases or [(8 * seconds, 0, 1)] * ranks
     operands = [f"gen:uniform,shape={side}x{side},seed={seed}" for seed in (1, 2)]
     threads = changes.pop("threads", 4)
+    cpu, gpu = changes.pop("cpu", "Made-up CPU"), changes.pop("gpu", "Made-up GPU")
     per_rank = [
         {
             "host": f"node{rank // 4}",
-            "gpu": "Made-up GPU" if gpus else None,
+            "cpu": cpu,
+            "gpu": gpu if gpus else None,
             "threads": threads,
             "cpus": threads,
             "cores": threads,
@@ -71,7 +73,11 @@ def probe(ranks):
         ],
         "write_gb_s": 2,
         "read_gb_s": 5,
-        "slow": [{"rank": 1, "host": "node0", "measure": "copy_gb_s", "ratio": 0.7}],
+        "read_from_memory": True,
+        "slow": [
+            {"rank": 1, "host": "node0", "measure": "copy_gb_s", "ratio": 0.7},
+            {"rank": 0, "host": "node0", "measure": "link_gb_s", "ratio": 0.4, "to": 4},
+        ],
     }
     return record(ranks, 1, command="probe", rate=None, samples=[], result=result)
 

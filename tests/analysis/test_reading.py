@@ -1,6 +1,7 @@
 """open, records and runs, on what the program writes."""
 
 import json
+import re
 import sys
 
 import h5py
@@ -60,8 +61,13 @@ def test_runs_has_a_row_for_each_record_and_skips_the_rest(cpu):
         (cpu.folder / name).write_text(text)
     (cpu.folder / "folder.h5").mkdir()
     (cpu.folder / "cut.h5").write_bytes((cpu.folder / "b.h5").read_bytes()[:1000])
-    with pytest.warns(UserWarning, match="cut.h5"):
+    (cpu.folder / "hollow.json").write_text(json.dumps(record | {"per_rank": [{}]}))
+    with h5py.File(cpu.folder / "foreign.h5", "w") as file:
+        file.attrs["tessera_format"], file["run"] = "mosaic", [1, 2]
+    with pytest.warns(UserWarning) as warned:
         table = tessera_analysis.runs(cpu.folder)
+    named = [re.search(r"\w+\.(h5|json)", str(one.message))[0] for one in warned]
+    assert named == ["cut.h5", "cut.json", "hollow.json"]
     assert table[["file", "command", "ranks", "samples"]].values.tolist() == [
         ["a.json", "pi", 2, 3],
         ["b.h5", "reduce", 1, 1],

@@ -1,7 +1,9 @@
 """The scaling report, against figures worked out by hand from made-up records."""
 
 import csv
+import functools
 import html
+import operator
 import re
 from html.parser import HTMLParser
 
@@ -85,7 +87,9 @@ def test_the_page_says_where_scaling_ends_and_on_what(study):
         "holds up to 4 GPUs (91% efficiency) and ends at 8 GPUs (50% efficiency), because exchange "
         "between ranks takes 50% of a solve. That is the first point on more than one node.",
         "Rank 1 on node0 is slow",
-        "Made-up GPU",
+        "The link from rank 0 on node0 to rank 4 is slow: 40% of the median.",
+        "Reading a file from memory, all ranks 5.00 GB/s",
+        "GPUs Made-up GPU CPUs Made-up CPU",
         "Open MPI v4.1.6",
     ):
         assert text in study[1]
@@ -133,7 +137,9 @@ def sharing_cores(one):
         (record(2, 1.1), "holds up to 2 GPUs (91% efficiency), the most that was measured"),
         (record(2, 2.0), "each GPU computes at 50% of its first rate"),
         (record(2, 1.3), "Its interval reaches 84%"),
+        (record(2, 1.2), "was measured. Its interval reaches 76%"),  # 1.92 / (2 * 1.26)
         (record(2, 2.0, spread=[1]), "too few samples"),
+        (record(2, 1.0, spread=[1]), "too few samples"),
         (record(2, 1.5, phases=[(4, 8, 1), (12, 0, 1)]), "rank 1 on node0, which computes 50%"),
         (record(2, 4.0, phases=[(1, 0, 3)] * 2, streamed=True), "writing take 75% of a solve"),
         (record(2, 1.0, gpus=1), "No evidence of scaling: ranks share a GPU at 2 ranks."),
@@ -144,6 +150,55 @@ def sharing_cores(one):
 def test_the_verdict(tmp_path, second, text):
     (series,) = gather(made_up.save(tmp_path, {"a": record(1, 2.0), "b": second})).series
     assert text in verdict(series)
+
+
+def test_unlike_devices_and_versions_are_flagged_or_kept_apart(tmp_path):
+    records = {"strong-0001": record(1, 2.0), "strong-0002": record(2, 1.0, version="0.2.0")}
+    records["strong-0002"]["per_rank"][1]["gpu"] = "Older GPU"
+    records |= {name: record(1, 9.0, gpus=0, cpu=name) for name in ("Fast CPU", "Slow CPU")}
+    made_up.save(tmp_path, records)
+    found = gather(made_up.study(tmp_path, {n: records[n] for n in records if "strong" in n}))
+    (series,) = found.series
+    assert series.flags(series.points[1]) == ["on Made-up GPU and Older GPU", "version 0.2.0"]
+    assert "unlike devices: Made-up GPU, Older GPU." in verdict(series)
+    assert [one.title.split(", on ")[1] for one in found.lone] == ["Fast CPU", "Slow CPU"]
+
+
+def test_a_study_of_no_work_says_so(tmp_path):
+    idle = record(1, 2.0, rate={"value": 0, "unit": "Gcell/s"})
+    (series,) = gather(made_up.study(tmp_path, {"strong-0001": idle})).series
+    assert [point.state for point in series.missing] == ["did no work"]
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("a", "libraries"),
+        ("a", "per_rank 0 threads"),
+        ("p", "gpus"),
+        ("p", "result ranks 0 f64_product_gflop_s"),
+        ("p", "result links 0 gb_s"),
+        ("p", "result slow 0 ratio"),
+        ("p", "result write_gb_s"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:skipped a file")
+def test_a_damaged_record_is_named_and_the_rest_reported(tmp_path, monkeypatch, name, keys):
+    monkeypatch.setattr(report.figures, "draw", lambda *_: [])
+    monkeypatch.setattr(model, "predict", lambda *_: [])
+    records = {"a": record(1, 2.0), "b": record(2, 1.0), "p": made_up.probe(2)}
+    *path, last = [int(key) if key.isdecimal() else key for key in keys.split()]
+    functools.reduce(operator.getitem, path, records[name])[last] = "nan"
+    words, rows = write(made_up.save(tmp_path, records))
+    assert "has a record that cannot be used" in words
+    assert [row["median_s"] for row in rows if row["files"] == "b.json"] == ["1"]
+
+
+def test_a_record_that_the_model_cannot_follow_has_no_prediction(tmp_path):
+    odd = record(1, 2.0, command="filter", shape=None)
+    (series,) = gather(made_up.save(tmp_path, {"a": odd})).lone
+    seen = outlook(series, {"p": made_up.probe(2)})
+    assert seen.basis.startswith("No prediction") and seen.ceiling(series.base) is None
 
 
 def test_any_folder_is_grouped_and_repeated_runs_are_pooled(tmp_path):
@@ -157,7 +212,10 @@ def test_any_folder_is_grouped_and_repeated_runs_are_pooled(tmp_path):
         "snapshot": record(1, 5.0, samples=[]),
         "broken": record(1, 5.0, per_rank=[{}]),
     }
-    words, rows = write(made_up.save(tmp_path, records))
+    (tmp_path / "cut.json").write_text('{"command": "mat')
+    with pytest.warns(UserWarning, match="broken.json|cut.json"):
+        words, rows = write(made_up.save(tmp_path, records))
+    assert f"cannot read {tmp_path}/cut.json" in words
     title = "matmul, 10000×10000×10000, f64, blas, on Made-up GPU"
     assert len({row["series"] for row in rows}) == 4
     assert figures(find(rows, title, 1), "samples median_s low_s high_s") == [6, 3.5, 1, 6]
@@ -174,9 +232,15 @@ def test_a_shared_probe_gives_neither_the_ceiling_nor_the_links(tmp_path):
         rank["f64_product_gflop_s"] /= 2
     records = {"a": record(1, 2.0), "b": record(2, 2.0), "p": shared, "q": made_up.probe(1)}
     found = gather(made_up.save(tmp_path, records))
-    seen = outlook(found.series[0], list(found.probes.values()))
+    seen = outlook(found.series[0], found.probes)
     assert seen.ceiling(found.series[0].base)[0] == 60000
     assert "the assumed links" in seen.basis
+
+
+def test_ranks_on_one_gpu_have_its_ceiling_even_with_nothing_to_compare(tmp_path):
+    records = {"a b": record(4, 1 / 15, gpus=1), "p": made_up.probe(1)}
+    words, (row,) = write(made_up.save(tmp_path, records))
+    assert row["ceiling"] == "60000" and "30,000 GFLOP/s 50% a b.json" in words
 
 
 def test_ranks_that_divide_the_same_cores_have_the_same_ideal(tmp_path):

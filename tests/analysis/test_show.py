@@ -159,7 +159,7 @@ def test_a_long_path_is_read_in_pieces(cpu, monkeypatch):
 def test_the_rates_of_a_probe(cpu):
     rates, _ = cpu.result("probe", "--seconds", 0.001, "--memory", "1M")
     bars = {axes.get_ylabel(): axes.patches for axes in panels(cpu.folder / "result.h5")}
-    assert bars["copy (GB/s)"][0].get_height() == rates[0, 0]
+    assert bars["Copy, read + written (GB/s)"][0].get_height() == rates[0, 0]
 
 
 def test_a_vector_too_long_to_read_is_sampled(folder, monkeypatch):
@@ -194,6 +194,7 @@ def test_refusals_are_one_line_and_change_no_file(cpu, capsys, monkeypatch):
         file.attrs["tessera_format"] = 2
     with h5py.File(made_up("hollow.h5", data=1), "a") as file:
         del file["data"]
+    made_up("words.h5", data=np.full((2, 2), b"a"))
     before = cpu.contents()
     for arguments, words in {
         "absent.h5 -o f.png": "No such file",
@@ -203,6 +204,7 @@ def test_refusals_are_one_line_and_change_no_file(cpu, capsys, monkeypatch):
         "cut.h5 -o f.png": "truncated",
         "later.h5 -o f.png": "install a later",
         "hollow.h5 -o f.png": "damaged",
+        "words.h5 -o f.png": "damaged",
         "a.h5 -o old.png": "--force",
         "result.png -o ./result.png --force": "the result itself",
         "a.h5 -o f.h5": ".png",

@@ -11,7 +11,10 @@ import numpy as np
 import pytest
 
 from harness import BUILD, ROOT, Tessera, execute
-from tessera_analysis import AnalysisError, report
+from tessera_analysis import AnalysisError
+from tessera_analysis.report import sheet
+from tessera_analysis.report.findings import gather
+from tessera_analysis.report.outlook import Outlook
 from tessera_analysis.study import request
 from tessera_analysis.study.folder import Folder
 from tessera_analysis.study.launcher import Allocation
@@ -57,8 +60,9 @@ def load(folder, name):
 
 
 def rows(folder):
-    with (folder / "my study/report.csv").open() as file:
-        return [row for row in csv.DictReader(file) if row["source"] != "model"]
+    """Of the report's CSV, without the time that its figures and its model take."""
+    found = gather(folder / "my study")
+    return list(csv.DictReader(sheet.render(found, [Outlook()] * len(found.series)).splitlines()))
 
 
 # The sizes on one rank and on two: sides grow by the cube root or the square root of 2.
@@ -83,7 +87,6 @@ def rows(folder):
 def test_every_workload_keeps_a_ranks_work(tmp_path, words, sizes):
     log = study(tmp_path, f"{words} --kind weak --no-baselines --check")
     assert "to write it later: tessera-analysis scaling 'my study' -o 'my study/report.html'" in log
-    report.write(tmp_path / "my study", tmp_path / "my study/report.html")
     assert [row["size"] for row in rows(tmp_path)] == sizes
     one, two = load(tmp_path, "weak-0001"), load(tmp_path, "weak-0002")
     assert one["check"]["passed"] and two["check"]["passed"]
@@ -102,7 +105,8 @@ def test_a_study_of_files_is_strong_and_pins_the_method(tmp_path):
     assert [start.split()[0] for start in starts] == ["info", "probe", *["matmul"] * 4]
     method = load(tmp_path, "strong-0001")["method"]
     assert [f"--method {method}" in start for start in starts[2:]] == [False, True, False, False]
-    found = rows(tmp_path)
+    with (tmp_path / "my study/report.csv").open() as file:
+        found = list(csv.DictReader(file))
     assert [row["series"] for row in found] == [*["Strong scaling"] * 2, "cpu-core", "cpu-node"]
     assert [int(row["threads"]) for row in found[2:]] == [1, len(os.sched_getaffinity(0))]
     assert {(row["samples"], row["notes"].split("; ")[-1]) for row in found} == {("6", "streamed")}
@@ -133,7 +137,6 @@ def test_a_study_goes_on_past_mishaps_and_retries_them(tmp_path):
     assert "signal 9" in points["strong-0002"]["cause"]
 
     assert "strong-0003" not in study(tmp_path, words)
-    report.write(tmp_path / "my study", tmp_path / "my study/report.html")
     found = {row["ranks"]: row["source"] for row in rows(tmp_path)}
     assert found == {"1": "does not fit", "2": "measured", "3": "measured"}
 
@@ -143,8 +146,14 @@ def test_a_point_that_hangs_is_ended_and_not_tried_again(tmp_path):
     log = study(tmp_path, words, before=before, code=1)
     assert "strong-0001: timed out" in log and "weak-0001: timed out" in log
     assert "timed out" not in study(tmp_path, words, before=before, code=1)
-    report.write(tmp_path / "my study", tmp_path / "my study/report.html")
     assert [row["source"] for row in rows(tmp_path)] == ["timed out"] * 2 + ["skipped"] * 2
+
+    # A larger limit tries it again, and so does the same limit after that try was interrupted.
+    words = "pi --ranks 1 --limit 50"
+    study(tmp_path, words, before="[ $1 != pi ] || { kill -TERM $SCRIPT; exec sleep 9; }", code=75)
+    log = study(tmp_path, words, before="[ $1 != pi ] || exit 2", code=2)
+    assert "strong-0001: failed" in log
+    assert load(tmp_path, "study")["points"]["weak-0001"]["state"] == "timed out"
 
 
 def test_the_printed_command_resumes_a_stopped_study_and_no_other_does(tmp_path):

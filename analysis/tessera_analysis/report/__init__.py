@@ -18,7 +18,7 @@ def write(folder: Path, page: Path) -> None:
     _require_free(page, html.OPENING)
     _require_free(table, sheet.OPENING)
     findings = gather(folder)
-    outlooks = [outlook(series, list(findings.probes.values())) for series in findings.series]
+    outlooks = [outlook(series, findings.probes) for series in findings.series]
     with whole(page) as page_draft, whole(table) as table_draft:
         for draft, render in (page_draft, html.render), (table_draft, sheet.render):
             # A file's name need not be UTF-8.

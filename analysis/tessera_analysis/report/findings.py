@@ -7,14 +7,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..errors import AnalysisError
-from ..folders import records
+from ..errors import DAMAGE, AnalysisError, damaged
+from ..folders import records, warn
+from ..model import Kind
 from ..results import Record
 from ..study.conduct import BASELINES
 from ..study.folder import Manifest, read_manifest
+from ..study.launcher import DONE
 from ..study.problem import Problem
-from .points import Point
-from .series import Kind, Missing, Series
+from . import hardware
+from .points import Point, device
+from .series import Missing, Series
 
 KINDS: tuple[Kind, ...] = "strong", "weak"
 # Options that change neither the work nor how it is done, or that the record states itself.
@@ -47,22 +50,29 @@ def gather(folder: Path) -> Findings:
     findings = Findings(f"Scaling of the runs in {folder.resolve().name}")
     runs: dict[str, Record] = {}
     untimed: list[str] = []  # a series of snapshots may be thousands
-    for path, record in records(folder):
-        try:
+
+    def skip(reason: str) -> None:
+        findings.skipped.append(reason)
+        warn(reason)
+
+    for path, record in records(folder, skip):
+        try:  # what the page will read of a record is tried here, so that one cannot end the report
             if record["command"] == "probe":
-                findings.probes[path.name] = _sound_probe(record)
-            elif not (record.get("rate") and record.get("samples")):
+                hardware.sections([record])
+                findings.probes[path.name] = record
+            elif not (record.get("samples") and record.get("rate") and record["rate"]["value"]):
                 untimed.append(path.name)
             else:
                 _identity(record, Point.of([(path.name, record)]))
+                hardware.sections([record])
                 runs[path.name] = record
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            findings.skipped.append(f"{path.name} has a record that cannot be used ({error})")
+        except DAMAGE as error:
+            skip(damaged(path.name, error))
     if untimed:
         more = f" and {len(untimed) - 5:,} more" if len(untimed) > 5 else ""
         findings.skipped.append(f"no timed solve in {', '.join(untimed[:5])}{more}")
     if manifest := read_manifest(folder):
-        _take_study(findings, manifest, runs)
+        _take_study(findings, manifest, runs, untimed)
     elif not runs:
         reason = f" ({findings.skipped[0]})" if findings.skipped else ""
         raise AnalysisError(f"{folder} holds no timed result{reason}; name a study or results")
@@ -71,16 +81,11 @@ def gather(folder: Path) -> Findings:
     return findings
 
 
-def _sound_probe(record: Record) -> Record:
-    result = record["result"]
-    if not (result["ranks"] and record["per_rank"] and {"links", "slow"} <= result.keys()):
-        raise ValueError("it lacks measurements")
-    return record
-
-
-def _take_study(findings: Findings, manifest: Manifest, runs: dict[str, Record]) -> None:
+def _take_study(
+    findings: Findings, manifest: Manifest, runs: dict[str, Record], untimed: list[str]
+) -> None:
     """Takes the study's own records out of `runs`."""
-    words = [str(word) for word in manifest["settings"].get("problem", [])]
+    words = [str(word) for word in manifest["settings"]["problem"]]
     findings.title = f"Scaling study of {words[0]}" if words else "Scaling study"
     by_kind = {
         kind: Series(f"{kind.capitalize()} scaling", shlex.join(words), kind, []) for kind in KINDS
@@ -93,10 +98,12 @@ def _take_study(findings: Findings, manifest: Manifest, runs: dict[str, Record])
         elif record and name in BASELINES:
             findings.baselines[name] = Point.of([(f"{name}.json", record)])
         elif f"{name}.json" not in findings.probes:
-            state, cause = str(planned.get("state")), str(planned.get("cause", ""))
-            if state == "done":
+            state, cause = planned["state"], str(planned.get("cause", ""))
+            if f"{name}.json" in untimed:
+                state, cause = "did no work", "the problem needs no step; give another"
+            elif state == DONE:
                 state, cause = "lost", "its record is missing or damaged; resume the study"
-            missing = Missing(name, planned.get("ranks", 1), state, cause)
+            missing = Missing(name, planned["ranks"], state, cause)
             (series or findings).missing.append(missing)
     for series in by_kind.values():
         series.points.sort(key=lambda point: point.workers)
@@ -117,10 +124,10 @@ def _identity(record: Record, point: Point) -> tuple[str, str, str]:
     problem = replace(problem, operands=tuple(operands), options=tuple(options))
     # The method of align follows from the ranks.
     method = record["method"] if record["command"] != "align" else None
-    device = record["per_rank"][0]["gpu"] or "CPU"
     what = ", ".join(str(part) for part in (point.size, record["dtype"], method) if part)
     rest = record["result"].get("resumed_from"), [one["shape"] for one in record["inputs"]]
-    return f"{record['command']}, {what}, on {device}", shlex.join(problem.words()), repr(rest)
+    title = f"{record['command']}, {what}, on {device(record['per_rank'][0])}"
+    return title, shlex.join(problem.words()), repr(rest)
 
 
 def _selector(operand: str, path: str) -> str:

@@ -1,41 +1,32 @@
 """The parts of the page that say what the runs ran on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
 from ..results import Record
-from .findings import Findings
+from ..wording import MEASURES, counted
 from .points import sharing
-from .series import counted
 from .words import Html, duration, number, row, table, tag
 
-MEASURES = {
-    "copy_gb_s": ("Copy, read + written", "GB/s"),
-    "f64_gflop_s": ("Arithmetic, f64", "GFLOP/s"),
-    "f32_gflop_s": ("Arithmetic, f32", "GFLOP/s"),
-    "f64_product_gflop_s": ("BLAS product, f64", "GFLOP/s"),
-    "f32_product_gflop_s": ("BLAS product, f32", "GFLOP/s"),
-    "upload_gb_s": ("Host to device", "GB/s"),
-    "download_gb_s": ("Device to host", "GB/s"),
-}
 
-
-def sections(findings: Findings) -> Iterator[Html]:
-    if records := [point.record for point in findings.points()] + list(findings.probes.values()):
-        yield tag("h2", "Hardware and versions")
-        facts: dict[str, dict[str, None]] = {}
-        for record in records:
-            for name, value in _facts(record):
-                if value:
-                    facts.setdefault(name, {})[str(value)] = None
-        yield table([], [row([name, ", ".join(seen)]) for name, seen in facts.items()], "text")
-    for probe in findings.probes.values():
-        yield from _probe(probe)
+def sections(records: Sequence[Record]) -> list[Html]:
+    if not records:
+        return []
+    facts: dict[str, dict[str, None]] = {}
+    for record in records:
+        for name, value in _facts(record):
+            seen = facts.setdefault(name, {})  # even if empty, so that the rows keep their order
+            if value:
+                seen[str(value)] = None
+    rows = [row([name, ", ".join(seen)]) for name, seen in facts.items() if seen]
+    probes = [part for record in records if record["command"] == "probe" for part in _probe(record)]
+    return [tag("h2", "Hardware and versions"), table([], rows, "text"), *probes]
 
 
 def _facts(record: Record) -> Iterable[tuple[str, object]]:
-    yield from (("Devices", rank.get("gpu") or "CPU") for rank in record["per_rank"])
-    yield from (("Hosts", rank.get("host")) for rank in record["per_rank"])
+    yield "Back end", record["device"]
+    for rank in record["per_rank"]:
+        yield from (("GPUs", rank["gpu"]), ("CPUs", rank.get("cpu")), ("Hosts", rank["host"]))
     slurm = record.get("slurm") or {}
     for name, key in ("Cluster", "cluster"), ("Partition", "partition"), ("Jobs", "job_id"):
         yield name, slurm.get(key)
@@ -47,13 +38,13 @@ def _facts(record: Record) -> Iterable[tuple[str, object]]:
 
 def _probe(probe: Record) -> Iterator[Html]:
     result = probe["result"]
+    if not (result["ranks"] and probe["per_rank"][0]["threads"]):
+        raise ValueError("it lacks measurements")
     yield tag("h3", f"The probe, on {counted(probe['ranks'], 'rank')}")
     if shared := sharing(probe):
         yield tag("p", f"Its {shared}, which lowers these figures.", style="warning")
     for slow in result["slow"]:
-        what = MEASURES.get(slow["measure"], [slow["measure"]])[0]
-        text = f"Rank {slow['rank']} on {slow['host']} is slow. {what}: {slow['ratio']:.0%}"
-        yield tag("p", text + " of its peers'.", style="warning")
+        yield tag("p", _slowness(slow), style="warning")
 
     def spread(name: str, values: list[float], unit: str) -> Iterator[Html]:
         if values:
@@ -63,12 +54,19 @@ def _probe(probe: Record) -> Iterator[Html]:
 
     rows: list[Html] = []
     for key, (name, unit) in MEASURES.items():
-        rows += spread(name, [rank[key] for rank in result["ranks"] if rank.get(key)], unit)
+        rows += spread(name, [rank[key] for rank in result["ranks"]], unit)
     for same_node, where in (True, "within a node"), (False, "between nodes"):
         links = [link for link in result["links"] if link["same_node"] == same_node]
         rows += spread(f"Latency {where}", [link["latency_s"] for link in links], "")
         rows += spread(f"Bandwidth {where}", [link["gb_s"] for link in links], "GB/s")
-    for key, name in ("write_gb_s", "Writing a file"), ("read_gb_s", "Reading a file"):
-        if result.get(key):
-            rows.append(row([f"{name}, all ranks", "", f"{number(result[key])} GB/s", ""]))
+    reading = "Reading a file" + " from memory" * bool(result.get("read_from_memory"))
+    for key, name in ("write_gb_s", "Writing a file"), ("read_gb_s", reading):
+        rows.append(row([f"{name}, all ranks", "", f"{number(result[key])} GB/s", ""]))
     yield table(["Measure", "Least", "Median", "Most"], rows)
+
+
+def _slowness(slow: Record) -> str:
+    who, share = f"{slow['rank']} on {slow['host']}", f"{slow['ratio']:.0%} of the median"
+    if "to" in slow:
+        return f"The link from rank {who} to rank {slow['to']} is slow: {share}."
+    return f"Rank {who} is slow. {MEASURES[slow['measure']][0]}: {share}."

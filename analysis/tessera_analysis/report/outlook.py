@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from .. import model
+from ..errors import DAMAGE, damaged
 from ..results import Record
-from .points import Point, sharing
+from .points import Point, device, sharing
 from .series import Series
 
 MOST_RANKS = 1024
@@ -27,31 +28,45 @@ class Outlook:
     predictions: list[Predicted] = field(default_factory=list)
     basis: str = ""  # of the predictions, or why there are none
 
+    @classmethod
+    def beside(cls, point: Point, probes: dict[str, Record]) -> Outlook:
+        """Without predictions: the probe that is best for the point's ceiling."""
+        return cls(max(_alike(probes, point), key=_worth, default=None))
+
     def ceiling(self, point: Point) -> tuple[float, str] | None:
         """Of all the point's devices together."""
         if not self.probe or not _is_like(self.probe, point):
             return None
-        bound = model.ceiling(point.record, self.probe)
-        return (bound[0] * point.ranks, bound[1]) if bound and bound[0] > 0 else None
+        try:
+            bound = model.ceiling(point.record, self.probe)
+        except DAMAGE:
+            return None
+        # Ranks that share a device share its ceiling, unless the probe has measured such shares.
+        devices = point.gpus or point.ranks * point.processors / point.threads
+        times = point.ranks if sharing(self.probe) else devices
+        return (bound[0] * times, bound[1]) if bound and bound[0] > 0 else None
 
 
 def _is_like(probe: Record, point: Point) -> bool:
-    key = "gpu" if point.gpus else "threads"
     probed, measured = probe["per_rank"][0], point.record["per_rank"][0]
-    return bool(probe["device"] == point.record["device"] and probed[key] == measured[key])
+    has_threads = point.gpus or probed["threads"] == measured["threads"]
+    return bool(has_threads and device(probed) == device(measured))
+
+
+def _alike(probes: dict[str, Record], point: Point) -> list[Record]:
+    return [probe for probe in probes.values() if _is_like(probe, point)]
 
 
 def _worth(probe: Record) -> tuple[bool, int]:
     return not sharing(probe), probe["ranks"]
 
 
-def outlook(series: Series, probes: list[Record]) -> Outlook:
+def outlook(series: Series, probes: dict[str, Record]) -> Outlook:
     if not series.points:
         return Outlook()
     base = series.base
-    alike = [probe for probe in probes if _is_like(probe, base)]
-    probe = max(alike, key=_worth, default=None)
-    linked = [one for one in alike if one["result"]["links"]]
+    probe = Outlook.beside(base, probes).probe
+    linked = [one for one in _alike(probes, base) if one["result"]["links"]]
     powers = {2**power for power in range(MOST_RANKS.bit_length())}
     counts = sorted(n for n in powers | {p.ranks for p in series.points} if n >= base.ranks)
     try:
@@ -61,6 +76,9 @@ def outlook(series: Series, probes: list[Record]) -> Outlook:
         found = model.predict(base.record, machine, series.kind, counts)
     except model.NotModelled as reason:
         return Outlook(probe, basis=f"No prediction: {reason}.")
+    except DAMAGE as error:
+        cause = damaged("the first point or the probe", error)
+        return Outlook(probe, basis=f"No prediction: {cause}.")
     predictions = []
     for one in found:
         ideal = one.ranks / base.ranks

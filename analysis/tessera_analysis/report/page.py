@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ..wording import counted
 from . import figures, hardware
 from .findings import Findings
 from .outlook import Outlook
 from .points import Point, sharing
-from .series import Estimate, Missing, Series, baseline_flags, counted, flags
+from .series import Estimate, Missing, Series, baseline_flags, flags
 from .verdict import GOOD, verdict
 from .words import Html, duration, join, number, row, table, tag
 
@@ -39,12 +40,12 @@ METHOD = (
     "A time is the median of the timed solves. Its interval is a pair of order statistics that "
     "holds the true median with at least 95% confidence, for any distribution of independent "
     "samples; that takes six. Speed-up is the rate over the first point's, and efficiency is that "
-    "over the growth in GPUs or threads. Their bounds pair the far ends of both intervals. "
-    f"Scaling ends at the first point below {GOOD:.0%}. Compute, exchange and I/O are means over "
-    "the ranks of a whole run, with its warm-up and all samples. I/O includes generating operands "
-    "and fetching the result, and is part of a timed solve only where that streams. Imbalance is "
-    "the busiest rank's compute time over the mean. A problem that fits a cache can pass a ceiling "
-    "of memory bandwidth."
+    "over the growth in GPUs or threads. Their bounds pair the far ends of both intervals, and so "
+    f"have at least 90% confidence. Scaling ends at the first point below {GOOD:.0%}. "
+    "Compute, exchange and I/O are means over the ranks of a whole run, with its warm-up and all "
+    "samples. I/O includes generating operands and fetching the result, and is part of a timed "
+    "solve only where that streams. Imbalance is the busiest rank's compute time over the mean. A "
+    "problem that fits a cache can pass a ceiling of memory bandwidth."
 )
 
 
@@ -52,8 +53,8 @@ def render(findings: Findings, outlooks: Sequence[Outlook]) -> str:
     body = list(_summary(findings))
     for index, (series, outlook) in enumerate(zip(findings.series, outlooks, strict=True)):
         body += _section(series, outlook, str(index))
-    body += [*_baselines(findings), *_lone(findings.lone), *_left_out(findings)]
-    body += hardware.sections(findings)
+    body += [*_baselines(findings), *_lone(findings), *_left_out(findings)]
+    body += hardware.sections([*(p.record for p in findings.points()), *findings.probes.values()])
     body += tag("h2", "How to read this"), tag("p", METHOD, style="note")
     return f"{OPENING}{HEAD}{tag('title', findings.title)}{tag('body', *body)}</html>\n"
 
@@ -132,6 +133,11 @@ def _times(series: Series) -> Iterator[Html]:
     yield table(head, rows, "noted")
 
 
+def _of_ceiling(point: Point, outlook: Outlook) -> str:
+    bound = outlook.ceiling(point)
+    return f"{point.rate / bound[0]:.0%}" if bound else "unknown"
+
+
 def _costs(series: Series, outlook: Outlook) -> Iterator[Html]:
     hours = _hours(series.base)
     head = ["Ranks", series.base.unit, "Of the ceiling", "Imbalance"]
@@ -139,16 +145,15 @@ def _costs(series: Series, outlook: Outlook) -> Iterator[Html]:
     head += [f"A solve, {hours}", f"The run, {hours}", "Busiest rank"]
     rows = []
     for p in series.points:
-        bound = outlook.ceiling(p)
-        cells = [str(p.ranks), number(p.rate), f"{p.rate / bound[0]:.0%}" if bound else "unknown"]
-        cells += [f"{p.imbalance:.1%}"]
+        cells = [str(p.ranks), number(p.rate), _of_ceiling(p, outlook), f"{p.imbalance:.1%}"]
         cells += duration(p.split.compute), duration(p.split.exchange), duration(p.split.io)
         cells += number(p.hours(p.seconds)), number(p.hours(p.run_seconds))
         rows.append(row([*cells, p.busiest if p.ranks > 1 else ""], _style(p)))
     yield table(head, rows, "noted")
     if outlook.probe and (bound := outlook.ceiling(series.base)):
         each = f"{number(bound[0] / series.base.ranks)} {series.base.unit}"
-        text = f"The ceiling is {each} a rank, set by {bound[1]} as the probe measured it."
+        text = f"The ceiling is {each} a rank, set by {bound[1]} as the probe measured it"
+        text += f" on {counted(outlook.probe['ranks'], 'rank')}."
         if shared := sharing(outlook.probe):
             text += f" The probe's {shared}, so that is too low for a rank that runs alone."
     elif outlook.probe:
@@ -203,17 +208,19 @@ def _baselines(findings: Findings) -> Iterator[Html]:
     yield tag("p", text, style="note")
 
 
-def _lone(groups: Sequence[Series]) -> Iterator[Html]:
-    if not groups:
+def _lone(findings: Findings) -> Iterator[Html]:
+    if not findings.lone:
         return
     yield tag("h2", "Runs with nothing to compare")
     rows = []
-    for series in groups:
+    for series in findings.lone:
         p = series.base
         cells = [join([series.title, Html("<br>"), tag("code", series.problem)]), p.ranks]
         cells += duration(p.seconds), _interval(p), f"{number(p.rate)} {p.unit}"
+        cells += [_of_ceiling(p, Outlook.beside(p, findings.probes))]
         rows.append(row([*cells, ", ".join(p.files), "; ".join(flags(p))], _style(p)))
-    yield table(["Run", "Ranks", "Median", "95% interval", "Rate", "Files", "Notes"], rows, "text")
+    head = ["Run", "Ranks", "Median", "95% interval", "Rate", "Of the ceiling", "Files", "Notes"]
+    yield table(head, rows, "text")
 
 
 def _left_out(findings: Findings) -> Iterator[Html]:

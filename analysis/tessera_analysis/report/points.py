@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
@@ -54,6 +54,9 @@ class Point:
     nodes: int
     gpus: int
     threads: int  # of all ranks
+    processors: float  # that those threads had
+    devices: tuple[str, ...]  # their distinct names
+    versions: tuple[str, ...]
     size: str
     samples: tuple[float, ...]
     seconds: float
@@ -71,14 +74,8 @@ class Point:
 
     @classmethod
     def of(cls, runs: Sequence[tuple[str, Record]]) -> Point:
-        """Pools runs that differ in their times alone. Raises ValueError for a damaged record."""
-        try:
-            return cls._pool([name for name, _ in runs], [record for _, record in runs])
-        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
-            raise ValueError(f"{type(error).__name__}: {error}") from error
-
-    @classmethod
-    def _pool(cls, files: list[str], records: list[Record]) -> Point:
+        """Pools runs that differ in their times alone."""
+        files, records = zip(*runs, strict=True)
         first = records[0]
         ranks = first["per_rank"]
         samples = [float(sample) for record in records for sample in record["samples"]]
@@ -98,12 +95,15 @@ class Point:
         compute = spent("compute")
         busiest = compute.index(max(compute))
         return cls(
-            files=tuple(files),
+            files=files,
             record=first,
             ranks=len(ranks),
             nodes=int(first["nodes"]),
             gpus=int(first["gpus"]),
             threads=threads,
+            processors=sum(min(rank["threads"], rank.get("cpus", math.inf)) for rank in ranks),
+            devices=_distinct(device(rank) for record in records for rank in record["per_rank"]),
+            versions=_distinct(record["version"] for record in records),
             size=_size(first),
             samples=tuple(samples),
             seconds=median(samples),
@@ -135,9 +135,16 @@ class Point:
 
     def hours(self, seconds: float) -> float:
         """GPU-hours, or on the CPU core-hours."""
-        ranks = self.record["per_rank"]
-        cores = sum(min(rank["threads"], rank.get("cpus", math.inf)) for rank in ranks)
-        return float((self.gpus or cores) * seconds / 3600)
+        return (self.gpus or self.processors) * seconds / 3600
+
+
+def _distinct(names: Iterable[object]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(str, names))))
+
+
+def device(rank: Record) -> str:
+    """The name of what a rank computes on."""
+    return str(rank["gpu"] or rank.get("cpu") or "CPU")
 
 
 def sharing(record: Record) -> str:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
 
+from ..model import Kind
+from ..wording import counted
 from .points import Point
-
-Kind = Literal["strong", "weak"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,10 @@ class Series:
         """False where CPU ranks differ in their threads, so that only threads can be compared."""
         return len({point.workers / point.ranks for point in self.points}) == 1
 
+    @property
+    def devices(self) -> list[str]:
+        return sorted({name for point in self.points for name in point.devices})
+
     def place(self, point: Point) -> int:
         return point.ranks if self.counts_ranks else point.workers
 
@@ -84,10 +87,13 @@ class Series:
     def flags(self, point: Point) -> list[str]:
         share = point.work / self.base.work / self.ideal_speedup(point)
         method, first = point.record.get("method"), self.base.record.get("method")
+        versions = {version for one in self.points for version in one.versions}
         conditions = {
             f"work per rank is {share:.0%} of the first point's": self.kind == "weak"
             and abs(share - 1) > 0.1,
             f"method {method}, not {first}": method != first,
+            f"on {' and '.join(point.devices)}": len(self.devices) > 1,
+            f"version {' and '.join(point.versions)}": len(versions) > 1,
         }
         return flags(point) + [text for text, holds in conditions.items() if holds]
 
@@ -107,7 +113,3 @@ def flags(point: Point) -> list[str]:
 def baseline_flags(point: Point, series: Series | None) -> list[str]:
     is_smaller = series and point.size != series.base.size
     return ["a smaller problem, so compared by rate"] * bool(is_smaller) + flags(point)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

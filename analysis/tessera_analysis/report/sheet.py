@@ -39,7 +39,7 @@ def _cell(value: object) -> object:
 
 
 def _rows(findings: Findings, outlooks: Sequence[Outlook]) -> Iterator[Row]:
-    lone = [(series, Outlook()) for series in findings.lone]
+    lone = [(series, Outlook.beside(series.base, findings.probes)) for series in findings.lone]
     for series, outlook in [*zip(findings.series, outlooks, strict=True), *lone]:
         named: Row = {"series": series.title, "problem": series.problem}
         for point in series.points:
@@ -89,7 +89,7 @@ def _measured(point: Point) -> Row:
         "gpu_hours" if point.gpus else "core_hours": point.hours(point.seconds),
         "streamed": point.streamed,
         "evidence": point.is_evidence,
-        "files": " ".join(point.files),
+        "files": "; ".join(point.files),
     }
 
 

@@ -1,7 +1,8 @@
 """The sentence on where scaling ends, and why."""
 
+from ..wording import counted
 from .points import Point
-from .series import Series, counted
+from .series import Estimate, Series
 
 GOOD = 0.8  # the efficiency below which scaling has ended
 SUPERLINEAR = 1.1
@@ -27,6 +28,8 @@ def _judge(series: Series) -> str:
         )
     elif any(series.efficiency(point).value > SUPERLINEAR for point in sound):
         sentences.append("Efficiency above 100% suggests a slow first point, or fuller caches.")
+    if len(series.devices) > 1:
+        sentences.append(f"The ranks ran on unlike devices: {', '.join(series.devices)}.")
     if doubtful:
         sentences.append(f"The rest is no evidence of scaling: {_doubts(series, doubtful)}.")
     if not all(point.is_placed or point.gpus for point in sound):
@@ -47,20 +50,28 @@ def _reach(series: Series, sound: list[Point]) -> str:
 
     poor = [point for point in sound if series.efficiency(point).value < GOOD]
     if not poor:
-        return f"Scaling holds up to {at(sound[-1])}, the most that was measured."
+        text = f"Scaling holds up to {at(sound[-1])}, the most that was measured."
+        return text + _noise(series.efficiency(sound[-1]))
     end = poor[0]
     good = [point for point in sound if point.workers < end.workers]
     held = f"holds up to {at(good[-1])} and " if good else ""
     text = f"Scaling {held}ends at {at(end)}, because {_cause(series.base, end)}."
     if end.nodes > 1 and all(point.nodes == 1 for point in (series.base, *good)):
         text += " That is the first point on more than one node."
-    bounds = series.efficiency(end).bounds
-    if not bounds:
-        text += " There are too few samples to tell that from noise."
-    elif bounds[1] >= GOOD:
-        text += f" Its interval reaches {bounds[1]:.0%}, so more samples may change that."
+    text += _noise(series.efficiency(end))
     later = [p for p in sound if p.workers > end.workers and series.efficiency(p).value >= GOOD]
     return text + (f" It recovers at {at(later[-1])}." if later else "")
+
+
+def _noise(efficiency: Estimate) -> str:
+    """A warning, unless the whole interval is on one side of the limit."""
+    if not efficiency.bounds:
+        return " There are too few samples to tell that from noise."
+    low, high = efficiency.bounds
+    if low < GOOD <= high:
+        far = high if efficiency.value < GOOD else low
+        return f" Its interval reaches {far:.0%}, so more samples may change that."
+    return ""
 
 
 def _shares(point: Point) -> dict[str, float]:

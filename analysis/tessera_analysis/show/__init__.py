@@ -7,7 +7,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from .. import results
-from ..errors import AnalysisError
+from ..errors import DAMAGE, AnalysisError
 from ..outputs import whole
 from ..results import Result
 from . import alignments, arrays, bodies, images, probe
@@ -57,5 +57,5 @@ def write(path: Path, output: Path, index: tuple[int, ...] = (), replace: bool =
                 drawn = figure(result, index)
                 with whole(output) as draft:
                     drawn.savefig(draft, dpi=DOTS_AN_INCH)
-        except (KeyError, OSError) as error:
+        except (*DAMAGE, OSError) as error:
             raise AnalysisError(f"{path} is damaged or incomplete ({error})") from error

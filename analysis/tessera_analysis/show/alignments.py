@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from ..errors import AnalysisError
 from ..results import Result
+from ..wording import counted
 from . import arrays, views
-from .labels import TWO_PANELS, counted, plain, require_index, tick_whole_numbers, title
+from .labels import TWO_PANELS, plain, require_index, tick_whole_numbers, title
 from .views import Part
 
 Integers = NDArray[np.int64]

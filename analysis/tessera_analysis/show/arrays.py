@@ -9,8 +9,9 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from ..results import Result
+from ..wording import counted
 from . import views
-from .labels import TWO_PANELS, counted, require_index, shape_text, tick_whole_numbers, title
+from .labels import TWO_PANELS, require_index, shape_text, tick_whole_numbers, title
 from .views import Part, Plane
 
 NOT_FINITE = "magenta"  # in none of the colour maps
@@ -167,7 +168,7 @@ def draw(figure: Figure, result: Result, index: tuple[int, ...]) -> None:
 def _residuals(axes: Axes, result: Result) -> None:
     history, outcome = result.history, result.record["result"]
     count = len(history["residual"])
-    rows = np.unique(np.linspace(0, count - 1, min(count, 2000)).astype(int))
+    rows = views.spaced(count, 2000)
     iterations, residuals = history["iteration"][rows], history["residual"][rows]
     axes.plot(iterations, residuals, marker="o" if count <= MOST_MARKED else "", markersize=4)
     if views.finite_range(residuals)[1] > 0:

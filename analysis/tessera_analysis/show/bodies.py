@@ -14,8 +14,9 @@ from .. import results
 from ..errors import AnalysisError
 from ..outputs import whole
 from ..results import Result
+from ..wording import counted
 from . import views
-from .labels import TWO_PANELS, counted, new_figure, title
+from .labels import TWO_PANELS, new_figure, title
 from .views import Reals
 
 MOST_BODIES, MOST_MOVING_BODIES, MOST_FRAMES, MOST_ROWS = 100_000, 20_000, 120, 4000
@@ -107,7 +108,7 @@ def draw(figure: Figure, result: Result) -> None:
     if count > 1:
         figure.set_size_inches(*TWO_PANELS)
         sky, drift = figure.subplots(1, 2)
-        rows = np.unique(np.linspace(0, count - 1, min(count, MOST_ROWS)).astype(int))
+        rows = views.spaced(count, MOST_ROWS)
         _drift(drift, history["time"][rows], history["energy"][rows], time)
         remark = ""
     else:
@@ -135,8 +136,8 @@ def _read_series(result: Result) -> tuple[list[Frame], Reals]:
     """Its frames, and the energy of each."""
     paths = _series(result) if result.bodies else []
     frames, energies = [], []
-    for at in np.linspace(0, len(paths) - 1, min(len(paths), MOST_FRAMES)).round():
-        with results.open(paths[int(at)]) as snapshot:
+    for at in views.spaced(len(paths), MOST_FRAMES):
+        with results.open(paths[at]) as snapshot:
             if snapshot.record["result"].get("lineage") == result.record["result"]["lineage"]:
                 frames.append(_frame(snapshot, MOST_MOVING_BODIES))
                 energies.append(snapshot.history["energy"][-1])

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..errors import AnalysisError
 from ..results import Result
+from ..wording import counted
 
 ONE_PANEL = (7.0, 5.6)
 TWO_PANELS = (11.0, 4.8)
@@ -23,10 +24,6 @@ def plain(text: str, longest: int = 48) -> str:
 
 def shape_text(shape: Sequence[int]) -> str:
     return " × ".join(f"{size:,}" for size in shape) or "scalar"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def new_figure(result: Result) -> Figure:

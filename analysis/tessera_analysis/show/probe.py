@@ -4,17 +4,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..results import Result
+from ..wording import MEASURES
 from .labels import tick_whole_numbers
-
-MEASURES = {
-    "f64_gflop_s": "f64 FMA (GFLOP/s)",
-    "f32_gflop_s": "f32 FMA (GFLOP/s)",
-    "f64_product_gflop_s": "f64 BLAS (GFLOP/s)",
-    "f32_product_gflop_s": "f32 BLAS (GFLOP/s)",
-    "copy_gb_s": "copy (GB/s)",
-    "upload_gb_s": "upload (GB/s)",
-    "download_gb_s": "download (GB/s)",
-}
 
 
 def draw(figure: Figure, result: Result) -> None:
@@ -22,11 +13,11 @@ def draw(figure: Figure, result: Result) -> None:
     slow = {(entry["rank"], entry["measure"]) for entry in found["slow"]}
     figure.set_size_inches(11, 5.5)
     *panels, spare = figure.subplots(2, 4).flat
-    for axes, (key, label) in zip(panels, MEASURES.items(), strict=True):
+    for axes, (key, (name, unit)) in zip(panels, MEASURES.items(), strict=True):
         ranks = range(len(found["ranks"]))
         colours = ["C3" if (rank, key) in slow else "C0" for rank in ranks]
         axes.bar(ranks, [rank[key] for rank in found["ranks"]], color=colours)
-        axes.set(xlabel="rank", ylabel=label, xlim=(-0.9, len(ranks) - 0.1))
+        axes.set(xlabel="rank", ylabel=f"{name} ({unit})", xlim=(-0.9, len(ranks) - 0.1))
         tick_whole_numbers(axes.xaxis)
     shared = sum(rank["shares_gpu"] or rank["shares_cores"] for rank in found["ranks"])
     spare.legend(

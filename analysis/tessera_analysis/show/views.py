@@ -20,6 +20,11 @@ def step_for(size: int, most: int) -> int:
     return max(-(-size // most), 1)
 
 
+def spaced(size: int, most: int) -> NDArray[np.int64]:
+    """Up to `most` evenly spaced indices, with the first and the last."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Part:
     """Some axes of a dataset. `place` has None for each of them, and an index for the others."""

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..errors import AnalysisError
+from ..errors import DAMAGE, AnalysisError
 from ..outputs import whole
 from ..results import Record, parse_record
 
@@ -20,14 +20,16 @@ def read_manifest(folder: Path) -> Manifest | None:
     path = folder / MANIFEST
     try:
         manifest: Manifest = json.loads(path.read_bytes())
-        parts = manifest["settings"], manifest["points"], *manifest["points"].values()
-        if manifest[FORMAT_KEY] == FORMAT and all(isinstance(part, dict) for part in parts):
+        kinds: list[tuple[object, type]] = [(manifest["settings"]["problem"], list)]
+        for point in manifest["points"].values():
+            kinds += [(point["state"], str), (point["ranks"], int)]
+        if manifest[FORMAT_KEY] == FORMAT and all(isinstance(*pair) for pair in kinds):
             return manifest
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise AnalysisError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except DAMAGE:
         pass
     raise AnalysisError(f"{path} is damaged, or no study of this version wrote it")
 
