@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/text.h"
+
 const char *ts_system_host(void);
 
 /* Stands for this boot and this container, within which a process id has its meaning; 0 if the
@@ -12,6 +14,9 @@ uint64_t ts_system_process_space(void);
 
 /* False also for one that has ended, but that its parent has not yet waited for. */
 bool ts_system_process_lives(int process);
+
+/* Empty where Linux gives no name, as on many ARM machines. */
+ts_text ts_system_cpu_model(void);
 
 /* The lowest-numbered processor on the same physical core as this one. */
 int ts_system_core_of(int cpu);
