@@ -1,18 +1,15 @@
 /* Writes an HDF5 result. Rank 0 alone touches the metadata, before and after the ranks fill in
  * /data, which is contiguous, allocated early and never filled with zeros first. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "io/h5_library.h"
-#include "io/raw.h"
 
 static ts_status failure(const char *name) {
-    return ts_fail(TS_FAILED, "cannot write %s: %s", name, ts_raw_mpi_cause(ts_h5_cause()));
+    return ts_fail(TS_FAILED, "cannot write %s: %s", name, ts_h5_cause());
 }
 
 hid_t ts_h5_open_output(const char *path, MPI_Comm comm) {
     hid_t access = ts_h5_access(comm);
-    errno = 0;
     hid_t file = H5Fopen(path, H5F_ACC_RDWR, access);
     ts_h5_release(access);
     return file;
@@ -49,7 +46,6 @@ ts_status ts_h5_lay_out_as(const ts_output_file *output, const char *dataset, in
     const hsize_t page = 4096;
     hid_t access = ts_h5_access(MPI_COMM_NULL);
     H5Pset_alignment(access, page, page);
-    errno = 0;
     hid_t file = H5Fcreate(output->path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     ts_h5_release(access);
     bool made =
@@ -75,7 +71,6 @@ typedef struct {
 
 static ts_status write_box(ts_writer *writer, const ts_box *box, const void *from) {
     parallel_writer *self = (parallel_writer *)writer;
-    errno = 0;
     bool written = ts_h5_move_box(self->dataset, self->type, box, (void *)from, box, true);
     return written ? TS_OK : failure(self->name);
 }
@@ -83,7 +78,6 @@ static ts_status write_box(ts_writer *writer, const ts_box *box, const void *fro
 static ts_status close_writer(ts_writer *writer) {
     parallel_writer *self = (parallel_writer *)writer;
     ts_h5_release(self->dataset);
-    errno = 0;
     ts_status status =
         ts_h5_close_output(self->file, self->name, H5Fflush(self->file, H5F_SCOPE_LOCAL) >= 0);
     free(self);
