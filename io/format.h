@@ -79,10 +79,6 @@ typedef struct {
      * and says at which byte they start. */
     ts_status (*lay_out)(const ts_output_file *file, int64_t *offset);
 
-    /* Optional, collective. Opens the laid-out file for writing through MPI-IO, where a library
-     * does that. */
-    ts_status (*attach_mpi)(const ts_output_file *file, ts_writer **writer);
-
     /* For a format whose elements are not in row-major order. The first says how many bytes
      * follow the offset. The second gives the array's writer, which takes over a writer of those
      * bytes as one axis of u8. */

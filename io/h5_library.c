@@ -9,7 +9,6 @@ const ts_format ts_h5_format = {
     .extensions = "h5|hdf5|hdf|he5",
     .open = ts_h5_open,
     .lay_out = ts_h5_lay_out,
-    .attach_mpi = ts_h5_attach_mpi,
     .seal = ts_h5_seal,
 };
 

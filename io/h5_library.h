@@ -53,14 +53,13 @@ ts_status ts_h5_open_file(const ts_input_file *input, hid_t *file);
 
 ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader);
 ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset);
-ts_status ts_h5_attach_mpi(const ts_output_file *output, ts_writer **writer);
 ts_status ts_h5_seal(const ts_output_file *output, const char *record, const ts_history *history);
 
 /* ts_h5_lay_out, with another name for /data. */
 ts_status ts_h5_lay_out_as(const ts_output_file *output, const char *dataset, int64_t *offset);
 
-/* Opens a laid-out file to add to it; `comm` is as for ts_h5_access. */
-hid_t ts_h5_open_output(const char *path, MPI_Comm comm);
+/* Opens a laid-out file to add to it. */
+hid_t ts_h5_open_output(const char *path);
 
 /* A contiguous dataset that is allocated and not filled, and the byte at which it starts. */
 bool ts_h5_create_array(hid_t group, const char *name, const ts_shape *shape, ts_dtype dtype,

@@ -117,8 +117,6 @@ ts_status ts_output_attach(ts_output *output, ts_writer **writer) {
         return status;
     if (!output->through_mpi)
         status = ts_raw_attach(&stored, output->offset, &output->writer);
-    else if (output->format->attach_mpi)
-        status = output->format->attach_mpi(&output->file, &output->writer);
     else
         status = ts_raw_attach_mpi(&stored, output->offset, &output->writer);
     /* Closing is collective, so ranks that attached cannot back out without those that did not. */

@@ -28,7 +28,3 @@ ts_status ts_raw_attach_mpi(const ts_output_file *output, int64_t offset, ts_wri
 
 /* Refuses a path that would crash MPI-IO. `name` is the user's for it. */
 ts_status ts_raw_admit_mpi(const char *path, const char *name);
-
-/* MPI-IO may report a full disk as an unknown error, and leave the cause in errno. Clear that
- * before the call that may fail. */
-const char *ts_raw_mpi_cause(const char *reported);

@@ -14,7 +14,8 @@ typedef struct {
     MPI_File file;
 } mpi_writer;
 
-const char *ts_raw_mpi_cause(const char *reported) {
+/* MPI-IO may report a full disk as an unknown error, and leave the cause in errno. */
+static const char *true_cause(const char *reported) {
     bool is_of_disk = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO;
     return is_of_disk ? strerror(errno) : reported;
 }
@@ -25,7 +26,7 @@ static ts_status outcome(const char *name, int code) {
     char cause[MPI_MAX_ERROR_STRING];
     int length;
     MPI_Error_string(code, cause, &length);
-    return ts_fail(TS_FAILED, "cannot write %s: %s", name, ts_raw_mpi_cause(cause));
+    return ts_fail(TS_FAILED, "cannot write %s: %s", name, true_cause(cause));
 }
 
 /* Open MPI reports a full disk by the count alone. */

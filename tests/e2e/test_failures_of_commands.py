@@ -230,6 +230,7 @@ def two_jobs(trial):
 
 FAULTS = [killed, terminated, no_buffer, no_memory, full_before, filling, unwritable, two_jobs]
 CHOSEN = [*zip(RUNS, itertools.cycle(FAULTS)), ("nbody", killed), ("align", filling)]
+CHOSEN += [("add", filling)]
 
 
 @pytest.mark.parametrize(
