@@ -218,7 +218,7 @@ def two_jobs(trial):
             gate.unlink()
     done = first.result()
     kept = re.search(r"cannot name the result (\S+): another program .* kept as (\S+)", done.stderr)
-    if trial.words[0] in ("convert", "nbody"):  # it was at its spool, or at its checkpoint
+    if {"wide.mtx", "--snapshot-every"} & set(trial.words):  # it had not yet begun that file
         assert done.returncode == 2 and "exists; give --force" in done.stderr
     else:
         assert done.returncode == 1 and kept, done.stderr
