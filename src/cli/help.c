@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char OPERANDS[] =
+const char ts_help_operands[] =
     "Operands:\n"
     "  FILE                    HDF5 (/data, or its only numeric dataset), .npy, .mtx,\n"
     "                          .csv, .tsv, .txt, .dat, MATLAB v7.3 or NetCDF-4;\n"
@@ -14,7 +14,7 @@ static const char OPERANDS[] =
     "                          identity, indexsum or sparse\n"
     "  gen:KIND,n=N,...        A table of bodies: plummer or cube\n";
 
-static const char SEQUENCE_OPERANDS[] =
+const char ts_help_sequence_operands[] =
     "Operands of align:\n"
     "  FILE                    FASTA or FASTQ, plain or in gzip\n"
     "  gen:KIND,n=N,length=L   Random sequences: dna or protein; seed=S gives others\n";
@@ -25,7 +25,7 @@ void ts_help_overview(void) {
          "Commands:");
     for (const ts_command *const *command = ts_commands; *command; command++)
         printf("  %-8s %s\n", (*command)->name, (*command)->summary);
-    printf("\n%s\n%s\n", OPERANDS, SEQUENCE_OPERANDS);
+    printf("\n%s\n%s\n", ts_help_operands, ts_help_sequence_operands);
     puts("'tessera COMMAND --help' gives a command's options and an example, and\n"
          "'tessera --version' the version.");
 }
@@ -35,6 +35,6 @@ void ts_help_command(const ts_command *command, const ts_option_table *table) {
            *command->operands ? " " : "", command->operands, command->summary);
     argp_help(&(struct argp){.options = table->argp}, stdout, ARGP_HELP_LONG, "tessera");
     if (command->operand_count > 0)
-        printf("\n%s", command->reads_sequences ? SEQUENCE_OPERANDS : OPERANDS);
+        printf("\n%s", command->reads_sequences ? ts_help_sequence_operands : ts_help_operands);
     printf("\nExample:\n  %s\n", command->example);
 }

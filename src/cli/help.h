@@ -3,5 +3,7 @@
 
 #include "cli/options.h"
 
+extern const char ts_help_operands[], ts_help_sequence_operands[];
+
 void ts_help_overview(void);
 void ts_help_command(const ts_command *command, const ts_option_table *table);

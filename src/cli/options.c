@@ -104,7 +104,7 @@ static int length_of(const ts_option *options) {
     return length;
 }
 
-static char *help_of(const ts_option *option) {
+char *ts_option_help(const ts_option *option) {
     if (option->variable)
         return ts_sprintf("%s (default: $%s, else %s)", option->help, option->variable,
                           option->initial);
@@ -131,8 +131,10 @@ ts_option_table ts_option_table_make(const ts_command *command) {
         if (index == 0 || index == listed)
             (row++)->doc =
                 ts_sprintf("Options of %s:", index == listed ? "every command" : command->name);
-        *row++ = (struct argp_option){
-            .name = option->name, .key = key, .arg = option->argument, .doc = help_of(option)};
+        *row++ = (struct argp_option){.name = option->name,
+                                      .key = key,
+                                      .arg = option->argument,
+                                      .doc = ts_option_help(option)};
     }
     return table;
 }

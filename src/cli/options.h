@@ -20,6 +20,9 @@ typedef struct {
 ts_option_table ts_option_table_make(const ts_command *command);
 void ts_option_table_free(ts_option_table *table);
 
+/* Its help with its default. The caller frees it. */
+char *ts_option_help(const ts_option *option);
+
 /* Validates a value and stores it. `subject` is where it came from; a flag's text is NULL. */
 ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const char *subject,
                         const char *text);
