@@ -1,6 +1,7 @@
 # `make` builds build/tessera and installs nothing. docs/building.md explains targets and variables.
 
 BUILD ?= build
+PREFIX = /usr/local
 CUDA_ARCHS ?= 75 80 90
 CFLAGS ?= -O3 -g
 NVCCFLAGS ?= -O3 -lineinfo
@@ -9,7 +10,7 @@ VENV := .venv
 COMMA := ,
 PYTHON ?= $(firstword $(wildcard $(CURDIR)/$(VENV)/bin/python3) python3)
 
-.PHONY: all setup run test test-slurm lint format bench bundle info clean
+.PHONY: all setup run test test-slurm lint format bench bundle headers install uninstall dist info clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -25,7 +26,12 @@ $(LATER): setup ; @:
 
 else
 
-all: $(BUILD)/tessera
+DOCUMENTS := $(BUILD)/tessera.1 $(BUILD)/tessera.bash
+all: $(BUILD)/tessera $(DOCUMENTS)
+
+quote = '$(subst ','\'',$1)'
+# The named variables, as settings for a command.
+pass = $(foreach v,$1,$v=$(call quote,$($v)))
 
 # ---- Libraries: NAME_CFLAGS and NAME_LIBS overrule what pkg-config says.
 
@@ -39,6 +45,7 @@ ifeq ($$(origin $1_LIBS),undefined)
 $1_LIBS := $$(if $$($1_PACKAGE),$$(shell $(PKG_CONFIG) --libs $$($1_PACKAGE)),$3)
 endif
 endef
+LINKED := MPI HDF5 BLAS JANSSON TIFF PNG JPEG ZLIB
 $(eval $(call library,MPI,ompi-c mpi-c mpich,-lmpi))
 $(eval $(call library,HDF5,hdf5-openmpi hdf5-mpi hdf5,-lhdf5))
 $(eval $(call library,BLAS,openblas,-lopenblas))
@@ -50,7 +57,7 @@ $(eval $(call library,JPEG,libjpeg,-ljpeg))
 $(eval $(call library,STB,stb,))
 $(eval $(call library,ZLIB,zlib,-lz))
 # kseq.h is one header, with no pkg-config file. The copies of bwa, htslib and minimap2 all serve.
-KSEQ_CFLAGS ?= -I/usr/include/bwa
+KSEQ_CFLAGS ?= $(if $(wildcard .headers/kseq.h),,-I/usr/include/bwa)
 $(eval $(call library,CUNIT,cunit,-lcunit))
 $(eval $(call library,SCALAPACK,scalapack-openmpi scalapack,-lscalapack))
 
@@ -60,8 +67,10 @@ NVCC := $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME:%=%/bin/nvcc
 endif
 
 INCLUDES := -Isrc -I.
+# Random123, stb_image and kseq.h, where `make headers` or a tarball brought them.
+HEADERS := $(patsubst %,-isystem %,$(wildcard .headers))
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(MPI_CFLAGS) $(HDF5_CFLAGS) $(BLAS_CFLAGS) $(JANSSON_CFLAGS) \
-	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS) $(ZLIB_CFLAGS) $(KSEQ_CFLAGS))
+	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS) $(ZLIB_CFLAGS) $(KSEQ_CFLAGS)) $(HEADERS)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla
 # Contraction would let the compiler, not the source, decide the bits of a result.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp -ffp-contract=off -fno-math-errno -fno-trapping-math
@@ -70,7 +79,8 @@ LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) $(TIFF_LIBS) $(PNG
 	$(ZLIB_LIBS) -ldl -lm
 LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 
-C_SOURCES := $(wildcard src/*/*.c src/*/*/*.c io/*.c)
+MANUAL_SOURCES := $(wildcard src/cli/manual/*.c)
+C_SOURCES := $(filter-out $(MANUAL_SOURCES),$(wildcard src/*/*.c src/*/*/*.c io/*.c))
 ifneq ($(NVCC),)
 GPU_SOURCES := $(wildcard cuda/*.cu)
 CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
@@ -81,7 +91,7 @@ CUDA_LIBS := $(CUDA_LIB:%=-L% -Wl,-rpath,$(CUDA_LIB)) -lcudart_static -lstdc++ -
 GENCODE := $(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 COMPILE_CUDA = $(NVCC) -std=c++17 --fmad=false -Xfatbin=-compress-all -Xcompiler -Wall,-Wextra,-ffp-contract=off \
-	$(GENCODE) $(INCLUDES) $(CPPFLAGS) $(NVCCFLAGS)
+	$(GENCODE) $(INCLUDES) $(HEADERS) $(CPPFLAGS) $(NVCCFLAGS)
 else
 GPU_SOURCES := cuda/absent.c
 endif
@@ -92,6 +102,12 @@ OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(C_SOURCES) $(GPU_SOURCES))
 $(BUILD)/tessera: $(BUILD)/obj/src/main.c.o $(OBJECTS)
 	$(LINK) -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
 	$(if $(NVCC),,@echo "No nvcc was found, so $@ is CPU-only.")
+
+$(BUILD)/manual: $(MANUAL_SOURCES:%=$(BUILD)/obj/%.o) $(OBJECTS)
+	$(LINK) -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
+
+$(DOCUMENTS): $(BUILD)/manual
+	$< $(@F) >$@
 
 $(BUILD)/obj/%.c.o: %.c $(BUILD)/settings
 	@mkdir -p $(@D)
@@ -105,12 +121,14 @@ $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(COMPILE_CUDA) -MMD -MP -c -o $@ $<
 
+CHECK_LIBRARIES = $(call pass,COMPILE LINK $(addsuffix _LIBS,$(LINKED) CUNIT)) tests/tools/libraries.sh
+
 # Changes only with the compilers or their flags, and then rebuilds everything.
-SETTINGS = $(subst ','\'',$(COMPILE) | $(COMPILE_CUDA) | $(LINK) $(LIBS))
+SETTINGS := $(call quote,$(COMPILE) | $(COMPILE_CUDA) | $(LINK) $(LIBS))
 .PHONY: always
 $(BUILD)/settings: always
 	@mkdir -p $(@D)
-	@echo '$(SETTINGS)' | cmp -s - $@ || echo '$(SETTINGS)' >$@
+	@echo $(SETTINGS) | cmp -s - $@ || { $(CHECK_LIBRARIES) program && echo $(SETTINGS) >$@; }
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
@@ -120,10 +138,33 @@ run: $(BUILD)/tessera
 info:
 	@echo "C:     $(CC) $(CFLAGS)"
 	@echo "CUDA:  $(if $(NVCC),$(NVCC) for $(CUDA_ARCHS),none (CPU-only))"
-	@$(foreach l,MPI HDF5 BLAS JANSSON TIFF PNG JPEG ZLIB,echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
+	@$(foreach l,$(LINKED),echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
 
 clean:
 	rm -rf $(BUILD)
+
+# ---- Installing
+
+headers:
+	tests/tools/headers.sh
+
+# `make install` alone takes a build that is newer than the sources as it is. Under sudo the modules
+# and variables of that build are gone, and building again would give another program, or none.
+is_current = $(shell [ -e $1 ] && [ -z "$$(find src io cuda -type f -newer $1)" ] && echo $1)
+PRODUCTS := $(BUILD)/tessera $(DOCUMENTS)
+ifeq ($(MAKECMDGOALS),install)
+install: $(if $(filter-out $(foreach p,$(PRODUCTS),$(call is_current,$p)),$(PRODUCTS)),all)
+else
+install: all
+endif
+install uninstall:
+	@$(call pass,BUILD PREFIX DESTDIR) tests/tools/install.sh $@
+
+VERSION = $(shell sed -n 's/^.define TS_VERSION "\(.*\)"/\1/p' src/core/record.h)
+dist:
+	@mkdir -p $(BUILD)
+	@$(CHECK_LIBRARIES) program
+	@tests/tools/dist.sh $(BUILD)/tessera-$(VERSION).tar.gz $(COMPILE)
 
 include tests/tests.mk
 

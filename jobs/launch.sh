@@ -26,7 +26,9 @@ set +u
 source "$here/site.sh"
 set -u
 
-program=${TESSERA:-$(dirname "$here")/build/tessera}
+# shellcheck source=jobs/paths.sh
+source "$here/paths.sh"
+program=${TESSERA:-$program}
 if [[ ! -x $program ]]; then
     echo "tessera: error: there is no program $program; run make first, or set TESSERA" >&2
     exit 2
@@ -63,7 +65,7 @@ part=()
 [[ -n ${SLURM_JOB_ID:-}$ranks ]] || ranks=$(local_ranks)
 
 if [[ $mode == study ]]; then
-    python=$(dirname "$here")/.venv/bin/python
+    python=$root/.venv/bin/python
     [[ -x $python ]] || python=python3
     python=${TESSERA_PYTHON:-$python}
     if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
@@ -72,7 +74,7 @@ if [[ $mode == study ]]; then
     fi
     has_option --folder "$@" || set -- --folder "results/scaling-$id" "$@"
     status=0
-    supervise env TESSERA_RANKS="$ranks" PYTHONPATH="$(dirname "$here")/analysis${PYTHONPATH:+:$PYTHONPATH}" \
+    supervise env TESSERA_RANKS="$ranks" PYTHONPATH="$root/analysis${PYTHONPATH:+:$PYTHONPATH}" \
         "$python" -m tessera_analysis.study --launcher "$here/launch.sh" "$@" || status=$?
     carry_on "$status" "$here/scaling.slurm" "$@"
     exit "$status"

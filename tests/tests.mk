@@ -25,6 +25,11 @@ endif
 PYTEST = TESSERA_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
 
 $(UNIT_OBJECTS): private CPPFLAGS += $(CUNIT_CFLAGS)
+$(UNIT_OBJECTS): | $(BUILD)/has-cunit
+
+$(BUILD)/has-cunit: private CPPFLAGS += $(CUNIT_CFLAGS)
+$(BUILD)/has-cunit: | $(BUILD)/settings
+	@$(CHECK_LIBRARIES) tests && touch $@
 
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(OBJECTS)
 	$(LINK) -o $@ $^ $(CUDA_LIBS) $(CUNIT_LIBS) $(LIBS) $(LDLIBS)
@@ -44,7 +49,7 @@ $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.c.o
 $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.cu.o
 	$(LINK) -o $@ $^ $(CUDA_LIBS) $(LDLIBS) -l:$(notdir $(firstword $(wildcard $(CUDA_LIB)/libcublas.so*))) -lm
 
-test: $(TEST_PROGRAMS)
+test: $(TEST_PROGRAMS) $(DOCUMENTS)
 	$(BUILD)/unit-tests
 	$(PYTEST) -n auto --maxprocesses 8 --dist worksteal tests/e2e tests/analysis $(PYTEST_FLAGS)
 
@@ -53,7 +58,7 @@ test-slurm:
 	tests/tools/setup.sh test-slurm
 	$(MAKE) --no-print-directory slurm-suite
 
-slurm-suite: $(BUILD)/tessera
+slurm-suite: all
 	$(PYTEST) tests/slurm $(PYTEST_FLAGS)
 
 bench: $(BUILD)/tessera $(PEERS)
@@ -75,7 +80,7 @@ ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 ALIASES := -cert-dcl37-c,-cert-dcl51-cpp
 
 # TESTED_STRICTLY=1 says that `make test` has just compiled its C with -Werror.
-TESTED_C := src/main.c $(C_SOURCES) $(wildcard tests/unit/*.c) tests/e2e/faults.c
+TESTED_C := src/main.c $(C_SOURCES) $(MANUAL_SOURCES) $(wildcard tests/unit/*.c) tests/e2e/faults.c
 COMPILED := $(filter-out $(UNBUILDABLE) $(if $(TESTED_STRICTLY),$(TESTED_C)),$(ALL_CUDA) $(ALL_C))
 
 lint:

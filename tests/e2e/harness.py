@@ -53,6 +53,17 @@ def execute(command, folder, env=(), timeout=300):
     return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
+def make(*arguments, folder=ROOT):
+    """Runs make without the options of the make that runs the tests."""
+    return execute(["make", "--no-print-directory", *arguments], folder, {"MAKEFLAGS": ""})
+
+
+def install(*settings):
+    """Installs the programs as they are, even if a source has changed since."""
+    done = make("install", "--old-file=all", f"BUILD={BUILD}", *settings)
+    assert done.returncode == 0, done.stderr
+
+
 @functools.cache
 def why_no_gpu():
     done = execute([BUILD / "tessera", "info", "--device", "cuda"], ROOT)

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import BUILD, ROOT, Tessera, assert_same_bits, execute, normal
+from harness import BUILD, ROOT, Tessera, assert_same_bits, execute, install, normal
 
 COMMANDS = sorted(path.stem for path in ROOT.glob("jobs/*.slurm"))
 ENDLESS = "--method", "jacobi", "--shape", "512x512", "--left", 1, "--tol", 0, "--max-iter", 10**12
@@ -191,6 +191,24 @@ def test_two_nodes_from_another_folder_with_own_arguments(cluster, checkout, tmp
     c, record = data.load("c.h5")
     np.testing.assert_allclose(c, a @ b.T, rtol=0, atol=1e-11)
     assert (record["ranks"], record["nodes"]) == (4, 2)
+
+
+def test_installed_scripts_run_outside_the_checkout(cluster, tmp_path):
+    install(f"PREFIX={tmp_path}/my prefix")
+    jobs = tmp_path / "my prefix/share/tessera/jobs"
+    with (jobs / "site.sh").open("a") as site:
+        print(f"TESSERA_PYTHON={shlex.quote(sys.executable)}", file=site)
+    data = Tessera(tmp_path, "cpu")
+    a = normal((30, 30))
+    data.save("a.h5", a)
+    product = submit(cluster, tmp_path, "--nodes=2", jobs / "matmul.slurm", "a.h5", "a.h5")
+    study = "pi", "--size", 1000, "--kind", "weak", "--no-baselines"
+    code, job, log = sbatch(cluster, tmp_path, jobs / "scaling.slurm", *study)
+    assert code == 0, log
+    assert len(study_rows(tmp_path / f"results/scaling-{job}")) == 1
+    c, record = data.load(f"results/matmul-{product}.h5")
+    np.testing.assert_allclose(c, a @ a, rtol=0, atol=1e-12)
+    assert record["nodes"] == 2
 
 
 def test_the_probe_measures_links_within_and_across_nodes(cluster, checkout):

@@ -11,7 +11,7 @@ needs_nvcc=false
 for goal; do
     case $goal in
     test | bundle) packages+=(libcunit1-dev) ;;&
-    test) packages+=(samtools) ;;&
+    test) packages+=(samtools groff-base) ;;&
     test-slurm) packages+=(munge slurmctld slurmd slurm-client) ;;&
     bench | bundle) packages+=(libscalapack-openmpi-dev) ;;&
     bench | lint) packages+=(libhypre-dev) ;;&

@@ -1,0 +1,33 @@
+# Everything that a CPU build and its tests need, without root. See docs/building.md.
+name: tessera
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Building
+  - c-compiler
+  - cxx-compiler # for nvcc
+  - make
+  - pkg-config
+  - openmpi>=5
+  - hdf5>=1.14=mpi_openmpi*
+  - openblas
+  - jansson
+  - libtiff
+  - libpng
+  - libjpeg-turbo
+  - zlib
+  # The analysis package
+  - python>=3.11
+  - h5py
+  - matplotlib-base
+  - numpy
+  - pandas
+  # Testing
+  - cunit
+  - biopython
+  - pillow
+  - pytest
+  - pytest-xdist
+  - scipy
+  - tifffile

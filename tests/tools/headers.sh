@@ -1,0 +1,18 @@
+#!/bin/bash
+# Puts the three header libraries that conda-forge lacks in .headers, without root.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+if ! command -v apt-get >/dev/null; then
+    echo "make headers needs apt. Elsewhere, see 'Without root' in docs/building.md." >&2
+    exit 1
+fi
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+chmod 755 "$stage"
+(cd "$stage" && apt-get download -qq librandom123-dev libstb-dev libbwa-dev)
+for package in "$stage"/*.deb; do
+    dpkg-deb -x "$package" "$stage"
+done
+mkdir -p .headers
+cp -RL "$stage"/usr/include/{Random123,stb/stb_image.h,bwa/kseq.h} .headers
