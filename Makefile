@@ -1,7 +1,7 @@
 # `make` builds build/tessera and installs nothing. docs/building.md explains targets and variables.
 
 BUILD ?= build
-PREFIX = /usr/local
+PREFIX ?= /usr/local
 CUDA_ARCHS ?= 75 80 90
 CFLAGS ?= -O3 -g
 NVCCFLAGS ?= -O3 -lineinfo

@@ -5,6 +5,7 @@ set -euo pipefail
 umask 022
 
 action=$1
+: "${BUILD:?}" "${PREFIX:?}" "${DESTDIR:=}"
 # A shell leaves the tilde of `make PREFIX=~/...` alone unless it is bash.
 prefix=$(realpath -ms "${PREFIX/#\~/$HOME}")
 stage=${DESTDIR/#\~/$HOME}$prefix

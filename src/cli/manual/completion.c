@@ -9,7 +9,7 @@
 static const char FUNCTION[] =
     "_tessera() {\n"
     "    local word=$2 option=$3 words\n"
-    "    [[ ${COMP_WORDS[COMP_CWORD]} == = ]] && word= option=${COMP_WORDS[COMP_CWORD - 1]}\n"
+    "    [[ ${COMP_WORDS[COMP_CWORD]} == = ]] && word='' option=${COMP_WORDS[COMP_CWORD - 1]}\n"
     "    [[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}\n"
     "    if ((COMP_CWORD == 1)); then\n"
     "        words=${_tessera_words[tessera]}\n"
