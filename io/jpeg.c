@@ -3,11 +3,13 @@
 #include "io/jpeg.h"
 
 #include <errno.h>
-#include <jerror.h>
 #include <jpeglib.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* After jpeglib.h, since the numbers of its messages depend on the version stated there. */
+#include <jerror.h>
 
 #include "core/log.h"
 #include "core/text.h"

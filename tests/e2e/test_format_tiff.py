@@ -89,7 +89,7 @@ def test_jpeg_tiles_become_rgb_and_partial_ones_are_refused(cpu):
     assert "got 6x32" in refusal(cpu, put(cpu, "narrow.tif", narrow))
     tiles[4] = tiles[4][:-60]
     message = refusal(cpu, put(cpu, "cut.tif", tiff(tiles, 50, 70, **tags)))
-    assert "cut.tif is damaged: Premature end" in message
+    assert "cut.tif is damaged: " in message and "premature end" in message.lower()
 
 
 @pytest.mark.parametrize(
