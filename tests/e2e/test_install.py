@@ -117,7 +117,7 @@ def test_the_tarball_is_the_commit_with_the_header_libraries(folder):
 
 def test_a_serial_hdf5_and_a_missing_library_stop_make_with_the_remedy(folder):
     (folder / "hdf5.h").write_text("int H5open(void);\n")  # as a serial one, without MPI-IO
-    settings = f"HDF5_CFLAGS=-I{folder}", "PNG_LIBS=-lno-such-png", f"CPPFLAGS=-I{folder}"
+    settings = f"CPPFLAGS=-I{folder}", "PNG_LIBS=-lno-such-png"
     done = make(f"BUILD={folder}/build", "NVCC=", *settings)
     assert done.returncode != 0
     assert "HDF5 is serial" in done.stderr and "libpng is missing" in done.stderr

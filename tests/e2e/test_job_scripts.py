@@ -68,3 +68,9 @@ def test_timed_repeats_get_no_checkpoint(cpu):
     assert done.returncode == 0, done.stderr
     (result,) = cpu.folder.glob("results/*")
     assert len(cpu.load(result)[1]["samples"]) == 2
+
+
+def test_part_of_a_line_stays_on_its_stream(cpu):
+    script = "printf first; sleep 0.3; echo aside >&2; sleep 0.3; echo second"
+    done = run(cpu, [ROOT / "jobs/mpirun.sh", 1, "sh", "-c", script])
+    assert (done.stdout, done.stderr) == ("firstsecond\n", "aside\n")
