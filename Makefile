@@ -132,7 +132,7 @@ $(BUILD)/settings: always
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
-run: $(BUILD)/tessera
+run: $(BUILD)/tessera $(DOCUMENTS)
 	jobs/mpirun.sh 2 $< matmul inputs/a.h5 inputs/b.h5 --check
 
 info:
