@@ -43,7 +43,7 @@ TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t
             nodes[j] = adds ? join_##name(nodes[j], value) : value;                                \
         }                                                                                          \
     }                                                                                              \
-    /* Not restrict: once inlined in a loop, GCC 12 at -O2 applies that across its rounds. */      \
+    /* Not restrict: GCC applies that across the rounds of a loop that this is inlined in. */      \
     TS_SHARED void join_halves_##name(Node *low, const Node *high, int count) {                    \
         _Pragma("omp simd") for (int j = 0; j < count; j++) low[j] = join_##name(low[j], high[j]); \
     }                                                                                              \
