@@ -34,10 +34,13 @@ static void require_blas(cublasStatus_t status) {
         ts_abort(TS_FAILED, "cuBLAS failed: %s", blas.describe(status));
 }
 
-static ts_status load(void) {
-    /* The environment could otherwise make cuBLAS round f32 operands to TF32's 10 bits. */
+/* The environment could otherwise make cuBLAS round f32 operands to TF32's 10 bits. It can safely
+ * be changed only before there are threads. */
+__attribute__((constructor)) static void forbid_tf32(void) {
     setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
+}
 
+static ts_status load(void) {
     char name[32];
     snprintf(name, sizeof name, "libcublas.so.%d", CUBLAS_VER_MAJOR);
     void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);

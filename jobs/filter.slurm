@@ -1,6 +1,6 @@
 #!/bin/bash
 #SBATCH --job-name=tessera-filter --output=%x-%j.out --time=00:30:00
-#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4
+#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4 --mem=16G
 example=("gen:uniform,shape=4096x4096,dtype=u8,high=255" --kernel gaussian:2 --kernel sobel --check)
 
 # sbatch runs a copy of this file, so ask Slurm where the original is.

@@ -1,6 +1,6 @@
 #!/bin/bash
 #SBATCH --job-name=tessera-laplace --output=%x-%j.out --time=00:30:00
-#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4
+#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4 --mem=16G
 #SBATCH --signal=B:USR1@180 --requeue --open-mode=append
 trap : USR1 # a short job may get the signal at once; see resume.sh
 example=(--shape 1024x1024 --left 1 --check)

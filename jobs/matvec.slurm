@@ -1,6 +1,6 @@
 #!/bin/bash
 #SBATCH --job-name=tessera-matvec --output=%x-%j.out --time=00:30:00
-#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4
+#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4 --mem=16G
 example=("gen:normal,shape=8192x8192,seed=1" "gen:normal,shape=8192,seed=2" --check)
 
 # sbatch runs a copy of this file, so ask Slurm where the original is.

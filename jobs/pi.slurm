@@ -1,6 +1,6 @@
 #!/bin/bash
 #SBATCH --job-name=tessera-pi --output=%x-%j.out --time=00:30:00
-#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4
+#SBATCH --nodes=1 --ntasks-per-node=1 --gpus-per-node=1 --cpus-per-task=4 --mem=16G
 example=(--intervals 1e9 --check)
 
 # sbatch runs a copy of this file, so ask Slurm where the original is.

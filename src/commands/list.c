@@ -6,8 +6,8 @@
     X(matvec)                                                                                      \
     X(add)                                                                                         \
     X(scale)                                                                                       \
-    X(axpy) X(reduce) X(pi) X(laplace) X(nbody) X(filter) X(spiral) X(align) X(convert) X(info)    \
-        X(probe)
+    X(axpy)                                                                                        \
+    X(reduce) X(pi) X(laplace) X(nbody) X(filter) X(spiral) X(align) X(convert) X(info) X(probe)
 
 #define DECLARE(name) extern const ts_command ts_##name##_command;
 #define ENTRY(name) &ts_##name##_command,
