@@ -1,5 +1,6 @@
 #include "io/catalogue.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -33,6 +34,18 @@ double ts_catalogue_gravity(const ts_catalogue *catalogue) {
 
 uint64_t ts_catalogue_id(const ts_catalogue *catalogue, int64_t body) {
     return catalogue->ids ? catalogue->ids[body] : (uint64_t)body + 1;
+}
+
+ts_text ts_catalogue_id_text(const ts_catalogue *catalogue, int64_t body) {
+    const ts_body_type *type = catalogue->types;
+    for (int64_t end = type->count; end <= body; end += type->count)
+        type++;
+    uint64_t id = ts_catalogue_id(catalogue, body);
+    bool is_negative = type->has_signed_ids && id > INT64_MAX;
+    ts_text out;
+    snprintf(out.text, sizeof out.text, "%s%" PRIu64, is_negative ? "-" : "",
+             is_negative ? -id : id);
+    return out;
 }
 
 bool ts_catalogue_reads(const ts_catalogue *catalogue, const char *path) {

@@ -1,6 +1,7 @@
 /* GADGET-style HDF5 snapshots of bodies. Main thread only. */
 #pragma once
 
+#include "core/text.h"
 #include "io/format.h"
 
 /* The columns of a table of bodies: m x y z vx vy vz. */
@@ -29,6 +30,9 @@ double ts_catalogue_time(const ts_catalogue *catalogue);
 double ts_catalogue_gravity(const ts_catalogue *catalogue);
 
 uint64_t ts_catalogue_id(const ts_catalogue *catalogue, int64_t body);
+
+/* The same for a message, with a sign if the body's type has signed IDs. */
+ts_text ts_catalogue_id_text(const ts_catalogue *catalogue, int64_t body);
 
 /* Whether `path` is one of the files that the snapshot is split over. */
 bool ts_catalogue_reads(const ts_catalogue *catalogue, const char *path);

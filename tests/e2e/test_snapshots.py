@@ -239,6 +239,16 @@ def test_flaws_are_refused_with_their_cause(cpu, cause):
     assert cause in message
 
 
+def test_messages_give_ids_as_they_are_stored(cpu):
+    types = {0: bodies(2, ids="u8"), 3: bodies(2, seed=1, ids="i4")}
+    types[0]["ParticleIDs"][1], types[3]["ParticleIDs"][0] = 2**64 - 7, -7
+    types[3]["Coordinates"][0] = types[0]["Coordinates"][1]
+    message = refusal(cpu, write(cpu.folder / "in.hdf5", types))
+    assert f"IDs {2**64 - 7} and -7 are at one point" in message
+    types[3]["Velocities"][0] = np.nan
+    assert "ID -7 is nan" in refusal(cpu, write(cpu.folder / "in.hdf5", types))
+
+
 SWIFT = {
     "Units": swift_units(KPC),
     "InternalCodeUnits": swift_units(1000 * KPC),

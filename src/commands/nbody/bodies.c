@@ -100,9 +100,9 @@ static ts_status validate(ts_nbody *self) {
             self->digest += ts_digest_term(i * TS_BODY_COLUMNS + c, value);
             if (isfinite(value) && (c > 0 || value >= 0))
                 continue;
-            return ts_fail(TS_BAD_INPUT, "%s: the %s of the body with ID %" PRIu64 " is %s; %s",
-                           self->run->sources->text, names[c], ts_catalogue_id(self->catalogue, i),
-                           ts_text_real(value).text,
+            return ts_fail(TS_BAD_INPUT, "%s: the %s of the body with ID %s is %s; %s",
+                           self->run->sources->text, names[c],
+                           ts_catalogue_id_text(self->catalogue, i).text, ts_text_real(value).text,
                            !isfinite(value)        ? "every value must be finite"
                            : self->plain_catalogue ? "the columns are m x y z vx vy vz"
                                                    : "no mass may be negative");

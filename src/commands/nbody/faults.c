@@ -30,18 +30,18 @@ ts_status ts_nbody_explain(ts_nbody *self, const ts_body *own) {
             first = i;
     const ts_body *body = &bodies[first];
     int64_t step = (int64_t)body->fault - 1, other = nearest_to(self, first);
-    uint64_t id = ts_catalogue_id(self->catalogue, first);
+    ts_text id = ts_catalogue_id_text(self->catalogue, first);
     bool is_too_fast = body->level > TS_HERMITE_DEEPEST;
     if (other < 0 ||
         (ts_vector_is_finite(body->acceleration) && isfinite(body->potential) && !is_too_fast))
         return ts_fail(TS_BAD_INPUT,
-                       "at step %" PRId64 ", the position or velocity of the body with ID %" PRIu64
+                       "at step %" PRId64 ", the position or velocity of the body with ID %s"
                        " is no longer finite; give a smaller --dt, or other units",
-                       step, id);
+                       step, id.text);
 
     double apart = distance(body, &bodies[other]);
-    ts_set_failure("at step %" PRId64 ", the bodies with IDs %" PRIu64 " and %" PRIu64, step, id,
-                   ts_catalogue_id(self->catalogue, other));
+    ts_set_failure("at step %" PRId64 ", the bodies with IDs %s and %s", step, id.text,
+                   ts_catalogue_id_text(self->catalogue, other).text);
     const char *remedy = self->softening > 0 ? "a larger --softening" : "--softening";
     if (apart == 0)
         return ts_fail(TS_BAD_INPUT, "%s are at one point; give %s", ts_failure(), remedy);
