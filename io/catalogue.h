@@ -10,7 +10,7 @@ enum { TS_USUAL_BODY_TYPES = 6, TS_MOST_BODY_TYPES = 256 };
 typedef struct {
     double length, mass, velocity;
     double hubble; /* the h that length and mass are still to be divided by */
-} ts_units;
+} ts_snapshot_units;
 
 typedef struct {
     int64_t count;
@@ -20,7 +20,7 @@ typedef struct {
 
 struct ts_catalogue {
     double time, gravity;
-    ts_units units;
+    ts_snapshot_units units;
     int type_count; /* beyond six, only as far as the last that has bodies: yt fails on more */
     ts_body_type types[TS_MOST_BODY_TYPES];
     uint64_t *ids; /* signed ones in two's complement; NULL for 1 to N */

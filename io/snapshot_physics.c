@@ -43,33 +43,33 @@ static double stated(double value) {
     return isfinite(value) && value > 0 ? value : 0;
 }
 
-static bool is_complete(ts_units units) {
+static bool is_complete(ts_snapshot_units units) {
     return units.length > 0 && units.mass > 0 && units.velocity > 0;
 }
 
 /* The unit of G, in cgs. */
-static double gravity_unit(ts_units units) {
+static double gravity_unit(ts_snapshot_units units) {
     return units.length * units.velocity * units.velocity / units.mass;
 }
 
-static ts_units swift_units(hid_t file, const char *group) {
+static ts_snapshot_units swift_units(hid_t file, const char *group) {
     double length = number_in(file, group, "Unit length in cgs (U_L)");
-    return (ts_units){.length = stated(length),
-                      .mass = stated(number_in(file, group, "Unit mass in cgs (U_M)")),
-                      .velocity =
-                          stated(length / number_in(file, group, "Unit time in cgs (U_t)"))};
+    return (ts_snapshot_units){
+        .length = stated(length),
+        .mass = stated(number_in(file, group, "Unit mass in cgs (U_M)")),
+        .velocity = stated(length / number_in(file, group, "Unit time in cgs (U_t)"))};
 }
 
 /* GIZMO's and SWIFT's units have no h left in them. */
-static ts_units read_units(hid_t file) {
-    ts_units gizmo = {.length = stated(setting(file, "UnitLength_In_CGS")),
-                      .mass = stated(setting(file, "UnitMass_In_CGS")),
-                      .velocity = stated(setting(file, "UnitVelocity_In_CGS"))};
-    ts_units swift = swift_units(file, "Units");
-    ts_units gadget = {.length = stated(setting(file, "UnitLength_in_cm")),
-                       .mass = stated(setting(file, "UnitMass_in_g")),
-                       .velocity = stated(setting(file, "UnitVelocity_in_cm_per_s")),
-                       .hubble = stated(setting(file, "HubbleParam"))};
+static ts_snapshot_units read_units(hid_t file) {
+    ts_snapshot_units gizmo = {.length = stated(setting(file, "UnitLength_In_CGS")),
+                               .mass = stated(setting(file, "UnitMass_In_CGS")),
+                               .velocity = stated(setting(file, "UnitVelocity_In_CGS"))};
+    ts_snapshot_units swift = swift_units(file, "Units");
+    ts_snapshot_units gadget = {.length = stated(setting(file, "UnitLength_in_cm")),
+                                .mass = stated(setting(file, "UnitMass_in_g")),
+                                .velocity = stated(setting(file, "UnitVelocity_in_cm_per_s")),
+                                .hubble = stated(setting(file, "HubbleParam"))};
     if (gadget.velocity == 0)
         gadget.velocity = stated(gadget.length / setting(file, "UnitTime_in_s"));
     if (is_complete(gadget))
@@ -77,7 +77,7 @@ static ts_units read_units(hid_t file) {
     return gizmo.length > 0 ? gizmo : swift.length > 0 ? swift : gadget;
 }
 
-static double read_gravity(hid_t file, ts_units units) {
+static double read_gravity(hid_t file, ts_snapshot_units units) {
     double own = stated(setting(file, "GravityConstantInternal"));
     if (own == 0) /* GIZMO's spelling */
         own = stated(setting(file, "Gravitational_Constant_In_Code_Inits"));
@@ -86,7 +86,7 @@ static double read_gravity(hid_t file, ts_units units) {
 
     /* SWIFT may write its snapshots in other units than it computes in. */
     own = stated(number_in(file, "PhysicalConstants/InternalUnits", "newton_G"));
-    ts_units internal = swift_units(file, "InternalCodeUnits");
+    ts_snapshot_units internal = swift_units(file, "InternalCodeUnits");
     if (own > 0 && is_complete(units) && is_complete(internal))
         return own * (gravity_unit(internal) / gravity_unit(units));
     if (own > 0)
@@ -119,7 +119,7 @@ static bool is_comoving(hid_t file, double time) {
 }
 
 void ts_snapshot_read_physics(hid_t file, const char *path, ts_catalogue *catalogue) {
-    ts_units units = catalogue->units = read_units(file);
+    ts_snapshot_units units = catalogue->units = read_units(file);
     catalogue->gravity = read_gravity(file, units);
     if (isnan(catalogue->gravity) && units.length + units.mass + units.velocity > 0)
         ts_log_warning("%s: it states no unit of %s, so G does not follow from its units; give --G",

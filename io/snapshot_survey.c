@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "io/snapshot_library.h"
+#include "kernels/body.h"
 
 /* GADGET's names, then EAGLE's, and SWIFT's for the masses of black holes. */
 static const char *const DATASETS[TS_BODY_FIELDS][4] = {
@@ -230,13 +231,14 @@ static ts_status number_bodies(ts_snapshot_index *index, const ts_snapshot_heade
                        "%s: the snapshot has no bodies; they belong in groups such as /PartType1",
                        path);
     qsort(index->segments, index->segment_count, sizeof *index->segments, compare_segments);
-    ts_status status = TS_OK;
-    for (int s = 0; !status && s < index->segment_count; s++) {
+    for (int s = 0; s < index->segment_count; s++) {
         index->segments[s].bodies.start = index->bodies;
         index->bodies += index->segments[s].bodies.count;
-        status = ts_shape_validate(&(ts_shape){2, {index->bodies, TS_BODY_COLUMNS}}, path);
+        if (index->bodies > TS_MOST_BODIES) /* before their IDs take memory */
+            return ts_fail(TS_BAD_INPUT, "%s has %s%" PRId64 " bodies; nbody takes from 1 to 2^26",
+                           path, s + 1 < index->segment_count ? "over " : "", index->bodies);
     }
-    return status;
+    return TS_OK;
 }
 
 ts_status ts_snapshot_survey(ts_snapshot_index *index) {

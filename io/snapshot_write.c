@@ -37,7 +37,7 @@ static double box_size(const ts_snapshot_content *content, int64_t bodies) {
 
 static bool write_header(hid_t file, const ts_snapshot_content *content) {
     const ts_catalogue *catalogue = content->catalogue;
-    const ts_units *units = &catalogue->units;
+    const ts_snapshot_units *units = &catalogue->units;
     double counts[TS_MOST_BODY_TYPES], zeros[TS_MOST_BODY_TYPES] = {0};
     int types = catalogue->type_count;
     int64_t bodies = 0;
