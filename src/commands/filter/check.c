@@ -192,6 +192,25 @@ static int list_steps(const ts_filter *filter, ts_kernel *steps, double *roundin
     return count;
 }
 
+int64_t ts_filter_check_bytes(const ts_filter *filter, int64_t slab) {
+    ts_kernel steps[2 * TS_MAX_REPEATS];
+    double rounding;
+    const int64_t *size = filter->image->shape.size, pixel = filter->channels * (int)sizeof(double);
+    int64_t sides[] = {ts_min(SAMPLE_SIDE, size[0]), ts_min(SAMPLE_SIDE, size[1])};
+    int64_t values = sides[0] * sides[1] * pixel, throughout = values, most = 0;
+    for (int s = list_steps(filter, steps, &rounding) - 1; s >= 0; s--) {
+        int64_t made = values;
+        for (int axis = 0; axis < 2; axis++) {
+            made += sides[axis] * steps[s].size[axis] * (int)sizeof(int32_t);
+            sides[axis] = ts_min(sides[axis] + steps[s].size[axis] - 1, size[axis]);
+            throughout += (sides[axis] + steps[s].size[axis]) * (int)sizeof(int64_t);
+        }
+        values = sides[0] * sides[1] * pixel;
+        most = ts_max(most, values + made);
+    }
+    return throughout + ts_max(most, values + ts_min(values, slab));
+}
+
 static void compare(ts_check *check, ts_dtype dtype, double found, double expected, double bound) {
     if (!ts_dtype_is_float(dtype))
         ts_check_add(check,

@@ -12,5 +12,8 @@ typedef struct {
     uint64_t samples;
 } ts_filter_check;
 
+/* At most what the check holds on the host at once, if it reads in slabs of so many bytes. */
+int64_t ts_filter_check_bytes(const ts_filter *filter, int64_t slab);
+
 /* For a ts_observer whose context is one of those. */
 void ts_filter_check_slab(void *context, const ts_box *slab, const void *result);
