@@ -48,6 +48,8 @@ test: $(TEST_PROGRAMS)
 	$(BUILD)/unit-tests
 	$(PYTEST) -n auto --maxprocesses 8 --dist worksteal tests/e2e tests/analysis $(PYTEST_FLAGS)
 
+include tests/sanitize/sanitize.mk
+
 .PHONY: slurm-suite
 test-slurm:
 	tests/tools/setup.sh test-slurm

@@ -1,0 +1,135 @@
+/* libFuzzer's entry points for the parsers that are Tessera's own. $FUZZ_PARSER picks one.
+ *
+ * Beyond what the sanitizers see, a parser must accept its input or refuse it as bad input, with a
+ * message, and what it accepts must be sound. */
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "comm/comm.h"
+#include "commands/filter/kernel.h"
+#include "core/parse.h"
+#include "io/fasta.h"
+#include "io/score_matrix.h"
+#include "io/snapshot.h"
+#include "operand/generator_spec.h"
+
+enum { MOST_WORDS = 64, CORNER_SIDE = 3 };
+
+/* A file in memory that holds the input. */
+static int descriptor;
+static char path[32];
+
+static bool accepts(ts_status status) {
+    assert(status == TS_OK || (status == TS_BAD_INPUT && *ts_failure()));
+    return status == TS_OK;
+}
+
+/* A line is a word of the command line. */
+static void parse_options(char *text) {
+    char *words[MOST_WORDS + 1] = {"tessera"};
+    int count = 1;
+    while (text && count < MOST_WORDS)
+        words[count++] = strsep(&text, "\n");
+    ts_request request;
+    if (accepts(ts_cli_parse(count, words, false, &request)) && request.command)
+        assert(request.operand_count <= request.command->operand_count);
+    ts_cli_free(&request);
+}
+
+static void parse_operand(const char *text) {
+    ts_generator generator;
+    ts_kernel kernel = {0};
+    if (strncmp(text, TS_GENERATOR_PREFIX, strlen(TS_GENERATOR_PREFIX)) == 0) {
+        /* Sequences are held to the memory at hand instead. */
+        if (accepts(ts_generator_parse(text, &generator)) &&
+            !ts_generator_makes_sequences(&generator))
+            assert(ts_shape_validate(&generator.shape, text) == TS_OK);
+    } else if (ts_kernel_is_named(text) && accepts(ts_kernel_named(text, false, &kernel))) {
+        assert(kernel.size[0] >= 1 && kernel.size[0] <= TS_KERNEL_LONGEST);
+    }
+    free(kernel.weights);
+}
+
+static void read_corner(ts_reader *reader, bool is_last) {
+    ts_box box = ts_box_whole(&reader->shape);
+    for (ts_range *range = box.range; range < box.range + box.axes; range++) {
+        int64_t count = ts_min(range->count, CORNER_SIDE);
+        *range = (ts_range){is_last ? range->count - count : 0, count};
+    }
+    void *values = ts_calloc(ts_box_elements(&box), reader->encoding.size);
+    if (ts_box_elements(&box) > 0)
+        ts_require(reader->read(reader, &box, values));
+    free(values);
+}
+
+static void parse_array(const char *extension) {
+    ts_reader *reader;
+    if (!accepts(ts_format_for_input(extension)->open(&(ts_input_file){.path = path}, &reader)))
+        return;
+    assert(ts_shape_validate(&reader->shape, path) == TS_OK);
+    read_corner(reader, false);
+    read_corner(reader, true);
+    int columns[TS_BODY_COLUMNS];
+    if (accepts(ts_body_columns(reader, path, columns)))
+        for (int c = 0; c < TS_BODY_COLUMNS; c++)
+            assert(columns[c] >= 0 && columns[c] < reader->shape.size[1]);
+    reader->close(reader);
+}
+
+static void parse_scores(void) {
+    ts_score_matrix matrix;
+    if (accepts(ts_score_matrix_read(&(ts_input_file){.path = path}, &matrix)))
+        assert(matrix.letters >> TS_RESIDUES == 0);
+}
+
+static void parse_sequences(void) {
+    ts_sequence_set set = {0};
+    if (accepts(ts_fasta_read(path, (ts_sequence_needs){1 << 20, true}, &set))) {
+        assert(set.sequences.count > 0);
+        for (int64_t index = 0; index < set.sequences.count; index++)
+            assert(strlen(ts_sequence_name(&set, index)) > 0);
+        for (int64_t at = 0; at < ts_sequence_set_residues(&set); at++) {
+            assert(set.letters >> set.sequences.residues[at] & 1);
+            assert(!set.qualities || (set.qualities[at] >= '!' && set.qualities[at] <= '~'));
+        }
+    }
+    ts_sequence_set_free(&set);
+}
+
+static const char PARSERS[] = "options|operand|table|npy|mtx|stack|scores|fasta";
+static enum { OPTIONS, OPERAND, TABLE, NPY, MTX, STACK, SCORES, FASTA } parser;
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    const char *name = getenv("FUZZ_PARSER");
+    ts_require(ts_parse_choice("FUZZ_PARSER", name ? name : "", PARSERS, (int *)&parser));
+    ts_format_start();
+    ts_comm_start(argc, argv);
+    atexit(ts_comm_stop);
+    descriptor = memfd_create("input", MFD_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    if (pwrite(descriptor, bytes, size, 0) != (ssize_t)size || ftruncate(descriptor, (off_t)size))
+        ts_abort(TS_FAILED, "cannot write %s", path);
+    char *text = memcpy(ts_calloc(size + 1, 1), bytes, size);
+    ts_set_failure("%s", "");
+    switch (parser) {
+    case OPTIONS: parse_options(text); break;
+    case OPERAND: parse_operand(text); break;
+    case TABLE: parse_array(size % 2 ? ".csv" : ".tsv"); break;
+    case NPY: parse_array(".npy"); break;
+    case MTX: parse_array(".mtx"); break;
+    case STACK: parse_array(".dat"); break;
+    case SCORES: parse_scores(); break;
+    case FASTA: parse_sequences(); break;
+    }
+    free(text);
+    return 0;
+}
