@@ -87,7 +87,8 @@ lint:
 	shellcheck .ci/run jobs/*.sh jobs/*.slurm tests/tools/*.sh
 	$(PYTHON) -m ruff check tests analysis
 	$(PYTHON) -m ruff format --check tests analysis
-	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/tools analysis/tessera_analysis
+	$(PYTHON) -m mypy --config-file tests/pyproject.toml tests/bench tests/sanitize tests/tools \
+		analysis/tessera_analysis
 	$(MAKE) --no-print-directory -s -j$(shell nproc) BUILD=$(BUILD)/lint CFLAGS='-O2 -Werror' \
 		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
 		$(patsubst %,$(BUILD)/lint/obj/%.o,$(COMPILED))

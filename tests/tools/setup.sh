@@ -9,7 +9,8 @@ packages=(gcc g++ make pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev
 requirements=()
 needs_nvcc=false
 for goal; do
-    case $goal in
+    case ${goal%-sanitized} in
+    fuzz) packages+=(clang libclang-rt-dev libomp-dev python3) ;;
     test | bundle) packages+=(libcunit1-dev) ;;&
     test) packages+=(samtools) ;;&
     test-slurm) packages+=(munge slurmctld slurmd slurm-client) ;;&
