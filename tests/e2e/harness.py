@@ -54,6 +54,11 @@ def execute(command, folder, env=(), timeout=300):
 
 
 @functools.cache
+def is_sanitized():
+    return b"__asan_init" in (BUILD / "tessera").read_bytes()
+
+
+@functools.cache
 def why_no_gpu():
     done = execute([BUILD / "tessera", "info", "--device", "cuda"], ROOT)
     return done.stderr.strip() if done.returncode else None

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import assert_same_bits, normal
+from harness import assert_same_bits, is_sanitized, normal
 
 
 @pytest.mark.parametrize(
@@ -127,6 +127,8 @@ def test_external_storage_is_an_input_too(cpu):
 
 
 def memory_beyond_the_libraries(cpu, record):
+    if is_sanitized():
+        pytest.skip("AddressSanitizer holds on to freed memory")
     idle = cpu.record("info")
     return record["per_rank"][0]["resident_bytes"] - idle["per_rank"][0]["resident_bytes"]
 

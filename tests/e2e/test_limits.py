@@ -9,11 +9,10 @@ import h5py
 import numpy as np
 import pytest
 
-from harness import BUILD, execute
+from harness import BUILD, execute, is_sanitized
 
 # AddressSanitizer reserves terabytes of addresses.
-IS_SANITIZED = b"__asan_init" in (BUILD / "tessera").read_bytes()
-CAPS = "ulimit -t 20" if IS_SANITIZED else "ulimit -t 5; ulimit -v 524288"
+CAPS = "ulimit -t 20" if is_sanitized() else "ulimit -t 5; ulimit -v 524288"
 # Each thread has a stack, and a buffer in OpenBLAS. Slurm's figure is in MiB.
 SETTINGS = {"OMP_NUM_THREADS": 1, "TESSERA_DEVICE": "cpu", "SLURM_MEM_PER_NODE": 64}
 
