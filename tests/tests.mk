@@ -36,9 +36,13 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(OBJECTS)
 
 # The program, with a layer around its device that injects faults.
 FAULT_SOURCES := $(wildcard tests/e2e/*.c)
-$(BUILD)/tessera-faulty: $(BUILD)/obj/src/main.c.o $(FAULT_SOURCES:%=$(BUILD)/obj/%.o) $(OBJECTS)
-	$(LINK) -Wl,--wrap=ts_device_open,--wrap=ts_comm_start,--wrap=ts_aligner_solve \
-		-Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
+$(BUILD)/tessera-faulty: $(BUILD)/obj/faulty.o
+	$(LINK) -o $@ $^ $(CUDA_LIBS) $(LIBS) $(LDLIBS)
+
+# Linked apart, so that the allocations of CUDA's static runtime are not wrapped.
+WRAPPED := ts_device_open ts_comm_start ts_aligner_solve malloc calloc reallocarray
+$(BUILD)/obj/faulty.o: $(BUILD)/obj/src/main.c.o $(FAULT_SOURCES:%=$(BUILD)/obj/%.o) $(OBJECTS)
+	$(LD) -r $(WRAPPED:%=--wrap=%) -o $@ $^
 
 $(BUILD)/obj/tests/bench/hypre.c.o: private INCLUDES += $(HYPRE_INCLUDES)
 $(BUILD)/peer-hypre: private LDLIBS += $(HYPRE_LIBS)

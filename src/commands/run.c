@@ -200,6 +200,7 @@ static void release(ts_run *run) {
     free(run->record.outcome);
     free(run->record.samples);
     json_decref(run->record.result);
+    json_decref(run->record.plan);
     json_decref(run->record.counts);
 }
 

@@ -136,6 +136,8 @@ void ts_record_to_json(const ts_record *record, const ts_rank_record *ranks, int
                                       "error", ts_json_real(check->error), "bound",
                                       ts_json_real(check->bound), "unverified",
                                       (json_int_t)check->unverified));
+    if (record->plan)
+        json_object_set(json, "plan", record->plan);
     json_object_set(json, "counts", record->counts);
     json_object_set(json, "result", record->result);
 }

@@ -34,6 +34,7 @@ typedef struct {
     bool checked;
     ts_check check; /* each rank's own, until the run merges them */
     json_t *result;
+    json_t *plan;           /* or NULL; what the plan depends on besides the ranks */
     json_t *counts;         /* of events in the last solve; see dist/trials.h */
     int64_t bytes_received; /* by this rank, in that solve */
     ts_history history;

@@ -312,7 +312,7 @@ ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
     copy_flag(&self, self.spec.overflowed, self.overflowed);
 
     engine->trials.record->streamed = !self.plan.resident && reduction->source;
-    json_object_set_new(engine->trials.record->result, "plan", describe(&self.plan));
+    engine->trials.record->plan = describe(&self.plan);
     ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
     if (self.plan.resident)
         run_resident(&self);

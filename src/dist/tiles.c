@@ -283,7 +283,7 @@ ts_status ts_tiles_run(ts_engine *engine, const ts_tiles *tiles, int64_t *count)
     ts_status status = allocate(&self);
     if (!status) {
         engine->trials.record->streamed = !self.plan.resident;
-        json_object_set_new(engine->trials.record->result, "plan", describe(&self.plan.problem));
+        engine->trials.record->plan = describe(&self.plan.problem);
         ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
         (self.plan.resident ? run_resident : run_streamed)(&self);
         ts_engine_read_figures(engine, count, sizeof *count);

@@ -29,6 +29,7 @@ def linked(latency_s=0, gb_s=math.inf):
 def run(command, work, result, **more):
     """Of one second on one rank."""
     rate = {"value": work / 1e9}
+    more["plan"] = result.pop("plan", None)
     usual = {"method": None, "dtype": "f64", "device": "cuda", "ranks": 1, "streamed": False}
     return (
         usual
@@ -122,7 +123,7 @@ def test_only_a_measured_share_of_a_walk_is_taken_side_by_side():
     [
         (ADD | {"streamed": True}, "streamed"),
         (ADD | {"command": "convert"}, "no model of convert"),
-        (PI | {"result": {}}, "has no 'plan'"),
+        ({key: PI[key] for key in PI.keys() - {"plan"}}, "has no 'plan'"),
         (ADD | {"samples": [1e-6]}, "too short"),
         (laplace("jacobi", N, 0, halo=10, test_every=100), "no work"),
         (pair(N) | {"result": pair(N)["result"] | {"pairs": 2, "cells": N * N + 1}}, "unequal"),

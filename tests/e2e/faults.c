@@ -44,6 +44,7 @@
 #include "kernels/gravity.h"
 #include "kernels/hermite.h"
 #include "kernels/jacobi.h"
+#include "kernels/modular.h"
 #include "kernels/multigrid.h"
 #include "kernels/narrow.h"
 #include "kernels/product.h"
@@ -51,6 +52,7 @@
 static const ts_backend *real;
 static ts_backend faulty;
 static ts_product_kernels faulty_product;
+static ts_modular_kernels faulty_modular;
 static ts_jacobi_kernels faulty_jacobi;
 static ts_multigrid_kernels faulty_multigrid;
 static ts_gravity_kernels faulty_gravity;
@@ -154,9 +156,8 @@ static void pull(ts_queue *queue, const ts_hermite_block *block, ts_range slots)
     real->hermite->pull(queue, &altered, slots);
 }
 
-static void finish(ts_queue *queue, ts_accumulator *sum) {
+static void spoil(ts_queue *queue, const ts_accumulator *sum) {
     static bool spoiled;
-    real->product->finish(queue, sum);
     const char *offset = fault("offset");
     if (!offset || spoiled)
         return;
@@ -171,6 +172,16 @@ static void finish(ts_queue *queue, ts_accumulator *sum) {
     ts_element_set_real(element, sum->dtype, 0,
                         ts_element_real(element, sum->dtype, 0) + strtod(offset, NULL));
     ts_device_copy(opened, queue, last, element, size);
+}
+
+static void finish(ts_queue *queue, ts_accumulator *sum) {
+    real->product->finish(queue, sum);
+    spoil(queue, sum);
+}
+
+static void finish_modular(ts_queue *queue, ts_accumulator *sum) {
+    real->modular->product.finish(queue, sum);
+    spoil(queue, sum);
 }
 
 static void put_pair(void *context, const ts_aligned_pair *pair) {
@@ -236,6 +247,8 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty_product = *real->product;
     faulty_product.accumulate = accumulate;
     faulty_product.finish = finish;
+    faulty_modular = *real->modular;
+    faulty_modular.product.finish = finish_modular;
     faulty_jacobi = *real->jacobi;
     faulty_jacobi.pass = sweep;
     faulty_multigrid = *real->multigrid;
@@ -252,6 +265,7 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty.allocate = allocate;
     faulty.copy = copy;
     faulty.product = &faulty_product;
+    faulty.modular = &faulty_modular;
     device->backend = &faulty;
     return TS_OK;
 }

@@ -148,11 +148,11 @@ def test_a_record_that_unpacks_past_all_memory(folder, start):
     assert_refused(folder, "align a.gz", "holds its sequences whole")
 
 
-def test_the_check_of_a_filter_counts_against_memory(tessera):
+def test_the_check_of_a_filter_warns_of_its_memory(cpu):
     """It holds 304 by 304 values in f64, which take 722 KiB."""
     line = "filter", ones("310x310"), "--kernel=box:301", "--check"
-    message = tessera.refusal(*line, "--memory=700K")
-    assert "--check" in message
+    message = cpu.run(*line, "--memory=2M").stderr
+    assert "warning: --check" in message
     enough = re.search(r"such as (\d+M)", message)[1]
-    record = tessera.record(*line, f"--memory={enough}")
-    assert record["check"]["passed"]
+    done = cpu.run(*line, f"--memory={enough}")
+    assert "check passed" in done.stderr and "warning" not in done.stderr

@@ -36,7 +36,7 @@ class Pairs:
 
     @staticmethod
     def of(record: Record) -> "Pairs":
-        result, plan, counts = record["result"], record["result"]["plan"], record["counts"]
+        result, plan, counts = record["result"], record["plan"], record["counts"]
         rows, columns = plan["largest"]
         above = result["pairs"] * rows * (1 - 1 / record["ranks"])
         return Pairs(

@@ -34,7 +34,7 @@ class Bodies:
         return Bodies(
             count,
             SIZES[record["dtype"]],
-            result["plan"]["tile"],
+            record["plan"]["tile"],
             forces=0 if is_hermite else round(passes),
             body_steps=passes * count if is_hermite else 0,
             **{key: counts.get(key, 0) for key in keys},

@@ -16,7 +16,6 @@ MEMORY = "memory bandwidth"
 def ceiling(record: Record, probe: Record) -> tuple[float, str] | None:
     """The bound in the unit of the record's rate, and what sets it; None if the probe has none."""
     command, method, dtype = record["command"], record["method"], record["dtype"]
-    result = record["result"]
     if probe["device"] != record["device"]:
         return None
 
@@ -42,7 +41,7 @@ def ceiling(record: Record, probe: Record) -> tuple[float, str] | None:
         return best("copy_gb_s") / (2 * channels * SIZES[dtype]), MEMORY
     if command == "laplace" and method == "multigrid":
         return best("copy_gb_s") / MULTIGRID_BYTES, MEMORY
-    if command == "laplace" and "plan" in result:
-        memory = best("copy_gb_s") * result["plan"]["halo"] / (2 * SIZES[dtype]), MEMORY
+    if command == "laplace" and "plan" in record:
+        memory = best("copy_gb_s") * record["plan"]["halo"] / (2 * SIZES[dtype]), MEMORY
         return min(memory, arithmetic(dtype, JACOBI_INSTRUCTIONS))
     return None

@@ -59,7 +59,7 @@ class Image(Grid):
 
     @staticmethod
     def of(record: Record) -> "Image":
-        plan = record["result"]["plan"]
+        plan = record["plan"]
         facts = {key: plan[key] for key in ("reach", "wraps", "read_grain", "write_grain")}
         return Image(record["shape"][:2], plan["pixel_bytes"], **facts)
 
@@ -89,7 +89,7 @@ class Jacobi(Grid):
 
     @staticmethod
     def of(record: Record) -> "Jacobi":
-        result, plan = record["result"], record["result"]["plan"]
+        result, plan = record["result"], record["plan"]
         sweeps = range(result.get("resumed_from", 0), result["iterations"])
         floor_tests = record["counts"].get("floor_tests", 0)
         return Jacobi(
@@ -135,7 +135,7 @@ class Multigrid(Grid):
 
     @staticmethod
     def of(record: Record) -> "Multigrid":
-        result, plan = record["result"], record["result"]["plan"]
+        result, plan = record["result"], record["plan"]
         first = result.get("resumed_from", 0)
         cycles = result["iterations"] - first
         return Multigrid(

@@ -68,7 +68,7 @@ class Reduction:
 
     @staticmethod
     def of(record: Record) -> "Reduction":
-        plan = record["result"]["plan"]
+        plan = record["plan"]
         facts = {key: plan[key] for key in ("shape", "block", "axis", "leaf", "node_bytes")}
         each = work_of(record) / max(math.prod(plan["shape"]), 1)
         return Reduction(record["command"], **facts, each=each)

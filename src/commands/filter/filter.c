@@ -109,21 +109,15 @@ static void report_clipping(ts_run *run, const ts_filter *filter, int64_t clippe
             clipped ? "; --dtype f32 keeps them, in a format that holds it" : "");
 }
 
-/* What the check needs beyond its share comes out of the tiles', which keep at least half. */
-static ts_status reserve_for_check(ts_device *device, const ts_filter *filter) {
-    ts_budget *budget = &device->budget;
+/* On the CPU the tiles may take all of the host's budget but the check's share. */
+static void warn_of_large_check(const ts_device *device, const ts_filter *filter) {
+    const ts_budget *budget = &device->budget;
     int64_t bytes = ts_filter_check_bytes(filter, budget->slab);
-    int64_t excess = ts_max(bytes - budget->check, 0);
-    int64_t spare = device->backend->is_host ? budget->device / 2 : budget->host;
-    if (excess > spare)
-        return ts_fail(TS_BAD_INPUT,
-                       "--check holds all that the kernels reach from a patch, which needs %s, and "
-                       "a rank has %s for it; give a larger --memory, such as %" PRId64 "M",
-                       ts_text_bytes(bytes).text, ts_text_bytes(budget->check + spare).text,
-                       ts_ceil_div(8 * bytes, 1 << 20));
-    budget->host -= excess;
-    budget->device -= device->backend->is_host ? excess : 0;
-    return TS_OK;
+    if (bytes > budget->check + (device->backend->is_host ? 0 : budget->host))
+        ts_log_warning("--check holds all that the kernels reach from a patch, which takes %s and "
+                       "may pass the memory of a rank; give a larger --memory, such as %" PRId64
+                       "M",
+                       ts_text_bytes(bytes).text, ts_ceil_div(8 * bytes, 1 << 20));
 }
 
 static ts_status apply(ts_run *run, ts_filter *filter) {
@@ -133,7 +127,7 @@ static ts_status apply(ts_run *run, ts_filter *filter) {
     int64_t clipped = 0;
     ts_status status = ts_comm_agree(ts_chain_open(chain, filter, &run->engine, &tiles));
     if (!status && run->request->check)
-        status = reserve_for_check(&run->engine.device, filter);
+        warn_of_large_check(&run->engine.device, filter);
     tiles.result = run->shape;
     if (run->request->check)
         tiles.check = (ts_observer){ts_filter_check_slab, &check};

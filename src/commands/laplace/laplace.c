@@ -183,12 +183,10 @@ static ts_status prepare(ts_laplace *self, const laplace_options *given) {
     if (status)
         return status;
     self->plan = make_plan(self, working);
-    json_object_set_new(run->record.result, "plan",
-                        json_pack("{s:i, s:s, s:I}", "halo", self->plan.problem.depth, "dtype",
-                                  ts_dtype_name(working),
-                                  rule->is_multigrid ? "least_block" : "test_every",
-                                  (json_int_t)(rule->is_multigrid ? self->plan.problem.least_block
-                                                                  : rule->test_every)));
+    run->record.plan = json_pack(
+        "{s:i, s:s, s:I}", "halo", self->plan.problem.depth, "dtype", ts_dtype_name(working),
+        rule->is_multigrid ? "least_block" : "test_every",
+        (json_int_t)(rule->is_multigrid ? self->plan.problem.least_block : rule->test_every));
     status = ts_laplace_require_fit(self);
     return status ? status : ts_run_begin(run, &rule->shape, dtype);
 }

@@ -66,7 +66,7 @@ ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem
     json_object_set_new(record->result, "cells",
                         record->work < 0x1p53 ? json_integer((json_int_t)record->work)
                                               : json_real(record->work));
-    json_object_set_new(record->result, "plan", describe(self));
+    record->plan = describe(self);
     return status;
 }
 
