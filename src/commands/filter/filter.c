@@ -117,7 +117,8 @@ static void warn_of_large_check(const ts_device *device, const ts_filter *filter
         ts_log_warning("--check holds all that the kernels reach from a patch, which takes %s and "
                        "may pass the memory of a rank; give a larger --memory, such as %" PRId64
                        "M",
-                       ts_text_bytes(bytes).text, ts_ceil_div(8 * bytes, 1 << 20));
+                       ts_text_bytes(bytes).text,
+                       ts_ceil_div(8 * ts_filter_check_bytes(filter, INT64_MAX), 1 << 20));
 }
 
 static ts_status apply(ts_run *run, ts_filter *filter) {
