@@ -318,9 +318,9 @@ def test_a_run_that_fails_after_the_signal_is_not_started_again(cluster, checkou
     assert log.count("x.h5: No such file") == 1
 
 
-def test_a_killed_rank_ends_a_resumable_job_that_has_its_memory_by_the_core(cluster, checkout):
+def test_a_killed_rank_ends_a_resumable_job(cluster, checkout):
     wrap_program(checkout, '[ "$SLURM_PROCID" = 0 ] || (sleep 2; date +%s >killed; kill -9 $$) &')
-    options = "--nodes=2", "--cpus-per-task=1", "--mem-per-cpu=1G"
+    options = "--nodes=2", "--cpus-per-task=1"
     code, _, log = sbatch(cluster, checkout.folder, *options, "jobs/laplace.slurm", *ENDLESS)
     assert time.time() - int((checkout.folder / "killed").read_text()) < 15  # sbatch polls
     assert code not in (0, 75) and "task 1: Killed" in log

@@ -57,7 +57,7 @@ static void check_shares(const ts_alignment_problem *problem, int ranks) {
 
 static void ranks_take_each_pair_once_in_order_and_evenly(void) {
     for (int trial = 0; trial < 3000; trial++) {
-        int64_t starts[2][MOST + 3];
+        int64_t starts[2][MOST + 3] = {{0}};
         ts_pairing pairing = (ts_pairing)(trial % 3);
         ts_sequences queries = draw_lengths(1 + (trial % 3 == 2) + draw(MOST), starts[0]);
         ts_sequences targets =

@@ -1,13 +1,14 @@
 """python3 -m tessera_analysis.study, which jobs/scaling.slurm runs."""
 
 import shlex
+import signal
 import sys
 from pathlib import Path
 
 from ..errors import AnalysisError
 from . import request
 from .conduct import Study, say
-from .launcher import Allocation, Launcher, Stopped
+from .launcher import STOP_SIGNALS, Allocation, Launcher, Stopped
 
 FAILED, BAD_USAGE, STOPPED = 1, 2, 75
 
@@ -44,4 +45,8 @@ def main(words: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    # The job script repeats its signal, and Python drops its handlers while it exits.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(status)

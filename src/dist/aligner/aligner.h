@@ -84,7 +84,7 @@ int64_t ts_batch_out_bytes(int64_t rows, int64_t columns, bool traces);
 
 /* Whether a pair of that size is for a batch. If it is, so is every smaller one. */
 bool ts_batches_admit(const ts_aligner *self, int64_t rows, int64_t columns);
-void ts_batches_add(ts_aligner *self, ts_pair_index pair);
+void ts_batches_add(ts_aligner *self, ts_pair_index index);
 void ts_batches_finish(ts_aligner *self);
 
 /* Scores all of this rank's pairs, in boxes. */

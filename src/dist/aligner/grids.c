@@ -16,7 +16,8 @@ static bool is_short(const ts_aligner *self, const ts_sequences *set, int64_t in
     return length > 0 && length <= self->longest_in_grid;
 }
 
-/* The start of `wanted`, of at most `most` sequences, that fits half of a slot's input. */
+/* The start of `wanted`, of at most `most` sequences, that fits half of a slot's input. One
+ * always does. */
 static ts_range fitting(const ts_aligner *self, const ts_sequences *set, ts_range wanted,
                         int64_t most) {
     int64_t room = self->grids[0].slot.in.bytes / 2, count = 0;
@@ -27,7 +28,7 @@ static ts_range fitting(const ts_aligner *self, const ts_sequences *set, ts_rang
         if (room < 0)
             break;
     }
-    return (ts_range){wanted.start, count};
+    return (ts_range){wanted.start, ts_max(count, 1)};
 }
 
 typedef struct {
