@@ -44,7 +44,6 @@ static void survey(const ts_alignment_problem *problem, ts_shares *shares) {
                 longest = seen - 1;
         if (met.count == 0)
             continue;
-        shares->pairs += met.count;
         shares->cells += cells_of(problem, query, met, 0);
         ts_pair_index pair = {query, longest};
         if (ts_pair_cells(problem, pair) >= most_cells) {
@@ -115,7 +114,7 @@ static ts_pair_index cut(const ts_alignment_problem *problem, const ts_shares *s
 }
 
 ts_shares ts_shares_make(const ts_alignment_problem *problem, int ranks, int rank) {
-    ts_shares shares = {0};
+    ts_shares shares = {.pairs = ts_order_count(&problem->order)};
     survey(problem, &shares);
     find_joint(problem, ranks, &shares);
     double total, reached;
