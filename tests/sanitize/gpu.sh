@@ -25,8 +25,9 @@ else
     run_tests -m "not large and not heavy" "$@"
 fi
 
-# A run that is meant to fail could hide a report behind its exit code.
-if grep -lE '(ERROR|RACECHECK) SUMMARY: [1-9]' "$logs"/*; then
+# A run that is meant to fail could hide a report behind its exit code, and a rank that the
+# launcher ends leaves its reports without a summary.
+if grep -lE 'SUMMARY: [1-9]|Race reported|^=+ +at ' "$logs"/*; then
     echo "$tool: those logs have reports" >&2
     exit 1
 fi
