@@ -193,6 +193,7 @@ def test_the_check_catches_a_wrong_result(cpu, fault, more, cause):
     assert not cpu.run_of("a.h5")["check"]["passed"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("fault", [None, "score"])
 def test_a_score_too_large_for_plain_code_needs_a_cigar_as_witness(tessera, fault):
     operands = "gen:dna,length=20100,seed=1", "gen:dna,length=20000,seed=2"
