@@ -80,7 +80,7 @@ enum { TS_PAGE_BYTES = 4096 };
 /* A format with no `lay_out`, `append` or `encode` is only read. */
 typedef struct {
     const char *extensions; /* "h5|hdf5" */
-    bool holds_only_integers;
+    bool holds_only_integers, holds_complex;
 
     /* Collective, but its status is each rank's own. `file->path` must outlive the reader. */
     ts_status (*open)(const ts_input_file *file, ts_reader **reader);

@@ -27,6 +27,11 @@ static void await_space(ts_output *output) {
 /* Text is encoded from a raw copy, and takes at least a digit and a separator for an element. */
 static ts_status begin_commit(ts_output *output, const ts_output_target *target) {
     const ts_output_file *file = &output->file;
+    if (ts_dtype_is_complex(file->dtype) && !output->format->holds_complex)
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: this format holds no complex numbers; write the result as .h5, .npy or "
+                       ".mtx",
+                       file->name);
     ts_status status = output->format->admit ? output->format->admit(file) : TS_OK;
     if (status)
         return status;
@@ -53,7 +58,7 @@ ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape
                          .dtype = dtype,
                          .content = target->content,
                          .has_alpha = target->has_alpha,
-                         .nan_is_missing = target->nan_is_missing && ts_dtype_is_float(dtype)};
+                         .nan_is_missing = target->nan_is_missing && ts_dtype_is_float(dtype) && !ts_dtype_is_complex(dtype)};
     output->io = target->io;
     output->format = target->format;
     output->bytes =

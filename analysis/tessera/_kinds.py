@@ -15,7 +15,7 @@ from ._structs import GPU, HOST, MAX_AXES
 from .errors import Error
 
 # In the order of ts_dtype.
-DTYPES = [np.dtype(code) for code in ("u1", "u2", "i4", "i8", "f4", "f8")]
+DTYPES = [np.dtype(code) for code in ("u1", "u2", "i4", "i8", "f4", "f8", "c8", "c16")]
 _CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 
 # Other types are widened as they are in files.
@@ -27,6 +27,7 @@ _WIDER = {
     "uint64": "int64",
     "float16": "float32",
     "bfloat16": "float32",
+    "complex32": "complex64",
 }
 
 # A ts_block. To pack one takes a tenth of the time that filling the ctypes struct does.
@@ -35,7 +36,7 @@ BLOCK = struct.Struct(f"Piii{2 * MAX_AXES}qP")
 
 def _widened(name: str) -> str:
     if name not in _WIDER and name not in (dtype.name for dtype in DTYPES):
-        raise Error(f"an array of {name} is not supported; convert it to float64 or an integer")
+        raise Error(f"an array of {name} is not supported; convert it to float64 or complex128")
     return _WIDER.get(name, name)
 
 
@@ -56,7 +57,9 @@ class Kind:
             if np.ma.is_masked(array):
                 raise Error("a masked array has no values under its mask; pass .filled(np.nan)")
             array = np.asarray(array)
-        return self._retyped(array if array.flags.aligned else array.copy())
+        # A complex field of a record may be aligned, and yet a fraction of an element apart.
+        is_usable = array.flags.aligned and not any(s % (array.itemsize or 1) for s in array.strides)
+        return self._retyped(array if is_usable else array.copy())
 
     def _retyped(self, array: Any) -> Any:
         if array.dtype in _CODES:
@@ -125,14 +128,14 @@ class Torch(Kind):
         self.dtypes = [getattr(self.torch, dtype.name, None) for dtype in DTYPES]
 
     def layout(self, array: Any) -> Any:
-        if array.layout != self.torch.strided or array.is_neg():
+        if array.layout != self.torch.strided or array.is_neg() or array.is_conj():
             return None
         return self, array.data_ptr(), array.shape, array.stride(), array.dtype
 
     def prepare(self, array: Any) -> Any:
         if array.layout != self.torch.strided:
             raise Error("a sparse tensor is not supported; pass .to_dense()")
-        array = array.resolve_neg()
+        array = array.resolve_neg().resolve_conj()
         if array.dtype in self.dtypes:
             return array
         wide = array.to(getattr(self.torch, _widened(str(array.dtype).removeprefix("torch."))))

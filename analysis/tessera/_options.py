@@ -30,7 +30,7 @@ CHOICES = {
     "mode": "log sin cos tan",
     "pairs": "all zip",
 }
-DTYPE_NAMES = ("u8", "u16", "i32", "i64", "f32", "f64")
+DTYPE_NAMES = ("u8", "u16", "i32", "i64", "f32", "f64", "c64", "c128")
 
 
 def count(name: str, value: Any) -> int:
@@ -51,6 +51,11 @@ def shape(name: str, sizes: Sequence[int]) -> Any:
     if len(sizes) > _structs.MAX_AXES:
         raise Error(f"{name}: an array has at most {_structs.MAX_AXES} axes")
     return _structs.Shape(len(sizes), tuple(count(name, size) for size in sizes))
+
+
+def factor(value: Any) -> Any:
+    number = complex(value)
+    return _structs.Complex(number.real, number.imag)
 
 
 def _choice(name: str, value: Any, words: list[str]) -> int:
@@ -94,6 +99,7 @@ _BY_TYPE: dict[Any, Any] = {
     c_char_p: text,
     c_bool: lambda _, value: bool(value),
     c_double: lambda _, value: float(value),
+    _structs.Complex: lambda _, value: factor(value),
 }
 
 

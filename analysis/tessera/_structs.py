@@ -56,6 +56,7 @@ HistoryView = _struct(
     width=c_int64,
     stride=c_int64,
 )
+Complex = _struct("ts_complex", real=c_double, imag=c_double)
 Shape = _struct("ts_shape", axes=c_int, size=c_int64 * MAX_AXES)
 Range = _struct("ts_range", start=c_int64, count=c_int64)
 Box = _struct("ts_box", axes=c_int, range=Range * MAX_AXES)

@@ -38,17 +38,17 @@ def add(a: Operand, b: Operand, **common: Unpack[Common]) -> Any:
         return call.run("ts_add", call.operand(a), call.operand(b), call.fixed_options())
 
 
-def scale(a: Operand, by: float, **common: Unpack[Common]) -> Any:
+def scale(a: Operand, by: complex, **common: Unpack[Common]) -> Any:
     """by * a."""
     with Call(common, a) as call:
-        return call.run("ts_scale", call.operand(a), float(by), call.fixed_options())
+        return call.run("ts_scale", call.operand(a), _options.factor(by), call.fixed_options())
 
 
-def axpy(x: Operand, y: Operand, alpha: float, **common: Unpack[Common]) -> Any:
+def axpy(x: Operand, y: Operand, alpha: complex, **common: Unpack[Common]) -> Any:
     """alpha * x + y."""
     with Call(common, x, y) as call:
         return call.run(
-            "ts_axpy", call.operand(x), call.operand(y), float(alpha), call.fixed_options()
+            "ts_axpy", call.operand(x), call.operand(y), _options.factor(alpha), call.fixed_options()
         )
 
 

@@ -41,7 +41,7 @@ TS_REDUCERS(DEFINE_REDUCER)
 template <typename R> static __device__ typename R::Element load(const typename R::Element *x) {
     if constexpr (std::is_same_v<R, pi>)
         return 0;
-    else if constexpr (sizeof *x <= 8)
+    else if constexpr (std::is_arithmetic_v<typename R::Element> && sizeof *x <= 8)
         return __ldcs(x);
     else
         return *x;

@@ -73,7 +73,7 @@ static void queue_digest(ts_queue *queue, const ts_shape *shape, const ts_view *
     int64_t across = ts_min(ts_cuda_blocks(part->box.range[1].count), MOST_BLOCKS / down);
     ts_cuda_launch(ts_real_is_single(part->dtype) ? digest_box<float> : digest_box<double>,
                    {dim3((unsigned)across, (unsigned)down)}, queue, "taking a digest",
-                   shape->size[1], *part, digest);
+                   shape->size[1] * ts_dtype_parts(part->dtype), ts_survey_as_reals(part), digest);
 }
 
 const ts_survey_kernels ts_cuda_survey = {queue_survey, queue_digest};

@@ -158,7 +158,9 @@ void ts_cuda_long_stencil(ts_queue *queue, const ts_image_pass *pass) {
     case TS_F32: return launch<float>(queue, pass);
     case TS_I32: /* these two are converted to f64 before the first pass */
     case TS_I64:
-    case TS_F64: break;
+    case TS_F64:
+    case TS_C64:
+    case TS_C128: break;
     }
     launch<double>(queue, pass);
 }

@@ -136,7 +136,9 @@ bool ts_cuda_small_stencil(ts_queue *queue, const ts_image_pass *pass) {
     case TS_F32: return launch_typed<float>(queue, pass);
     case TS_I32: /* these two are converted to f64 before the first pass */
     case TS_I64:
-    case TS_F64: break;
+    case TS_F64:
+    case TS_C64:
+    case TS_C128: break;
     }
     return launch_typed<double>(queue, pass);
 }

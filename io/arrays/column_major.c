@@ -31,7 +31,8 @@ static void transpose_tile(char *to, int64_t to_pitch, const char *from, int64_t
     case 1: copy_tile(to, to_pitch, from, from_pitch, rows, columns, 1); break;
     case 2: copy_tile(to, to_pitch, from, from_pitch, rows, columns, 2); break;
     case 4: copy_tile(to, to_pitch, from, from_pitch, rows, columns, 4); break;
-    default: copy_tile(to, to_pitch, from, from_pitch, rows, columns, 8); break;
+    case 8: copy_tile(to, to_pitch, from, from_pitch, rows, columns, 8); break;
+    default: copy_tile(to, to_pitch, from, from_pitch, rows, columns, 16); break;
     }
 }
 

@@ -11,7 +11,7 @@
 #include "io/text/decoder.h"
 #include "io/text/encoder.h"
 
-typedef enum { GENERAL, SYMMETRIC, SKEW } symmetry;
+typedef enum { GENERAL, SYMMETRIC, SKEW, HERMITIAN } symmetry;
 
 typedef struct {
     bool has_coordinates, is_pattern;
@@ -36,26 +36,25 @@ static ts_status refuse_word(const ts_lines *lines, ts_cell word, const char *ch
 }
 
 static ts_status parse_field(matrix *self, const ts_lines *lines, ts_cell field) {
-    if (ts_cell_is(field, "complex"))
-        return ts_lines_fail(
-            lines, "the matrix is complex; save its real and imaginary parts as two files");
     self->is_pattern = self->has_coordinates && ts_cell_is(field, "pattern");
-    self->dtype =
-        ts_cell_is(field, "integer") || ts_cell_is(field, "unsigned-integer") ? TS_I64 : TS_F64;
-    if (self->is_pattern || self->dtype == TS_I64 || ts_cell_is(field, "real") ||
+    self->dtype = ts_cell_is(field, "integer") || ts_cell_is(field, "unsigned-integer") ? TS_I64
+                  : ts_cell_is(field, "complex") ? TS_C128 : TS_F64;
+    if (self->is_pattern || self->dtype != TS_F64 || ts_cell_is(field, "real") ||
         ts_cell_is(field, "double"))
         return TS_OK;
     return refuse_word(lines, field,
-                       self->has_coordinates ? "real, integer or pattern" : "real or integer");
+                       self->has_coordinates ? "real, complex, integer or pattern" : "real, complex or integer");
 }
 
 static ts_status parse_symmetry(matrix *self, const ts_lines *lines, ts_cell word) {
-    if (ts_cell_is(word, "symmetric") || ts_cell_is(word, "hermitian"))
+    if (ts_cell_is(word, "symmetric"))
         self->symmetry = SYMMETRIC;
+    else if (ts_cell_is(word, "hermitian"))
+        self->symmetry = HERMITIAN;
     else if (ts_cell_is(word, "skew-symmetric"))
         self->symmetry = SKEW;
     else if (!ts_cell_is(word, "general"))
-        return refuse_word(lines, word, "general, symmetric or skew-symmetric");
+        return refuse_word(lines, word, "general, symmetric, skew-symmetric or hermitian");
     return TS_OK;
 }
 
@@ -99,7 +98,7 @@ static ts_status parse_sizes(matrix *self, ts_lines *lines) {
 }
 
 static int cells_per_entry(const matrix *self) {
-    return self->is_pattern ? 2 : self->has_coordinates ? 3 : 1;
+    return self->is_pattern ? 2 : 2 * self->has_coordinates + ts_dtype_parts(self->dtype);
 }
 
 static int64_t array_entries(const matrix *self) {
@@ -144,28 +143,35 @@ static ts_status parse_index(const ts_lines *lines, ts_cell cell, const char *ax
     return TS_OK;
 }
 
-static ts_status parse_entry(matrix *self, const ts_lines *lines, ts_number *value) {
-    ts_cell cells[3];
+static ts_status parse_entry(matrix *self, const ts_lines *lines, ts_number value[2]) {
+    int parts = ts_dtype_parts(self->dtype);
+    ts_cell cells[4];
     int count = ts_cells_split(lines->text, cells, TS_LENGTH(cells));
     if (count != cells_per_entry(self))
-        return ts_lines_fail(lines, "it has %d field%s, but by the banner an entry is %s", count,
+        return ts_lines_fail(lines, "it has %d field%s, but by the banner an entry is %s%s", count,
                              ts_text_plural(count),
                              self->is_pattern        ? "a row and a column"
                              : self->has_coordinates ? "a row, a column and a value"
-                                                     : "one value");
+                                                     : "one value",
+parts == 2 ? ", with its real and its imaginary part" : "");
     ts_status status = TS_OK;
     if (self->has_coordinates)
         status = parse_index(lines, cells[0], "row", self->rows, &self->row);
     if (self->has_coordinates && !status)
         status = parse_index(lines, cells[1], "column", self->columns, &self->column);
     value->real = 1;
-    return status || self->is_pattern
-               ? status
-               : ts_decoder_number(lines, cells[count - 1], self->dtype, value);
+    for (int part = 0; !status && !self->is_pattern && part < parts; part++)
+        status = ts_decoder_number(lines, cells[count - parts + part], ts_dtype_part(self->dtype), &value[part]);
+    return status;
+}
+
+/* Where a part of an element lies among the spool's numbers. */
+static int64_t index_of(const matrix *self, int64_t row, int64_t column, int part) {
+    return (row * self->columns + column) * ts_dtype_parts(self->dtype) + part;
 }
 
 /* Either triangle may be the one listed. With both, mirroring would count entries twice. */
-static ts_status add_mirror_image(matrix *self, const ts_lines *lines, ts_number value,
+static ts_status add_mirror_image(matrix *self, const ts_lines *lines, ts_number value, int part,
                                   ts_spool *spool) {
     bool is_above = self->row < self->column;
     self->triangle_line[is_above] = lines->number;
@@ -174,15 +180,16 @@ static ts_status add_mirror_image(matrix *self, const ts_lines *lines, ts_number
                              "this entry and that of line %" PRId64 " are on opposite sides of "
                              "the diagonal; list one triangle, or declare the matrix general",
                              self->triangle_line[!is_above]);
-    if (self->symmetry == SKEW && self->dtype == TS_F64)
+    bool negates = self->symmetry == SKEW || (self->symmetry == HERMITIAN && part == 1);
+    if (negates && ts_dtype_is_float(self->dtype))
         value.real = 0 - value.real;
-    else if (self->symmetry == SKEW && __builtin_sub_overflow(0, value.integer, &value.integer))
+    else if (negates && __builtin_sub_overflow(0, value.integer, &value.integer))
         return ts_lines_fail(lines,
                              "i64 cannot hold this entry's negative; declare the values real");
-    return ts_spool_add(spool, self->column * self->columns + self->row, value);
+    return ts_spool_add(spool, index_of(self, self->column, self->row, part), value);
 }
 
-static ts_status place_entry(matrix *self, const ts_lines *lines, ts_number value,
+static ts_status place_entry(matrix *self, const ts_lines *lines, ts_number value, int part,
                              ts_spool *spool) {
     if (is_plain_array(self))
         return ts_spool_append(spool, value);
@@ -190,9 +197,9 @@ static ts_status place_entry(matrix *self, const ts_lines *lines, ts_number valu
     if (self->symmetry == SKEW && self->row == self->column && !is_zero)
         return ts_lines_fail(lines, "a skew-symmetric matrix has zeros on its diagonal; remove the "
                                     "entry, or declare the matrix general");
-    ts_status status = ts_spool_add(spool, self->row * self->columns + self->column, value);
+    ts_status status = ts_spool_add(spool, index_of(self, self->row, self->column, part), value);
     if (!status && self->symmetry != GENERAL && self->row != self->column)
-        status = add_mirror_image(self, lines, value, spool);
+        status = add_mirror_image(self, lines, value, part, spool);
     return status;
 }
 
@@ -212,10 +219,10 @@ static ts_status decode(void *state, ts_lines *lines, ts_spool *spool) {
                                  "there are more entries than the %" PRId64 " that line %" PRId64
                                  " calls for; correct the sizes or the banner",
                                  self->entries, self->size_line);
-        ts_number value;
-        ts_status status = parse_entry(self, lines, &value);
-        if (!status)
-            status = place_entry(self, lines, value, spool);
+        ts_number value[2];
+        ts_status status = parse_entry(self, lines, value);
+        for (int part = 0; !status && part < ts_dtype_parts(self->dtype); part++)
+            status = place_entry(self, lines, value[part], part, spool);
         if (status)
             return status;
         if (!self->has_coordinates)
@@ -236,9 +243,9 @@ static ts_status open_mtx(const ts_input_file *input, ts_reader **reader) {
 static ts_status encode(const ts_output_file *file, ts_reader *array, FILE *to) {
     const ts_shape *shape = &file->shape;
     fprintf(to, "%%%%MatrixMarket matrix array %s general\n%" PRId64 " %" PRId64 "\n",
-            ts_dtype_is_float(file->dtype) ? "real" : "integer",
+            ts_dtype_is_complex(file->dtype) ? "complex" : ts_dtype_is_float(file->dtype) ? "real" : "integer",
             shape->axes > 0 ? shape->size[0] : 1, shape->axes > 1 ? shape->size[1] : 1);
-    return ts_encoder_print(file, ts_column_major_reader(array), 1, ' ', false, to);
+    return ts_encoder_print(file, ts_column_major_reader(array), ts_dtype_parts(file->dtype), ' ', false, to);
 }
 
-const ts_format ts_mtx_format = {.extensions = "mtx", .open = open_mtx, .encode = encode};
+const ts_format ts_mtx_format = {.extensions = "mtx", .holds_complex = true, .open = open_mtx, .encode = encode};

@@ -19,6 +19,7 @@
 #include "io/files/signature.h"
 
 static const char MAGIC[] = "\223NUMPY";
+static const char KIND_LETTERS[] = "uifc"; /* by ts_number_kind */
 static const char HOST_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>';
 enum { MAGIC_BYTES = sizeof MAGIC - 1, LENGTH_AT = MAGIC_BYTES + 2, LONGEST_HEADER = 1 << 20 };
 
@@ -58,7 +59,7 @@ static bool take_string(header *self, ts_text *string) {
 static ts_status refuse_type(const header *self, const char *type, char kind) {
     const char *cause = "is not read; save array.astype('f8') instead";
     if (kind == 'c')
-        cause = "is complex; save its .real and .imag as two arrays";
+        cause = "is not read; save array.astype('c16') instead";
     else if (kind == 'O')
         cause = "holds pickled Python objects; save an array of numbers";
     else if (kind == 'S' || kind == 'U')
@@ -76,11 +77,11 @@ static ts_status parse_type(header *self) {
         return damaged(self);
     char order = *type.text;
     const char *code = type.text + (strchr("<>|=", order) != NULL);
-    if (strlen(code) != 2 || !strstr("b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8", code) ||
-        strchr(code, ' '))
+    if (ts_choice_position(code, "b1|i1|i2|i4|i8|u1|u2|u4|u8|f2|f4|f8|c8|c16") < 0)
         return refuse_type(self, type.text, *code);
-    self->encoding.kind = *code == 'f' ? TS_FLOATING : *code == 'i' ? TS_SIGNED : TS_UNSIGNED;
-    self->encoding.size = code[1] - '0';
+    const char *letter = strchr(KIND_LETTERS, *code);
+    self->encoding.kind = letter ? (ts_number_kind)(letter - KIND_LETTERS) : TS_UNSIGNED;
+    self->encoding.size = (int)strtol(code + 1, NULL, 10);
     self->encoding.swapped =
         self->encoding.size > 1 && (order == '<' || order == '>') && order != HOST_ORDER;
     return TS_OK;
@@ -206,9 +207,7 @@ static char *dictionary_of(const ts_output_file *output) {
     ts_encoding encoding = ts_encoding_of(output->dtype);
     return ts_sprintf("{'descr': '%c%c%d', 'fortran_order': False, 'shape': (%s%s), }",
                       encoding.size == 1 ? '|' : HOST_ORDER,
-                      encoding.kind == TS_FLOATING ? 'f'
-                      : encoding.kind == TS_SIGNED ? 'i'
-                                                   : 'u',
+                      KIND_LETTERS[encoding.kind],
                       encoding.size, sizes.text, output->shape.axes == 1 ? "," : "");
 }
 
@@ -228,4 +227,4 @@ static ts_status lay_out(const ts_output_file *output, int64_t *offset) {
     return ts_file_finish(file, output->name, TS_OK);
 }
 
-const ts_format ts_npy_format = {.extensions = "npy", .open = open_npy, .lay_out = lay_out};
+const ts_format ts_npy_format = {.extensions = "npy", .holds_complex = true, .open = open_npy, .lay_out = lay_out};

@@ -56,7 +56,8 @@ ts_status ts_spool_move(ts_spool *spool, ts_range elements, void *buffer, bool w
 }
 
 static ts_status move_values(ts_spool *spool, int64_t first, int64_t count, bool writing) {
-    return ts_spool_move(spool, (ts_range){first, count}, spool->values, writing);
+    const int64_t size = sizeof(ts_number);
+    return outcome(spool, ts_raw_move(spool->array.descriptor, spool->values, count * size, first * size, writing));
 }
 
 static ts_status set_size(const ts_spool *spool) {
@@ -169,7 +170,7 @@ static ts_status apply_additions(ts_spool *spool, const addition *additions, int
         ts_number *sum = &spool->values[additions[a].index - first], term = additions[a].value;
         if (sum->integer == 0) /* so that -0 keeps its sign */
             *sum = term;
-        else if (spool->dtype == TS_F64)
+        else if (ts_dtype_is_float(spool->dtype))
             sum->real += term.real;
         else if (__builtin_add_overflow(sum->integer, term.integer, &sum->integer))
             status = ts_fail(
@@ -211,15 +212,15 @@ static ts_status flush(ts_spool *spool) {
 }
 
 static ts_status copy_to_all(ts_spool *spool) {
-    int64_t elements = ts_shape_elements(&spool->array.shape);
+    int descriptor = spool->array.descriptor;
     ts_status status = TS_OK;
-    for (int64_t first = 0; first < elements; first += BATCH) {
-        int64_t count = ts_min(BATCH, elements - first);
+    for (int64_t first = 0; first < spool->bytes; first += sizeof spool->values) {
+        int64_t bytes = ts_min(sizeof spool->values, spool->bytes - first);
         if (!status && ts_comm_rank() == 0)
-            status = move_values(spool, first, count, false);
-        ts_comm_broadcast(spool->values, (int)(count * spool->array.element_size));
+            status = outcome(spool, ts_raw_move(descriptor, spool->values, bytes, first, false));
+        ts_comm_broadcast(spool->values, (int)bytes);
         if (!status && ts_comm_rank() != 0)
-            status = move_values(spool, first, count, true);
+            status = outcome(spool, ts_raw_move(descriptor, spool->values, bytes, first, true));
     }
     return ts_comm_agree(status);
 }

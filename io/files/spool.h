@@ -7,7 +7,7 @@
 
 #include "io/format.h"
 
-/* One element of a spool of i64 or f64. */
+/* One element of a spool of i64 or f64, or one part of an element of c128. */
 typedef union {
     int64_t integer;
     double real;
@@ -24,8 +24,7 @@ ts_dtype ts_spool_dtype(const ts_spool *spool);
 /* Rank 0. Writes a run of elements of any type, or reads it back. */
 ts_status ts_spool_move(ts_spool *spool, ts_range elements, void *buffer, bool writing);
 
-/* Rank 0. A spool of i64 or f64 may instead be filled either in order, or by adding to elements in
- * any order. Writes are batched, so a failure may be that of an earlier call. */
+/* Rank 0. A spool of those numbers may instead be filled either in order, or by adding to them in any order. `index` counts numbers. Writes are batched, so a failure may be that of an earlier call. */
 ts_status ts_spool_append(ts_spool *spool, ts_number value);
 ts_status ts_spool_add(ts_spool *spool, int64_t index, ts_number value);
 

@@ -11,7 +11,7 @@
 
 #include "core/json.h"
 #include "io/files/file.h"
-#include "io/hdf5/h5_library.h"
+#include "io/hdf5/h5_complex.h"
 #include "io/hdf5/matlab.h"
 #include "io/hdf5/netcdf.h"
 
@@ -137,7 +137,7 @@ static const char *objection_to(hid_t object) {
     if (ts_netcdf_is_bare_dimension(object))
         return "is a dimension without values";
     if (class_of(object) == H5T_COMPOUND)
-        return "is complex or of another compound type, which Tessera does not support";
+        return ts_h5_is_complex(object) ? NULL : "is of a compound type that is not a complex number; save one field of it";
     return is_numeric(object) ? NULL : "is of a type that holds neither integers nor reals";
 }
 

@@ -7,6 +7,7 @@
 
 const ts_format ts_h5_format = {
     .extensions = "h5|hdf5|hdf|he5",
+    .holds_complex = true,
     .open = ts_h5_open,
     .lay_out = ts_h5_lay_out,
     .seal = ts_h5_seal,
@@ -110,8 +111,10 @@ hid_t ts_h5_native_type(ts_dtype dtype) {
     case TS_U16: return H5T_NATIVE_UINT16;
     case TS_I32: return H5T_NATIVE_INT32;
     case TS_I64: return H5T_NATIVE_INT64;
-    case TS_F32: return H5T_NATIVE_FLOAT;
-    case TS_F64: break;
+    case TS_F32:
+    case TS_C64: return H5T_NATIVE_FLOAT;
+    case TS_F64:
+    case TS_C128: break;
     }
     return H5T_NATIVE_DOUBLE;
 }

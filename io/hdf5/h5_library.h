@@ -23,6 +23,7 @@ hid_t ts_h5_open_path(const char *path, unsigned mode, bool through_mpi);
 hid_t ts_h5_create_file(const char *path, hsize_t alignment);
 
 /* The library's predefined type for the host's own form of an element type. */
+/* For a complex type, that of its parts. */
 hid_t ts_h5_native_type(ts_dtype dtype);
 
 /* UTF-8 of any length. The caller releases it. */

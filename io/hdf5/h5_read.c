@@ -15,6 +15,7 @@
 #include "io/hdf5/netcdf.h"
 #include "runtime/comm.h"
 #include "runtime/log.h"
+#include "io/hdf5/h5_complex.h"
 
 enum {
     CACHED_CHUNKS = 2,
@@ -203,6 +204,16 @@ static bool choose_encoding(h5_reader *self) {
     return as_stored;
 }
 
+static bool choose_complex_encoding(h5_reader *self) {
+    ts_dtype dtype;
+    self->memory_type = ts_h5_complex_memory_type(self->dataset, &dtype);
+    self->reader.encoding = ts_encoding_of(dtype);
+    hid_t stored = H5Dget_type(self->dataset);
+    bool as_stored = H5Tequal(stored, self->memory_type) > 0;
+    ts_h5_release(stored);
+    return as_stored;
+}
+
 /* A chunk is decompressed whole, so the cache must hold one while its pieces are read. Its size is
  * fixed when a dataset is first opened. */
 static ts_status adopt_chunks(h5_reader *self, hid_t creation, const ts_input_file *input) {
@@ -263,7 +274,7 @@ static ts_status open_dataset(h5_reader *self, const ts_input_file *input) {
         status = ts_h5_storage_open(self->dataset, self->name, input, &self->storage);
     if (status)
         return status;
-    bool as_stored = choose_encoding(self);
+    bool as_stored = ts_h5_is_complex(self->dataset) ? choose_complex_encoding(self) : choose_encoding(self);
     hid_t creation = H5Dget_create_plist(self->dataset);
     H5D_layout_t layout = H5Pget_layout(creation);
     bool through_mpi = input->io == TS_IO_MPI && suits_mpi(self, layout, input->path);
@@ -293,6 +304,13 @@ static ts_status open_stored(const ts_input_file *input, ts_reader **reader, ts_
         return status;
     if (ts_matlab_is_variable(self->dataset))
         return ts_matlab_adapt(self->dataset, self->name, reader);
+    if (self->reader.encoding.kind == TS_COMPLEX && has_holes(self))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: some of its complex elements were never written, and it has no fill "
+                       "value for them",
+                       self->name);
+    if (self->reader.encoding.kind == TS_COMPLEX)
+        return input->options.as_stored ? TS_OK : ts_h5_complex_require_plain(self->dataset, self->name);
     if (has_holes(self))
         packing->mask = mask_of_holes(self);
     return input->options.as_stored

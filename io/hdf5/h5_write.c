@@ -3,7 +3,7 @@
  * through parallel HDF5, whose ranks wait for each other for ever once the disk fails one. */
 #include <math.h>
 
-#include "io/hdf5/h5_library.h"
+#include "io/hdf5/h5_complex.h"
 
 static ts_status failure(const char *name) {
     return ts_fail(TS_FAILED, "cannot write %s: %s", name, ts_h5_cause());
@@ -25,11 +25,13 @@ bool ts_h5_create_array(hid_t group, const char *name, const ts_shape *shape, ts
     hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
-    hid_t dataset = H5Dcreate2(group, name, ts_h5_native_type(dtype), space, H5P_DEFAULT, creation,
+    hid_t type = ts_h5_element_type(dtype);
+    hid_t dataset = H5Dcreate2(group, name, type, space, H5P_DEFAULT, creation,
                                H5P_DEFAULT);
     if (dataset >= 0)
         *offset = ts_shape_elements(shape) ? (int64_t)H5Dget_offset(dataset) : 0;
     ts_h5_release(dataset);
+    ts_h5_release(type);
     ts_h5_release(creation);
     ts_h5_release(space);
     return dataset >= 0;

@@ -33,19 +33,9 @@ bool ts_matlab_is_internal(const char *name) {
     return ts_choice_position(name, "#refs#|#subsystem#") >= 0;
 }
 
-static bool is_complex(hid_t object) {
-    hid_t type = H5Iget_type(object) == H5I_DATASET ? H5Dget_type(object) : -1;
-    bool is_pair = type >= 0 && H5Tget_class(type) == H5T_COMPOUND;
-    ts_h5_release(type);
-    return is_pair;
-}
-
 ts_status ts_matlab_require_readable(hid_t object, const char *path) {
     if (ts_h5_has_attribute(object, SPARSE))
         return ts_fail(TS_BAD_INPUT, "%s is sparse; save full() of it, or write it as .mtx", path);
-    if (ts_matlab_is_numeric(object) && is_complex(object))
-        return ts_fail(TS_BAD_INPUT, "%s is complex; save real() and imag() of it as two arrays",
-                       path);
     if (ts_matlab_is_numeric(object))
         return TS_OK;
     char *class = ts_h5_text_attribute(object, CLASS);

@@ -7,7 +7,7 @@
 
 typedef struct {
     ts_shape shape;
-    ts_dtype dtype;    /* i64 or f64 */
+    ts_dtype dtype;    /* i64, f64 or c128 */
     bool column_major; /* the order of the elements in the spool */
     bool has_rounded;  /* f64 does not hold one of its integers */
 } ts_contents;

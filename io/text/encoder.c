@@ -61,13 +61,14 @@ ts_status ts_encoder_print(const ts_output_file *file, ts_reader *array, int64_t
     ts_shape no_grain = ts_shape_ones(whole.axes);
     ts_tiling batches = ts_tiling_make(&whole, &no_grain, BATCH);
     void *elements = ts_calloc(batches.elements, ts_dtype_size(file->dtype));
-    numeral *numerals = ts_calloc(batches.elements, sizeof *numerals);
+    int parts = ts_dtype_parts(file->dtype);
+    numeral *numerals = ts_calloc(batches.elements * parts, sizeof *numerals);
     ts_status status = TS_OK;
     for (int64_t batch = 0, printed = 0; !status && batch < batches.count; batch++) {
         ts_box box = ts_tiling_tile(&batches, batch);
         status = array->read(array, &box, elements);
-        int64_t count = status ? 0 : ts_box_elements(&box);
-        spell_all(numerals, elements, file->dtype, count);
+        int64_t count = status ? 0 : ts_box_elements(&box) * parts;
+        spell_all(numerals, elements, ts_dtype_part(file->dtype), count);
         for (int64_t index = 0; index < count; index++) {
             fputs_unlocked(numerals[index].text, to);
             if (is_table && printed == 0 && is_ambiguous(numerals, ts_min(per_line, count)))

@@ -205,6 +205,7 @@ ts_status ts_option_set(const ts_option_entry *entry, ts_request *request, const
     case TS_OPTION_COUNT:
         return ts_parse_integer(subject, text, option->least, option->most, field);
     case TS_OPTION_REAL: return set_real(option, subject, text, field);
+    case TS_OPTION_COMPLEX: return ts_parse_complex(subject, text, field);
     case TS_OPTION_SHAPE: return ts_parse_shape(subject, text, field);
     case TS_OPTION_CHOICE: return ts_parse_choice(subject, text, option->argument, field);
     case TS_OPTION_SIZE: break;

@@ -13,9 +13,9 @@ static void copy_tile(void *context, const ts_device *device, const ts_box *box,
 }
 
 /* Within half a step of the type, or at the end of an integer's range. */
-static long double expect_copy(const void *context, const long double *operands, double *bound) {
+static long double expect_copy(const void *context, const ts_exact *operands, int part, double *bound) {
     ts_dtype dtype = *(const ts_dtype *)context;
-    long double value = operands[0];
+    long double value = operands[0].part[part];
     if (ts_dtype_is_float(dtype)) {
         *bound = ts_real_is_single(dtype)
                      ? fmax((double)fabsl(value) * FLT_EPSILON, FLT_TRUE_MIN) / 2
@@ -38,12 +38,12 @@ static ts_status run_convert(ts_run *run, const void *arguments) {
         run, &(ts_elementwise){.dtype = dtype,
                                .kernel = copy_tile,
                                .expect = expect_copy,
-                               .check_dtype = ts_dtype_is_float(dtype) ? TS_F64 : own,
+                               .check_dtype = ts_dtype_is_complex(dtype) ? TS_C128 : ts_dtype_is_float(dtype) ? TS_F64 : own,
                                .context = &dtype});
 }
 
 ts_status ts_convert(ts_context *context, const ts_array *a, const ts_options *options,
                      ts_array *result) {
     return ts_run_operation(context, &(ts_operation){"convert", run_convert, NULL, options, result,
-                                                     .operands = {{"A", a}}});
+                                                     .operands = {{"A", a}}, .takes_complex = true});
 }

@@ -12,24 +12,29 @@ typedef struct {
     void *operands[TS_STREAM_MAX_SOURCES];
 } checker;
 
-static long double exact_element(const void *array, ts_dtype dtype, int64_t index) {
-    return ts_dtype_is_float(dtype) ? (long double)ts_element_real(array, dtype, index)
-                                    : (long double)ts_element_integer(array, dtype, index);
+static ts_exact exact_element(const void *array, ts_dtype dtype, int64_t index) {
+    if (!ts_dtype_is_float(dtype))
+        return (ts_exact){{(long double)ts_element_integer(array, dtype, index), 0}};
+    ts_complex value = ts_element_complex(array, dtype, index);
+    return (ts_exact){{value.real, value.imag}};
 }
 
-static void compare(const checker *self, int64_t index, long double found, ts_check *check) {
+static void compare(const checker *self, int64_t index, ts_exact element, ts_check *check) {
     const ts_elementwise *operation = self->operation;
-    long double operands[TS_STREAM_MAX_SOURCES];
+    ts_exact operands[TS_STREAM_MAX_SOURCES];
     for (int s = 0; s < self->run->source_count; s++)
         operands[s] = exact_element(self->operands[s], operation->check_dtype, index);
-    double bound;
-    long double expected = operation->expect(operation->context, operands, &bound);
-    /* An expected NaN must be NaN, and a value that overflows the type must be that infinity. */
-    double stored = operation->dtype == TS_F32 ? (float)expected : (double)expected;
-    if (isfinite(stored))
-        ts_check_add(check, (double)fabsl(found - expected), bound);
-    else
-        ts_check_add(check, found == stored || (isnan(found) && isnan(stored)) ? 0 : INFINITY, 0);
+    for (int part = 0; part < ts_dtype_parts(operation->dtype); part++) {
+        double bound;
+        long double expected = operation->expect(operation->context, operands, part, &bound);
+        long double found = element.part[part];
+        /* An expected NaN must be NaN, and a value that overflows the type must be that infinity. */
+        double stored = ts_real_is_single(operation->dtype) ? (float)expected : (double)expected;
+        if (isfinite(stored))
+            ts_check_add(check, (double)fabsl(found - expected), bound);
+        else
+            ts_check_add(check, found == stored || (isnan(found) && isnan(stored)) ? 0 : INFINITY, 0);
+    }
 }
 
 static void check_piece(checker *self, const ts_box *piece, const ts_box *slab,
@@ -66,7 +71,7 @@ static void check_slab(void *context, const ts_box *slab, const void *result) {
 
 static ts_status prepare_check(checker *self) {
     ts_device *device = self->run->engine.device;
-    self->capacity = device->budget.slab / ts_dtype_size(TS_F64);
+    self->capacity = device->budget.slab / ts_dtype_size(TS_C128);
     ts_status status = TS_OK;
     for (int s = 0; s < self->run->source_count; s++)
         self->operands[s] = ts_device_alloc(device, TS_MEMORY_HOST, device->budget.slab, &status);

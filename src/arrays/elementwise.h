@@ -5,14 +5,19 @@
 #include "patterns/run.h"
 #include "patterns/stream.h"
 
+/* An element of any type. */
+typedef struct {
+    long double part[2];
+} ts_exact;
+
 typedef struct {
     ts_dtype dtype;
     void (*kernel)(void *context, const ts_device *device, const ts_box *box, void *const *inputs,
                    void *output);
 
-    /* For --check, by plain host code: the right value, given the operands' in `check_dtype`,
-     * and how far from it the result may lie. */
-    long double (*expect)(const void *context, const long double *operands, double *bound);
+    /* For --check, by plain host code: the right value of the real (0) or imaginary (1) part, given
+     * the operands' in `check_dtype`, and how far from it the result may lie. */
+    long double (*expect)(const void *context, const ts_exact *operands, int part, double *bound);
     ts_dtype check_dtype;
     void *context;
 } ts_elementwise;

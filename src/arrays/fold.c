@@ -21,17 +21,25 @@ static int reducer_for(ts_fold_op op, ts_skip skip, ts_dtype dtype, bool from_no
         [TS_I64] = {TS_REDUCER_sum_i64, TS_REDUCER_sum_wide_nodes},
         [TS_F32] = {TS_REDUCER_sum_f32, TS_REDUCER_sum_f64},
         [TS_F64] = {TS_REDUCER_sum_f64, TS_REDUCER_sum_f64},
+        [TS_C64] = {TS_REDUCER_sum_c64, TS_REDUCER_sum_c128},
+        [TS_C128] = {TS_REDUCER_sum_c128, TS_REDUCER_sum_c128},
     };
-    static const int skipping[2][3] = {
-        {TS_REDUCER_kept_sum_f32, TS_REDUCER_kept_sum_f64, TS_REDUCER_kept_sum_nodes},
-        {TS_REDUCER_kept_least_f32, TS_REDUCER_kept_least_f64, TS_REDUCER_kept_least_nodes},
+    static const int skipping[3][3] = {
+        {TS_REDUCER_kept_sum_f64, TS_REDUCER_kept_sum_f32, TS_REDUCER_kept_sum_nodes},
+        {TS_REDUCER_kept_least_f64, TS_REDUCER_kept_least_f32, TS_REDUCER_kept_least_nodes},
+        {TS_REDUCER_kept_sum_c128, TS_REDUCER_kept_sum_c64, TS_REDUCER_kept_complex_nodes},
     };
+    static const int dot[TS_DTYPE_COUNT] = {[TS_F32] = TS_REDUCER_dot_f32,
+                                            [TS_F64] = TS_REDUCER_dot_f64,
+                                            [TS_C64] = TS_REDUCER_dot_c64,
+                                            [TS_C128] = TS_REDUCER_dot_c128};
     if (skip)
-        return skipping[ts_fold_is_extreme(op)][from_nodes ? 2 : dtype == TS_F64];
+        return skipping[ts_dtype_is_complex(dtype) ? 2 : ts_fold_is_extreme(op)]
+                       [from_nodes ? 2 : ts_real_is_single(dtype)];
     if (ts_fold_is_extreme(op))
         return least[dtype];
     if (op == TS_FOLD_DOT && !from_nodes)
-        return ts_real_is_single(dtype) ? TS_REDUCER_dot_f32 : TS_REDUCER_dot_f64;
+        return dot[dtype];
     if (op == TS_FOLD_PI && !from_nodes)
         return TS_REDUCER_pi;
     return sum[dtype][from_nodes];

@@ -10,6 +10,7 @@
 
 #include "core/missing.h"
 #include "runtime/backend.h"
+#include "core/complex.h"
 
 typedef enum {
     TS_FOLD_MIN, /* the first four are those of ts_reduce_op */
@@ -31,7 +32,7 @@ enum { TS_FOLD_NARROW_INNER = 16, TS_FOLD_NARROW_LEAF = 512, TS_FOLD_MOST_LANES 
 /* The settings of a whole reduction. */
 typedef struct {
     ts_fold_op op;
-    ts_skip skip; /* only of reals; a term that is left out counts as one past the end */
+    ts_skip skip; /* only of floats; a term that is left out counts as one past the end */
     ts_dtype dtype, result_dtype;
     int64_t length;      /* of the whole axis */
     int64_t leaf;        /* ts_fold_leaf of the whole array's inner extent */
@@ -80,23 +81,52 @@ typedef struct ts_fold_kernels {
 /* ---- Element-wise arithmetic on dense buffers. Each product and each sum is rounded, as in NumPy.
  */
 
-typedef enum { TS_LINEAR_ADD, TS_LINEAR_SCALE, TS_LINEAR_AXPY } ts_linear_op;
+typedef enum { TS_LINEAR_ADD, TS_LINEAR_SCALE, TS_LINEAR_AXPY, TS_LINEAR_AXPBY } ts_linear_op;
 
-/* x + y, factor x, or factor x + y. The buffers are aligned to 16 bytes. */
+/* x + y, alpha x, alpha x + y, or alpha x + beta y. The buffers are aligned to 16 bytes, and `to`
+ * may be one of the others. */
 typedef struct {
     ts_linear_op op;
-    ts_dtype dtype; /* f32 or f64 */
-    double factor;  /* a value of that type */
+    ts_dtype dtype;         /* of floats */
+    ts_complex alpha, beta; /* values of that type */
     int64_t count;
     const void *x, *y;
     void *to;
 } ts_linear;
 
+/* Real factors scale each part of a complex number by itself, so that an infinite part leaves the
+ * other as it is. Returns the same operation on reals then. */
+static inline ts_linear ts_linear_simplify(ts_linear linear) {
+    if (linear.alpha.imag == 0 && linear.beta.imag == 0) {
+        linear.count *= ts_dtype_parts(linear.dtype);
+        linear.dtype = ts_dtype_part(linear.dtype);
+    }
+    return linear;
+}
+
 /* For the host and the GPU, in the type of its arguments. It does not evaluate y for a scale. */
-#define TS_LINEAR_VALUE(op, factor, x, y)                                                          \
-    ((op) == TS_LINEAR_ADD     ? (x) + (y)                                                         \
-     : (op) == TS_LINEAR_SCALE ? (factor) * (x)                                                    \
-                               : (factor) * (x) + (y))
+#define TS_LINEAR_VALUE(op, alpha, x, beta, y) \
+    ((op) == TS_LINEAR_ADD ? (x) + (y) : (op) == TS_LINEAR_SCALE ? (alpha) * (x) : (op) == TS_LINEAR_AXPY ? (alpha) * (x) + (y) : (alpha) * (x) + (beta) * (y))
+
+/* Element `i` of an operation that has a complex factor. */
+#define TS_DEFINE_COMPLEX_LINEAR(Element, Real) \
+    TS_SHARED Element Element##_times(ts_complex factor, Element z) { \
+        Real real = (Real)factor.real, imag = (Real)factor.imag; \
+        Element product = {real * z.real - imag * z.imag, real * z.imag + imag * z.real}; \
+        return product; \
+    } \
+    TS_SHARED void Element##_linear(const ts_linear *linear, int64_t i) { \
+        Element sum = Element##_times(linear->alpha, ((const Element *)linear->x)[i]); \
+        if (linear->op != TS_LINEAR_SCALE) { \
+            Element y = ((const Element *)linear->y)[i]; \
+            y = linear->op == TS_LINEAR_AXPBY ? Element##_times(linear->beta, y) : y; \
+            sum.real += y.real; \
+            sum.imag += y.imag; \
+        } \
+        ((Element *)linear->to)[i] = sum; \
+    }
+TS_DEFINE_COMPLEX_LINEAR(ts_c64, float)
+TS_DEFINE_COMPLEX_LINEAR(ts_c128, double)
 
 typedef struct ts_elementwise_kernels {
     void (*linear)(ts_queue *queue, const ts_linear *linear);

@@ -27,7 +27,7 @@ static ts_status run_matvec(ts_run *run, const void *arguments) {
                        matrix->text, ts_text_shape(&matrix->shape).text, vector->text,
                        ts_text_shape(&vector->shape).text, length, transposed ? "rows" : "columns");
     ts_source_flatten(vector);
-    ts_status status = ts_run_real_dtype(run, &reduction.dtype);
+    ts_status status = ts_run_float_dtype(run, false, &reduction.dtype);
     reduction.result_dtype = reduction.dtype;
     return status ? status : ts_reducing_run(run, reduction, NULL);
 }
@@ -40,5 +40,5 @@ ts_status ts_matvec(ts_context *context, const ts_array *a, const ts_array *x,
                     const ts_matvec_options *options, ts_array *result) {
     ts_matvec_options given = options ? *options : ts_matvec_defaults();
     return ts_run_operation(context, &(ts_operation){"matvec", run_matvec, &given, &given.common,
-                                                     result, .operands = {{"A", a}, {"X", x}}});
+                                                     result, .operands = {{"A", a}, {"X", x}}, .takes_complex = true});
 }

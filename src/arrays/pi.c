@@ -25,7 +25,7 @@ static ts_status run_pi(ts_run *run, const void *arguments) {
     run->record.unit = "GFLOP/s";
     run->record.work = OPERATIONS_PER_INTERVAL * (double)intervals;
     double value;
-    ts_status status = ts_run_real_dtype(run, &reduction.result_dtype);
+    ts_status status = ts_run_float_dtype(run, false, &reduction.result_dtype);
     if (!status)
         status = ts_reducing_run(run, reduction, &value);
     if (!status && run->options.check && ts_comm_rank() == 0)

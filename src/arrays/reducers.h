@@ -16,6 +16,11 @@ typedef struct __attribute__((aligned(16))) {
     double value, count;
 } ts_kept;
 
+typedef struct {
+    ts_c128 value;
+    double count;
+} ts_kept_complex;
+
 #define TS_REDUCERS(X)                                                                             \
     X(sum_f32, float, double, PLAIN, REAL_SUM)                                                     \
     X(sum_f64, double, double, PLAIN, REAL_SUM)                                                    \
@@ -39,7 +44,14 @@ typedef struct __attribute__((aligned(16))) {
     X(kept_sum_nodes, ts_kept, ts_kept, PLAIN, KEPT_SUM)                                           \
     X(kept_least_f32, float, ts_kept, KEPT_MIRRORED, KEPT_LEAST)                                   \
     X(kept_least_f64, double, ts_kept, KEPT_MIRRORED, KEPT_LEAST)                                  \
-    X(kept_least_nodes, ts_kept, ts_kept, PLAIN, KEPT_LEAST)
+    X(kept_least_nodes, ts_kept, ts_kept, PLAIN, KEPT_LEAST) \
+    X(sum_c64, ts_c64, ts_c128, COMPLEX, COMPLEX_SUM) \
+    X(sum_c128, ts_c128, ts_c128, COMPLEX, COMPLEX_SUM) \
+    X(dot_c64, ts_c64, ts_c128, COMPLEX_WEIGHTED, COMPLEX_SUM) \
+    X(dot_c128, ts_c128, ts_c128, COMPLEX_WEIGHTED, COMPLEX_SUM) \
+    X(kept_sum_c64, ts_c64, ts_kept_complex, KEPT_COMPLEX, KEPT_COMPLEX_SUM) \
+    X(kept_sum_c128, ts_c128, ts_kept_complex, KEPT_COMPLEX, KEPT_COMPLEX_SUM) \
+    X(kept_complex_nodes, ts_kept_complex, ts_kept_complex, PLAIN, KEPT_COMPLEX_SUM)
 
 #define TS_REDUCER_POSITION(name, Element, Node, term, monoid) TS_REDUCER_##name,
 enum { TS_REDUCERS(TS_REDUCER_POSITION) TS_REDUCER_COUNT };
@@ -76,6 +88,16 @@ TS_SHARED ts_kept ts_kept_term(bool is_skipped, double value, double identity) {
     return ts_kept_of(is_skipped ? identity : value, is_skipped ? 0 : 1);
 }
 
+TS_SHARED ts_kept_complex ts_kept_complex_of(ts_c128 value, double count) {
+    ts_kept_complex node = {value, count};
+    return node;
+}
+
+TS_SHARED ts_kept_complex ts_kept_complex_term(ts_skip skip, ts_c128 value) {
+    bool is_skipped = ts_skips_double(skip, value.real) || ts_skips_double(skip, value.imag);
+    return ts_kept_complex_of(is_skipped ? ts_c128_of(-0.0, -0.0) : value, !is_skipped);
+}
+
 /* The term of the element `x`, at index l + j along the axis. j is an int, which vector units
  * convert to a real more readily than 64 bits. */
 #define TS_TERM_PLAIN(Element, c, x, l, j) (x)
@@ -88,6 +110,10 @@ TS_SHARED ts_kept ts_kept_term(bool is_skipped, double value, double identity) {
 #define TS_TERM_KEPT(Element, c, x, l, j) ts_kept_term(ts_skips_##Element((c).skip, x), x, -0.0)
 #define TS_TERM_KEPT_MIRRORED(Element, c, x, l, j)                                                 \
     ts_kept_term(ts_skips_##Element((c).skip, x), (x) * (Element)(c).sign, INFINITY)
+#define TS_TERM_COMPLEX(Element, c, x, l, j) TS_AS_C128(x)
+#define TS_TERM_COMPLEX_WEIGHTED(Element, c, x, l, j) \
+    ts_c128_product(TS_AS_C128(x), TS_AS_C128(((const Element *)(c).weights)[(l) + (j)]))
+#define TS_TERM_KEPT_COMPLEX(Element, c, x, l, j) ts_kept_complex_term((c).skip, TS_AS_C128(x))
 
 /* The minimum of two reals. Where `<` cannot decide, the two comparisons return one operand each.
  * OR-ing their bits then keeps a NaN, and gives -0 for -0 and +0. */
@@ -120,6 +146,12 @@ TS_SHARED void ts_finish_real_sum(const ts_fold_spec *spec, void *to, int64_t in
     if (spec->op == TS_FOLD_MEAN || spec->op == TS_FOLD_PI)
         sum /= terms;
     ts_store_canonical(to, spec->result_dtype, index, sum);
+}
+
+TS_SHARED void ts_finish_complex_sum(const ts_fold_spec *spec, void *to, int64_t index, ts_c128 sum,
+                                     double terms) {
+    ts_finish_real_sum(spec, to, 2 * index, sum.real, terms);
+    ts_finish_real_sum(spec, to, 2 * index + 1, sum.imag, terms);
 }
 
 TS_SHARED void ts_finish_whole_sum(const ts_fold_spec *spec, void *to, int64_t index,
@@ -163,3 +195,14 @@ TS_SHARED void ts_finish_whole_sum(const ts_fold_spec *spec, void *to, int64_t i
     ts_kept_of(ts_least_double((a).value, (b).value), (a).count + (b).count)
 #define TS_FINISH_KEPT_LEAST(Node, spec, to, i, root)                                              \
     TS_FINISH_REAL_LEAST(Node, spec, to, i, (root).count > 0 ? (root).value : (double)NAN)
+
+#define TS_IDENTITY_COMPLEX_SUM(Node, spec) ts_c128_of(-0.0, -0.0)
+#define TS_JOIN_COMPLEX_SUM(Node, a, b) ts_c128_sum(a, b)
+#define TS_FINISH_COMPLEX_SUM(Node, spec, to, i, root) \
+    ts_finish_complex_sum(spec, to, i, root, (double)(spec)->length)
+
+#define TS_IDENTITY_KEPT_COMPLEX_SUM(Node, spec) ts_kept_complex_of(ts_c128_of(-0.0, -0.0), 0)
+#define TS_JOIN_KEPT_COMPLEX_SUM(Node, a, b) \
+    ts_kept_complex_of(ts_c128_sum((a).value, (b).value), (a).count + (b).count)
+#define TS_FINISH_KEPT_COMPLEX_SUM(Node, spec, to, i, root) \
+    ts_finish_complex_sum(spec, to, i, (root).value, (root).count)

@@ -19,10 +19,13 @@ static void see_results(void *context, const ts_box *box, const void *elements) 
         ts_reduction_check_compare(self->check, box, elements);
     if (box->axes > 0)
         return;
-    self->value = ts_element_real(elements, self->dtype, 0);
+    ts_complex value = ts_element_complex(elements, self->dtype, 0);
+    self->value = value.real;
     json_object_set_new(self->result, "value",
-                        ts_dtype_is_float(self->dtype)
-                            ? ts_json_real(self->value)
+                        ts_dtype_is_complex(self->dtype)
+                            ? json_pack("[oo]", ts_json_real(value.real), ts_json_real(value.imag))
+                        : ts_dtype_is_float(self->dtype)
+                            ? ts_json_real(value.real)
                             : json_integer(ts_element_integer(elements, self->dtype, 0)));
 }
 

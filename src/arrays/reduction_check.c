@@ -53,22 +53,40 @@ static void merge_any(void *into, const void *other) {
 
 #pragma omp declare reduction(merged:total : merge(&omp_out, &omp_in)) initializer(omp_priv = {0})
 
-static inline void add_term(const ts_reduction_check *self, total *into, int64_t index, int64_t l) {
-    const ts_reduction *reduction = self->reduction;
-    total term = {.terms = 1, .op = reduction->op};
-    if (ts_dtype_is_float(reduction->dtype))
-        term.real = ts_element_real(self->elements, reduction->dtype, index);
-    else
-        term.whole = ts_element_integer(self->elements, reduction->dtype, index);
-    if (ts_skips_double(reduction->source->skip, term.real))
-        return;
-    if (reduction->weights)
-        term.real *= ts_element_real(self->weights, reduction->dtype, l);
-    term.magnitude = fabs(term.real);
-    merge(into, &term);
+static inline void add_real(total *into, ts_fold_op op, double value) {
+    merge(into, &(total){.real = value, .magnitude = fabs(value), .terms = 1, .op = op});
 }
 
-static void add_slab(ts_reduction_check *self, const ts_box *slab) {
+/* To the total of the real (0) or the imaginary (1) part. */
+static inline void add_term(const ts_reduction_check *self, total *into, int part, int64_t index,
+                            int64_t l) {
+    const ts_reduction *reduction = self->reduction;
+    ts_dtype dtype = reduction->dtype;
+    if (!ts_dtype_is_float(dtype)) {
+        merge(into, &(total){.whole = ts_element_integer(self->elements, dtype, index),
+                             .terms = 1,
+                             .op = reduction->op});
+        return;
+    }
+    if (ts_skips_element(reduction->source->skip, self->elements, dtype, index))
+        return;
+    ts_complex x = ts_element_complex(self->elements, dtype, index);
+    if (!reduction->weights) {
+        add_real(into, reduction->op, part ? x.imag : x.real);
+        return;
+    }
+    ts_complex weight = ts_element_complex(self->weights, dtype, l);
+    add_real(into, reduction->op, x.real * (part ? weight.imag : weight.real));
+    if (ts_dtype_is_complex(dtype))
+        add_real(into, reduction->op, x.imag * (part ? weight.real : -weight.imag));
+}
+
+/* Each output has a total for each of its parts. */
+static int parts_of(const ts_reduction_check *self) {
+    return ts_dtype_parts(self->reduction->dtype);
+}
+
+static void add_slab(ts_reduction_check *self, const ts_box *slab, int part) {
     int axis = self->reduction->axis;
     ts_box outputs = ts_box_without_axis(slab, axis);
     ts_runs runs = ts_box_runs(&outputs, &self->band);
@@ -81,12 +99,12 @@ static void add_slab(ts_reduction_check *self, const ts_box *slab) {
         if (count < PARALLEL_OUTPUTS && length > PARALLEL_TERMS) {
 #pragma omp parallel for reduction(merged : own)
             for (int64_t l = 0; l < length; l++)
-                add_term(self, &own, first + l * inner, l);
+                add_term(self, &own, part, first + l * inner, l);
         } else {
             for (int64_t l = 0; l < length; l++)
-                add_term(self, &own, first + l * inner, l);
+                add_term(self, &own, part, first + l * inner, l);
         }
-        merge(&self->totals[ts_runs_element(&runs, output)], &own);
+        merge(&self->totals[ts_runs_element(&runs, output) * parts_of(self) + part], &own);
     }
 }
 
@@ -95,10 +113,11 @@ void ts_reduction_check_band(ts_reduction_check *check, const ts_box *band, ts_r
     const ts_reduction *reduction = check->reduction;
     ts_loader *loader = &check->engine->loader;
     check->band = *band;
-    memset(check->totals, 0, ts_box_elements(band) * sizeof(total));
+    int64_t totals = ts_box_elements(band) * parts_of(check);
+    memset(check->totals, 0, totals * sizeof(total));
     ts_box box = ts_box_with_axis(band, reduction->axis, share);
     ts_tiling slabs = ts_tiling_make(&box, &reduction->source->block,
-                                     check->engine->device->budget.slab / ts_dtype_size(TS_F64));
+                                     check->engine->device->budget.slab / ts_dtype_size(TS_C128));
     for (int64_t index = 0; index < slabs.count; index++) {
         ts_box slab = ts_tiling_tile(&slabs, index), along = {1, {slab.range[reduction->axis]}};
         if (ts_box_elements(&slab) == 0)
@@ -106,10 +125,11 @@ void ts_reduction_check_band(ts_reduction_check *check, const ts_box *band, ts_r
         ts_loader_read(loader, reduction->source, &slab, reduction->dtype, check->elements);
         if (reduction->weights)
             ts_loader_read(loader, reduction->weights, &along, reduction->dtype, check->weights);
-        add_slab(check, &slab);
+        for (int part = 0; part < parts_of(check); part++)
+            add_slab(check, &slab, part);
     }
     if (shared)
-        ts_group_merge(ts_comm_world(), check->totals, ts_box_elements(band), sizeof(total),
+        ts_group_merge(ts_comm_world(), check->totals, totals, sizeof(total),
                        merge_any);
 }
 
@@ -141,10 +161,11 @@ static void compare_rounded(ts_reduction_check *self, const total *expected, dou
 }
 
 void ts_reduction_check_compare(ts_reduction_check *check, const ts_box *box, const void *results) {
-    ts_dtype dtype = check->reduction->result_dtype;
+    ts_dtype dtype = ts_dtype_part(check->reduction->result_dtype);
+    int parts = parts_of(check);
     ts_runs runs = ts_box_runs(box, &check->band);
-    for (int64_t index = 0; index < ts_box_elements(box); index++) {
-        const total *expected = &check->totals[ts_runs_element(&runs, index)];
+    for (int64_t index = 0; index < ts_box_elements(box) * parts; index++) {
+        const total *expected = &check->totals[ts_runs_element(&runs, index / parts) * parts + index % parts];
         double found = ts_element_real(results, dtype, index);
         double real = expected->terms ? expected->real : NAN;
         if (!ts_dtype_is_float(dtype)) {
@@ -164,14 +185,15 @@ ts_status ts_reduction_check_init(ts_reduction_check *check, ts_engine *engine,
                                   const ts_reduction *reduction, ts_check *verdict) {
     ts_device *device = engine->device;
     ts_shape result = ts_reduction_result_shape(&reduction->shape, reduction->axis);
-    int64_t room = (device->budget.check - 2 * device->budget.slab) / (int64_t)sizeof(total);
+    int64_t each = ts_dtype_parts(reduction->dtype) * (int64_t)sizeof(total);
+    int64_t room = (device->budget.check - 2 * device->budget.slab) / each;
     *check = (ts_reduction_check){.engine = engine,
                                   .reduction = reduction,
                                   .verdict = verdict,
                                   .capacity = ts_max(ts_min(room, ts_shape_elements(&result)), 1)};
     ts_status status = TS_OK;
     check->totals =
-        ts_device_alloc(device, TS_MEMORY_HOST, check->capacity * (int64_t)sizeof(total), &status);
+        ts_device_alloc(device, TS_MEMORY_HOST, check->capacity * each, &status);
     check->elements = ts_device_alloc(device, TS_MEMORY_HOST, device->budget.slab, &status);
     check->weights = ts_device_alloc(device, TS_MEMORY_HOST, device->budget.slab, &status);
     return ts_comm_agree(status);

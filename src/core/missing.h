@@ -35,7 +35,13 @@ TS_SHARED bool ts_skips_float(ts_skip skip, float value) {
     return skip == TS_SKIP_NAN ? value != value : skip && ts_is_missing_float(value);
 }
 
-/* How many of a host array of f32 or f64 are left out. On all the rank's threads, as is the next.
+/* A complex number is left out if either part would be. */
+TS_SHARED bool ts_skips_element(ts_skip skip, const void *array, ts_dtype dtype, int64_t index) {
+    ts_complex value = ts_element_complex(array, dtype, index);
+    return ts_skips_double(skip, value.real) || ts_skips_double(skip, value.imag);
+}
+
+/* How many of a host array of floats are left out. On all the rank's threads, as is the next.
  */
 int64_t ts_count_skipped(ts_skip skip, const void *array, ts_dtype dtype, int64_t count);
 

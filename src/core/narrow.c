@@ -28,6 +28,11 @@ TS_VECTORISED bool ts_narrow_reals(void *to, ts_dtype dtype, const double *value
             ((float *)to)[i] = narrowed;
             clipped |= (fabsf(narrowed) == INFINITY) & (fabs(values[i]) != INFINITY);
         }
+    } else if (ts_dtype_is_complex(dtype)) {
+        for (int64_t i = 0; i < count; i++) {
+            ts_element_set_complex(to, dtype, i, values[i], 0);
+            clipped |= ts_overflows(values[i], dtype);
+        }
     } else if (dtype == TS_U8) {
         clipped = narrow_small(to, TS_U8, values, count);
     } else if (dtype == TS_U16) {

@@ -13,7 +13,9 @@ TS_SHARED int64_t ts_integer_least(ts_dtype dtype) {
     case TS_U8:
     case TS_U16:
     case TS_F32:
-    case TS_F64: break;
+    case TS_F64:
+    case TS_C64:
+    case TS_C128: break;
     }
     return 0;
 }
@@ -25,7 +27,9 @@ TS_SHARED int64_t ts_integer_most(ts_dtype dtype) {
     case TS_I32: return INT32_MAX;
     case TS_I64:
     case TS_F32:
-    case TS_F64: break;
+    case TS_F64:
+    case TS_C64:
+    case TS_C128: break;
     }
     return INT64_MAX;
 }
@@ -45,14 +49,33 @@ TS_SHARED int64_t ts_narrow_to_integer(double value, ts_dtype dtype) {
 /* The value as `dtype` would keep it. */
 TS_SHARED double ts_narrow(double value, ts_dtype dtype) {
     switch (dtype) {
-    case TS_F64: return value;
-    case TS_F32: return (double)(float)value;
+    case TS_F64:
+    case TS_C128: return value;
+    case TS_F32:
+    case TS_C64: return (double)(float)value;
     case TS_U8:
     case TS_U16:
     case TS_I32:
     case TS_I64: break;
     }
     return (double)ts_narrow_to_integer(value, dtype);
+}
+
+/* Whether a float type would make a finite value infinite. */
+TS_SHARED bool ts_overflows(double value, ts_dtype dtype) {
+    return isinf(ts_narrow(value, dtype)) && !isinf(value);
+}
+
+/* For a complex type. */
+TS_SHARED void ts_element_set_complex(void *array, ts_dtype dtype, int64_t index, double real,
+                                      double imag) {
+    if (ts_real_is_single(dtype)) {
+        ((float *)array)[2 * index] = (float)real;
+        ((float *)array)[2 * index + 1] = (float)imag;
+    } else {
+        ((double *)array)[2 * index] = real;
+        ((double *)array)[2 * index + 1] = imag;
+    }
 }
 
 /* The value must lie in the type's range. */
@@ -64,6 +87,8 @@ TS_SHARED void ts_element_set_integer(void *array, ts_dtype dtype, int64_t index
     case TS_I64: ((int64_t *)array)[index] = value; break;
     case TS_F32: ((float *)array)[index] = (float)value; break;
     case TS_F64: ((double *)array)[index] = (double)value; break;
+    case TS_C64: ts_element_set_complex(array, dtype, index, (float)value, 0); break;
+    case TS_C128: ts_element_set_complex(array, dtype, index, (double)value, 0); break;
     }
 }
 
@@ -71,6 +96,8 @@ TS_SHARED void ts_element_set_real(void *array, ts_dtype dtype, int64_t index, d
     switch (dtype) {
     case TS_F64: ((double *)array)[index] = value; return;
     case TS_F32: ((float *)array)[index] = (float)value; return;
+    case TS_C64:
+    case TS_C128: ts_element_set_complex(array, dtype, index, value, 0); return;
     case TS_U8:
     case TS_U16:
     case TS_I32:

@@ -39,6 +39,24 @@ ts_status ts_parse_real(const char *subject, const char *text, double *value) {
     return TS_OK;
 }
 
+ts_status ts_parse_complex(const char *subject, const char *text, ts_complex *value) {
+    *value = (ts_complex){0, 0};
+    size_t length = strlen(text);
+    if (length == 0 || !strchr("ijJ", text[length - 1]))
+        return ts_parse_real(subject, text, &value->real);
+    char *copy = ts_sprintf("%.*s", (int)length - 1, text), *second;
+    (void)strtod(copy, &second);
+    bool has_two = second != copy && (*second == '+' || *second == '-');
+    ts_status status = ts_parse_real(subject, has_two ? second : copy, &value->imag);
+    *second = '\0';
+    if (!status && has_two)
+        status = ts_parse_real(subject, copy, &value->real);
+    free(copy);
+    return status ? ts_fail(status, "%s: '%s' is not a number; write it like 2.5, 1j or 1.5-2j",
+                            subject, text)
+                  : TS_OK;
+}
+
 ts_status ts_parse_size(const char *subject, const char *text, int64_t *bytes) {
     static const char prefixes[] = "KMGT";
     char *unit;

@@ -8,6 +8,9 @@ ts_status ts_parse_integer(const char *subject, const char *text, int64_t least,
                            int64_t *value);
 ts_status ts_parse_real(const char *subject, const char *text, double *value);
 
+/* A real number, or one like "2j" or "1.5-2j". The unit may also be written i. */
+ts_status ts_parse_complex(const char *subject, const char *text, ts_complex *value);
+
 /* Bytes, with K, M, G or T for powers of 1024: "64M", "1.5G", "40GiB". */
 ts_status ts_parse_size(const char *subject, const char *text, int64_t *bytes);
 

@@ -29,6 +29,13 @@ ts_text ts_text_shape(const ts_shape *shape) {
 
 ts_text ts_text_element(const void *array, ts_dtype dtype, int64_t index) {
     ts_text out;
+    if (ts_dtype_is_complex(dtype)) {
+        ts_text imag = ts_text_element(array, ts_dtype_part(dtype), 2 * index + 1);
+        snprintf(out.text, sizeof out.text, "%.32s%s%.32sj",
+                 ts_text_element(array, ts_dtype_part(dtype), 2 * index).text,
+                 *imag.text == '-' ? "" : "+", imag.text);
+        return out;
+    }
     if (dtype == TS_I64) {
         snprintf(out.text, sizeof out.text, "%" PRId64, ((const int64_t *)array)[index]);
         return out;

@@ -42,7 +42,7 @@ ts_status ts_block_validate(const ts_context *context, const ts_shape *shape,
         return ts_fail(TS_BAD_INPUT, "the array is on a GPU, and the context computes on the CPU");
     if (ts_box_elements(&block->box) == 0)
         return TS_OK;
-    if (!block->data || (uintptr_t)block->data % ts_dtype_size(block->dtype) != 0)
+    if (!block->data || (uintptr_t)block->data % ts_dtype_size(ts_dtype_part(block->dtype)) != 0)
         return ts_fail(TS_BAD_INPUT, "the array's address is NULL, or not aligned for %s",
                        ts_dtype_name(block->dtype));
     if (block->place == TS_GPU && !backend->reaches(block->data))

@@ -22,11 +22,16 @@ typedef struct ts_conversion_kernels {
     void (*convert)(ts_queue *queue, const ts_conversion *conversion);
 } ts_conversion_kernels;
 
-/* Returns the flags of what it lost. Offsets are in elements. */
+/* Returns the flags of what it lost. Offsets are in elements. A complex number stays complex. */
 TS_SHARED int ts_convert_element(const ts_view *to, int64_t to_offset, const ts_view *from,
                                  int64_t from_offset) {
     const int64_t exact = (int64_t)1 << 53;
     ts_dtype dtype = to->dtype;
+    if (ts_dtype_is_complex(from->dtype)) {
+        ts_complex value = ts_element_complex(from->data, from->dtype, from_offset);
+        ts_element_set_complex(to->data, dtype, to_offset, value.real, value.imag);
+        return ts_overflows(value.real, dtype) || ts_overflows(value.imag, dtype) ? TS_LOST_RANGE : 0;
+    }
     if (!ts_dtype_is_float(from->dtype)) {
         int64_t value = ts_element_integer(from->data, from->dtype, from_offset), kept = value;
         if (!ts_dtype_is_float(dtype))
@@ -41,7 +46,7 @@ TS_SHARED int ts_convert_element(const ts_view *to, int64_t to_offset, const ts_
     }
     double value = ts_element_real(from->data, from->dtype, from_offset);
     ts_element_set_real(to->data, dtype, to_offset, value);
-    bool is_held = ts_dtype_is_float(dtype) ? !isinf(ts_narrow(value, dtype)) || isinf(value)
+    bool is_held = ts_dtype_is_float(dtype) ? !ts_overflows(value, dtype)
                                             : ts_integer_holds(dtype, rint(value));
     return is_held ? 0 : TS_LOST_RANGE;
 }
@@ -52,6 +57,5 @@ TS_SHARED void ts_convert_counting(const ts_conversion *conversion, int64_t to_o
     const ts_view *from = &conversion->from;
     own->lost |= ts_convert_element(&conversion->to, to_offset, from, from_offset);
     if (conversion->skip)
-        own->skipped += ts_skips_double(conversion->skip,
-                                        ts_element_real(from->data, from->dtype, from_offset));
+        own->skipped += ts_skips_element(conversion->skip, from->data, from->dtype, from_offset);
 }

@@ -22,7 +22,8 @@ typedef struct {
     ts_dtype dtype; /* values are rounded to this type before any conversion */
     uint64_t seed;
     double low, span, top; /* uniform values are low + span * [0, 1), and at most top */
-    double value;          /* the constant, or the density */
+    double density;
+    ts_complex value; /* of a constant */
 } ts_generator;
 
 typedef struct {

@@ -56,7 +56,9 @@ static ts_status parse_value(draft *spec, const char *key, const char *text) {
         return ts_parse_integer(key, text, 0, INT64_MAX, (int64_t *)&generator->seed);
     if (strcmp(key, "low") == 0)
         return ts_parse_real(key, text, &generator->low);
-    return ts_parse_real(key, text, strcmp(key, "high") == 0 ? &spec->high : &generator->value);
+    if (strcmp(key, "value") == 0)
+        return ts_parse_complex(key, text, &generator->value);
+    return ts_parse_real(key, text, strcmp(key, "high") == 0 ? &spec->high : &generator->density);
 }
 
 static ts_status parse_field(draft *spec, char *field) {
@@ -76,7 +78,7 @@ static ts_status parse_field(draft *spec, char *field) {
 
 /* Generators compute in f64, which holds every whole number below 2^53. */
 static ts_status require_held(const char *key, double value, ts_dtype dtype) {
-    bool held = ts_dtype_is_float(dtype) ? !isfinite(value) || isfinite(ts_narrow(value, dtype))
+    bool held = ts_dtype_is_float(dtype) ? !ts_overflows(value, dtype)
                                          : value == rint(value) && fabs(value) < 0x1p53 &&
                                                ts_integer_holds(dtype, value);
     if (!held)
@@ -95,9 +97,9 @@ static ts_status set_interval(ts_generator *generator, double high) {
     if (!status)
         status = require_held("high", high, generator->dtype);
     generator->span = high - low;
-    if (generator->dtype == TS_F64) {
+    if (ts_dtype_part(generator->dtype) == TS_F64) {
         generator->top = nextafter(high, low);
-    } else if (generator->dtype == TS_F32) {
+    } else if (ts_real_is_single(generator->dtype)) {
         generator->top = (float)high < high ? (float)high : nextafterf((float)high, -INFINITY);
     } else {
         generator->low = nextafter(low - 0.5, high);
@@ -105,6 +107,16 @@ static ts_status set_interval(ts_generator *generator, double high) {
         generator->top = high;
     }
     return status;
+}
+
+static ts_status validate_constant(draft *spec) {
+    ts_generator *generator = spec->generator;
+    if (generator->value.imag != 0 && !has_key(spec, "dtype"))
+        generator->dtype = TS_C128;
+    if (generator->value.imag != 0 && !ts_dtype_is_complex(generator->dtype))
+        return ts_fail(TS_BAD_INPUT, "a complex value needs dtype=c64 or dtype=c128");
+    ts_status status = require_held("value", generator->value.real, generator->dtype);
+    return status ? status : require_held("value", generator->value.imag, generator->dtype);
 }
 
 static ts_status validate(draft *spec) {
@@ -115,10 +127,10 @@ static ts_status validate(draft *spec) {
     if (required && !has_key(spec, required))
         return ts_fail(TS_BAD_INPUT, "it needs %s=NUMBER", required);
     if (generator->kind == TS_GENERATE_CONSTANT)
-        return require_held("value", generator->value, generator->dtype);
+        return validate_constant(spec);
     if (generator->kind == TS_GENERATE_IDENTITY && generator->shape.axes < 2)
         return ts_fail(TS_BAD_INPUT, "an identity has at least two axes, as in shape=4x4");
-    if (generator->kind == TS_GENERATE_SPARSE && !(generator->value >= 0 && generator->value <= 1))
+    if (generator->kind == TS_GENERATE_SPARSE && !(generator->density >= 0 && generator->density <= 1))
         return ts_fail(TS_BAD_INPUT, "density must lie from 0 to 1");
     return set_interval(generator, spec->high);
 }

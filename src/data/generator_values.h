@@ -40,7 +40,7 @@ TS_SHARED double ts_generator_uniform(const ts_generator *generator, double unit
 TS_SHARED double ts_generator_value(const ts_generator *generator, ts_generator_kind kind,
                                     ts_generator_line line, int64_t column) {
     if (kind == TS_GENERATE_CONSTANT)
-        return generator->value;
+        return generator->value.real;
     if (kind == TS_GENERATE_IDENTITY)
         return column == line.diagonal;
     if (kind == TS_GENERATE_INDEXSUM)
@@ -56,5 +56,22 @@ TS_SHARED double ts_generator_value(const ts_generator *generator, ts_generator_
     if (kind == TS_GENERATE_NORMAL)
         return ts_random_normal(pair);
     double value = ts_generator_uniform(generator, pair.first);
-    return kind == TS_GENERATE_UNIFORM || pair.second < generator->value ? value : 0;
+    return kind == TS_GENERATE_UNIFORM || pair.second < generator->density ? value : 0;
+}
+
+/* Likewise the imaginary part, of a generator of a complex type. Random ones draw it from a seed
+ * that no user can give, and a sparse array's is zero where the real part was left out. */
+TS_SHARED double ts_generator_imag(const ts_generator *generator, ts_generator_line line,
+                                   int64_t column) {
+    ts_generator_kind kind = generator->kind;
+    int64_t index = line.first_index + column;
+    if (kind == TS_GENERATE_CONSTANT)
+        return generator->value.imag;
+    if (kind == TS_GENERATE_IDENTITY || kind == TS_GENERATE_INDEXSUM ||
+        (kind == TS_GENERATE_SPARSE &&
+         ts_random_draw(generator->seed, index).second >= generator->density))
+        return 0;
+    ts_random_pair pair = ts_random_draw(generator->seed | (uint64_t)1 << 63, index);
+    return kind == TS_GENERATE_NORMAL ? ts_random_normal(pair)
+                                      : ts_generator_uniform(generator, pair.first);
 }

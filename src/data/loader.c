@@ -123,7 +123,7 @@ void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *b
                                                      ts_dtype_size(dtype),
                                     ts_box_elements_from(whole, 1) - ts_box_elements_from(box, 1)};
         device->backend->generator->generate(device->upload, &generation);
-        if (ts_skips_double(source->skip, source->array->generator.value))
+        if (ts_skips_element(source->skip, &source->array->generator.value, TS_C128, 0))
             source->skipped += ts_box_elements(box);
         return;
     }

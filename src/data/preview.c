@@ -17,7 +17,7 @@ typedef struct {
     double least, most;
     bool has_nan;
     bool seen[SMALL_ELEMENTS];
-    int64_t elements[SMALL_ELEMENTS]; /* room for any type; holds the corner */
+    ts_complex elements[SMALL_ELEMENTS]; /* room for any type; holds the corner */
 } findings;
 
 typedef struct {
@@ -74,7 +74,7 @@ static void keep(findings *found, int64_t index, const void *from, int64_t offse
 
 static ts_status write_box(ts_writer *writer, const ts_box *box, const void *from) {
     preview *self = (preview *)writer;
-    scan(&self->found, self->dtype, from, ts_box_elements(box));
+    scan(&self->found, ts_dtype_part(self->dtype), from, ts_box_elements(box) * ts_dtype_parts(self->dtype));
     for (int64_t index = 0; index < ts_box_elements(&self->corner); index++) {
         int64_t offset = locate(&self->corner, index, box);
         if (offset >= 0)
@@ -104,7 +104,7 @@ ts_writer *ts_preview_create(const ts_shape *shape, ts_dtype dtype) {
 }
 
 ts_writer *ts_preview_before(ts_writer *file, const ts_shape *shape, ts_dtype dtype) {
-    if (ts_shape_elements(shape) > NOTED_ELEMENTS)
+    if (ts_shape_elements(shape) * ts_dtype_parts(dtype) > NOTED_ELEMENTS)
         return NULL;
     preview *self = (preview *)ts_preview_create(shape, dtype);
     self->file = file;
@@ -151,7 +151,7 @@ void ts_preview_print(ts_writer *writer, FILE *stream) {
     if (ts_shape_elements(&self->shape) > SMALL_ELEMENTS) {
         fprintf(stream, "%s %s, ", ts_text_shape(&self->shape).text, ts_dtype_name(self->dtype));
         if (found->least <= found->most) /* adding 0 hides which of -0 and +0 came first */
-            fprintf(stream, "from %g to %g%s", found->least + 0.0, found->most + 0.0,
+            fprintf(stream, "%sfrom %g to %g%s", ts_dtype_is_complex(self->dtype) ? "with parts " : "", found->least + 0.0, found->most + 0.0,
                     found->has_nan ? ", with NaN" : "");
         else
             fputs("all NaN", stream);

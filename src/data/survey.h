@@ -43,11 +43,22 @@ TS_SHARED uint64_t ts_survey_digest_term(int64_t index, double value) {
     return ts_digest_term(index, value == value ? value : ts_real_from_bits(INT64_MAX));
 }
 
+/* A part of a matrix as one of reals, in which a complex element takes two columns. */
+static inline ts_view ts_survey_as_reals(const ts_view *part) {
+    int parts = ts_dtype_parts(part->dtype);
+    ts_view reals = *part;
+    reals.dtype = ts_dtype_part(part->dtype);
+    reals.box.range[1].start *= parts;
+    reals.box.range[1].count *= parts;
+    reals.strides[0] *= parts;
+    return reals;
+}
+
 typedef struct ts_survey_kernels {
     /* Merges the statistics of a part of a matrix into a survey in device memory. The part's rows
      * are contiguous. */
     void (*add)(ts_queue *queue, const ts_shape *shape, const ts_view *part, ts_survey *survey);
 
-    /* Adds only the digest, of reals, which is faster. All NaNs count as one. */
+    /* Adds only the digest, of floats, which is faster. All NaNs count as one. */
     void (*digest)(ts_queue *queue, const ts_shape *shape, const ts_view *part, uint64_t *digest);
 } ts_survey_kernels;

@@ -153,7 +153,13 @@ void ts_remove_unfinished_files(void);
 /* A shape, an element type and a place: a file, a generator, or a box of memory on each rank. */
 typedef struct ts_array ts_array;
 
-typedef enum { TS_U8, TS_U16, TS_I32, TS_I64, TS_F32, TS_F64 } ts_dtype;
+/* An element of TS_C64 or TS_C128 is its real part and then its imaginary part, in f32 or f64. */
+typedef enum { TS_U8, TS_U16, TS_I32, TS_I64, TS_F32, TS_F64, TS_C64, TS_C128 } ts_dtype;
+
+/* A factor. One with an imaginary part makes the result complex. */
+typedef struct {
+    double real, imag;
+} ts_complex;
 
 enum { TS_MAX_AXES = 8 };
 
@@ -279,9 +285,9 @@ ts_status ts_convert(ts_context *context, const ts_array *a, const ts_options *o
 /* a + b, by * a, and alpha * x + y, for arrays of one shape. */
 ts_status ts_add(ts_context *context, const ts_array *a, const ts_array *b,
                  const ts_options *options, ts_array *result);
-ts_status ts_scale(ts_context *context, const ts_array *a, double by, const ts_options *options,
+ts_status ts_scale(ts_context *context, const ts_array *a, ts_complex by, const ts_options *options,
                    ts_array *result);
-ts_status ts_axpy(ts_context *context, const ts_array *x, const ts_array *y, double alpha,
+ts_status ts_axpy(ts_context *context, const ts_array *x, const ts_array *y, ts_complex alpha,
                   const ts_options *options, ts_array *result);
 
 typedef enum { TS_REDUCE_MIN, TS_REDUCE_MAX, TS_REDUCE_SUM, TS_REDUCE_MEAN } ts_reduce_op;

@@ -95,7 +95,7 @@ static ts_status run_matmul(ts_run *run, const void *arguments) {
     ts_panels_problem problem = {.ranks = ts_comm_size()};
     ts_status status = fit_shapes(run, given, &product, &problem);
     if (!status)
-        status = ts_run_real_dtype(run, &product.dtype);
+        status = ts_run_float_dtype(run, false, &product.dtype);
     ts_shape shape = {2, {problem.extent[TS_SIDE_A], problem.extent[TS_SIDE_B]}};
     if (!status)
         status = ts_shape_validate(&shape, "the result");

@@ -26,6 +26,9 @@ static ts_status validate(const ts_run *run, const ts_operation *operation) {
     const ts_array *result = run->result;
     if (options->checkpoint && !operation->takes_checkpoint)
         return ts_fail(TS_BAD_INPUT, "%s takes no --checkpoint", operation->name);
+    if (!run->takes_complex && (options->dtype == TS_C64 || options->dtype == TS_C128))
+        return ts_fail(TS_BAD_INPUT, "--dtype %s: %s takes no complex numbers",
+                       ts_dtype_name(options->dtype), operation->name);
     if (result && result->context != run->context)
         return ts_fail(TS_BAD_INPUT, "the result belongs to another context");
     if (result && (result->kind == TS_ARRAY_FILE || result->kind == TS_ARRAY_GENERATOR))
@@ -66,9 +69,8 @@ static ts_status judge_operand(const ts_run *run, const ts_source *source) {
     bool may_round = dtype >= 0 && ts_dtype_is_float(dtype);
     if (ts_comm_any(source->lost & TS_LOST_DIGITS) && !may_round)
         return ts_fail(TS_BAD_INPUT,
-                       "%s has integers beyond 2^53, which this run would round; give --dtype f64 "
-                       "to allow that",
-                       source->text);
+                       "%s has integers beyond 2^53, which this run would round; give --dtype %s "
+ "to allow that", source->text, ts_dtype_is_complex(run->record.dtype) ? "c128" : "f64");
     if (!ts_comm_any(source->lost & TS_LOST_RANGE))
         return TS_OK;
     if (dtype < 0) /* then only a u64 can pass its type's range */
@@ -76,8 +78,8 @@ static ts_status judge_operand(const ts_run *run, const ts_source *source) {
                        "%s has values past the range of i64; give --dtype f64 to round them",
                        source->text);
     if (!run->may_saturate)
-        return ts_fail(TS_BAD_INPUT, "%s has values that %s cannot hold; give --dtype f64",
-                       source->text, ts_dtype_name(dtype));
+        return ts_fail(TS_BAD_INPUT, "%s has values that %s cannot hold; give --dtype %s",
+                       source->text, ts_dtype_name(dtype), ts_dtype_is_complex(dtype) ? "c128" : "f64");
     ts_log_warning("%s has values that %s cannot hold; they became %s", source->text,
                    ts_dtype_name(dtype),
                    may_round ? "infinite" : "its nearest value, or 0 for NaN");
@@ -199,7 +201,7 @@ ts_status ts_run_operation(ts_context *context, const ts_operation *operation) {
     ts_run run = {context,
                   operation->options ? *operation->options : ts_defaults(),
                   {operation->name, .result = json_object(), .counts = json_object()},
-                  .result = operation->result};
+                  .takes_complex = operation->takes_complex, .result = operation->result};
     run.record.checked = run.options.check;
     bool was_empty = run.result && run.result->kind == TS_ARRAY_EMPTY;
     ts_halt_arm(!run.options.checkpoint);

@@ -25,7 +25,7 @@ typedef struct {
     int source_count;
     ts_array *opened[TS_MAX_SOURCES]; /* those of them that the run opened itself */
     json_t *drawn_on;                 /* every file that they read; see ts_inputs_include */
-    bool uses_files;
+    bool uses_files, takes_complex;
 
     ts_array *result;        /* the caller's, or NULL */
     ts_output_target target; /* of a file; the driver may change it before ts_run_begin */
@@ -59,7 +59,7 @@ typedef struct {
         const ts_array *array;
     } operands[TS_MAX_OPERANDS];
 
-    bool takes_checkpoint;
+    bool takes_checkpoint, takes_complex;
     bool leaves_no_record; /* so that the context keeps the one that it has */
 } ts_operation;
 
@@ -87,9 +87,12 @@ void ts_run_use_files(ts_run *run);
 /* --dtype, or `otherwise` where it is not given. */
 ts_dtype ts_run_dtype(const ts_run *run, ts_dtype otherwise);
 
-/* The type for real arithmetic: --dtype, which must be f32 or f64; else f32 if every operand is
- * f32; else f64. */
-ts_status ts_run_real_dtype(const ts_run *run, ts_dtype *dtype);
+/* The type for floating-point arithmetic: --dtype, which must not be one of integers. Otherwise it
+ * is single if every operand is, and complex if any operand is or `is_complex` says so. */
+ts_status ts_run_float_dtype(const ts_run *run, bool is_complex, ts_dtype *dtype);
+
+/* Rounds a factor to that type, and refuses one that it cannot hold. */
+ts_status ts_run_narrow_factor(ts_complex *factor, ts_dtype dtype);
 
 /* Opens the device and sets its budget ahead of ts_run_begin, for a driver that must first know
  * whether its problem fits. */

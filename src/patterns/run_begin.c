@@ -8,6 +8,7 @@
 #include "patterns/run.h"
 #include "runtime/comm.h"
 #include "runtime/log.h"
+#include "core/narrow.h"
 
 void ts_run_use_files(ts_run *run) {
     if (!run->uses_files)
@@ -25,6 +26,9 @@ static ts_status validate_operand(const ts_run *run, const char *name, const ts_
     if (array->kind == TS_ARRAY_OUTPUT)
         return ts_fail(TS_BAD_INPUT, "%s is a file to write; open %s to read it", name,
                        array->path);
+    if (ts_dtype_is_complex(array->dtype) && !run->takes_complex)
+        return ts_fail(TS_BAD_INPUT, "%s is complex, and %s takes only real numbers",
+                       array->text ? array->text : name, run->record.command);
     if (array->drawn_on && run->target.name && ts_inputs_include(array->drawn_on, run->target.name))
         return ts_fail(TS_BAD_INPUT,
                        "%s is an input, which is never replaced; give -o another name",
@@ -96,14 +100,33 @@ ts_dtype ts_run_dtype(const ts_run *run, ts_dtype otherwise) {
     return run->options.dtype >= 0 ? (ts_dtype)run->options.dtype : otherwise;
 }
 
-ts_status ts_run_real_dtype(const ts_run *run, ts_dtype *dtype) {
+ts_status ts_run_float_dtype(const ts_run *run, bool is_complex, ts_dtype *dtype) {
+    static const ts_dtype types[2][2] = {{TS_F64, TS_F32}, {TS_C128, TS_C64}};
     bool all_single = run->source_count > 0;
-    for (int s = 0; s < run->source_count; s++)
-        all_single &= run->sources[s].dtype == TS_F32;
-    *dtype = ts_run_dtype(run, all_single ? TS_F32 : TS_F64);
+    for (int s = 0; s < run->source_count; s++) {
+        all_single &= ts_real_is_single(run->sources[s].dtype);
+        is_complex |= ts_dtype_is_complex(run->sources[s].dtype);
+    }
+    *dtype = ts_run_dtype(run, types[is_complex][all_single]);
     if (!ts_dtype_is_float(*dtype))
-        return ts_fail(TS_BAD_INPUT, "--dtype %s: %s computes in f32 or f64", ts_dtype_name(*dtype),
-                       run->record.command);
+        return ts_fail(TS_BAD_INPUT, "--dtype %s: %s computes in f32 or f64%s", ts_dtype_name(*dtype),
+                       run->record.command, run->takes_complex ? ", or in c64 or c128" : "");
+    return TS_OK;
+}
+
+static ts_text factor_text(ts_complex factor) {
+    return ts_text_element(&factor, factor.imag == 0 ? TS_F64 : TS_C128, 0);
+}
+
+ts_status ts_run_narrow_factor(ts_complex *factor, ts_dtype dtype) {
+    ts_complex given = *factor;
+    *factor = (ts_complex){ts_narrow(given.real, dtype), ts_narrow(given.imag, dtype)};
+    if (given.imag != 0 && !ts_dtype_is_complex(dtype))
+        return ts_fail(TS_BAD_INPUT, "the factor %s is complex; give --dtype c64 or c128", factor_text(given).text);
+    bool vanishes = factor->real == 0 && factor->imag == 0 && (given.real != 0 || given.imag != 0);
+    if (vanishes || ts_overflows(given.real, dtype) || ts_overflows(given.imag, dtype))
+        return ts_fail(TS_BAD_INPUT, "the factor %s is outside the range of %s; give --dtype %s",
+                       factor_text(given).text, ts_dtype_name(dtype), ts_dtype_is_complex(dtype) ? "c128" : "f64");
     return TS_OK;
 }
 
@@ -127,11 +150,12 @@ static void set_aside(ts_free_memory *free_memory, const ts_array *array, int64_
 
 ts_status ts_run_place(ts_run *run, const ts_shape *shape) {
     ts_context *context = run->context;
-    int64_t result_bytes = ts_shape_elements(shape) * ts_dtype_size(TS_F64);
+    int64_t widest = ts_dtype_size(ts_dtype_is_complex(run->record.dtype) ? TS_C128 : TS_F64);
+    int64_t result_bytes = ts_shape_elements(shape) * widest;
     ts_memory_needs needs = {ts_current()->options.memory, result_bytes, run->options.check};
     for (int s = 0; s < run->source_count; s++)
-        needs.largest_array = ts_max(
-            needs.largest_array, ts_shape_elements(&run->sources[s].shape) * ts_dtype_size(TS_F64));
+        needs.largest_array =
+            ts_max(needs.largest_array, ts_shape_elements(&run->sources[s].shape) * widest);
     ts_status status = ts_context_open_device(context);
     if (!status && !may_trust_last_measure(run, needs.largest_array))
         status = ts_place_memory(&context->device, &context->free_memory);
@@ -217,6 +241,12 @@ ts_status ts_run_begin(ts_run *run, const ts_shape *shape, ts_dtype dtype) {
     for (int s = 0; s < run->source_count; s++)
         run->target.nan_is_missing |= ts_source_marks_missing(&run->sources[s]);
     ts_status status = ts_shape_validate(shape, "the result");
+    for (int s = 0; !status && s < run->source_count; s++)
+        if (ts_dtype_is_complex(run->sources[s].dtype) && !ts_dtype_is_complex(dtype))
+            status = ts_fail(TS_BAD_INPUT,
+                             "%s is complex, and %s would lose its imaginary parts; give --dtype "
+                             "c64 or c128",
+                             run->sources[s].text, ts_dtype_name(dtype));
     /* The output comes first: it is refused sooner, and its space is reserved while CUDA starts. */
     if (!status && run->target.name)
         status = ts_output_create(&run->target, shape, dtype, &run->output);

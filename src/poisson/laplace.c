@@ -103,7 +103,7 @@ static ts_status prepare(ts_poisson *self, const ts_laplace_options *given) {
     if (!status)
         status = choose_shape(self, given, &rule->shape);
     if (!status)
-        status = ts_run_real_dtype(run, &dtype);
+        status = ts_run_float_dtype(run, false, &dtype);
     ts_dtype working = rule->is_multigrid ? TS_F64 : dtype;
     rule->is_single = ts_real_is_single(working);
     if (!status)

@@ -139,7 +139,7 @@ static void set_sides(const ts_poisson *self) {
         line.range[side / 2] = (ts_range){side % 2 ? problem->shape.size[side / 2] - 1 : 0, 1};
         line = ts_box_intersect(&line, &finest->own);
         ts_generator constant = {TS_GENERATE_CONSTANT, problem->shape, problem->dtype,
-                                 .value = self->sides[side]};
+                                 .value = {self->sides[side], 0}};
         device->backend->generator->generate(
             device->compute,
             &(ts_generation){constant, line, problem->dtype, .to = finest->spare.data});
@@ -168,8 +168,8 @@ ts_status ts_laplace_load_source(ts_poisson *self) {
     ts_dtype dtype = self->plan.problem.dtype;
     ts_linear scaling = {TS_LINEAR_SCALE,
                          dtype,
-                         ts_narrow(self->spacing * self->spacing, dtype),
-                         ts_box_elements(&finest->own),
+                         {ts_narrow(self->spacing * self->spacing, dtype), 0},
+                         .count = ts_box_elements(&finest->own),
                          .x = finest->spare.data,
                          .to = finest->cells.data};
     device->backend->elementwise->linear(device->compute, &scaling);

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .machine import Machine
 
 Record = Mapping[str, Any]
-SIZES = {"u8": 1, "u16": 2, "i32": 4, "i64": 8, "f32": 4, "f64": 8}
+SIZES = {"u8": 1, "u16": 2, "i32": 4, "i64": 8, "f32": 4, "f64": 8, "c64": 8, "c128": 16}
 
 
 class NotModelled(Exception):

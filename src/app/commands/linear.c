@@ -7,13 +7,13 @@ static ts_status run_add(const ts_request *request) {
 }
 
 static ts_status run_scale(const ts_request *request) {
-    return ts_scale(request->context, request->arrays[0], *(double *)request->options,
+    return ts_scale(request->context, request->arrays[0], *(ts_complex *)request->options,
                     &request->common, request->result);
 }
 
 static ts_status run_axpy(const ts_request *request) {
     return ts_axpy(request->context, request->arrays[0], request->arrays[1],
-                   *(double *)request->options, &request->common, request->result);
+                   *(ts_complex *)request->options, &request->common, request->result);
 }
 
 const ts_command ts_add_command = {
@@ -32,13 +32,13 @@ const ts_command ts_scale_command = {
     .summary = "Multiply an array by a number",
     .example = "tessera scale gen:indexsum,shape=2x3 --by 0.5 -o half.npy",
     .options = (const ts_option[]){{.name = "by",
-                                    .kind = TS_OPTION_REAL,
+                                    .kind = TS_OPTION_COMPLEX,
                                     .offset = 0,
                                     .argument = "S",
                                     .required = true,
-                                    .help = "The number to multiply A by"},
+                                    .help = "The number to multiply A by, such as 2.5 or 1-2j"},
                                    {0}},
-    .options_size = sizeof(double),
+    .options_size = sizeof(ts_complex),
     .run = run_scale,
 };
 
@@ -49,12 +49,12 @@ const ts_command ts_axpy_command = {
     .summary = "Add a multiple of X to Y",
     .example = "tessera axpy gen:indexsum,shape=2x3 gen:identity,shape=2x3 --alpha -2",
     .options = (const ts_option[]){{.name = "alpha",
-                                    .kind = TS_OPTION_REAL,
+                                    .kind = TS_OPTION_COMPLEX,
                                     .offset = 0,
                                     .argument = "S",
                                     .required = true,
-                                    .help = "The number to multiply X by"},
+                                    .help = "The number to multiply X by, such as 2.5 or 1-2j"},
                                    {0}},
-    .options_size = sizeof(double),
+    .options_size = sizeof(ts_complex),
     .run = run_axpy,
 };

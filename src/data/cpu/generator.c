@@ -26,21 +26,28 @@ TS_VECTORISED static void fill(const ts_generator *generator, ts_generator_line 
 static void generate_batch(const ts_generation *generation, ts_range batch, int64_t skipped) {
     const ts_generator *generator = &generation->generator;
     ts_range columns = generation->box.range[generation->box.axes - 1];
-    double values[BATCH];
+    double values[BATCH], imags[BATCH];
+    bool is_complex = ts_dtype_is_complex(generator->dtype);
     for (int64_t done = 0; done < batch.count;) {
         int64_t line = (batch.start + done) / columns.count;
         int64_t column = (batch.start + done) % columns.count;
         ts_range part = {columns.start + column,
                          ts_min(columns.count - column, batch.count - done)};
-        fill(generator, ts_generator_locate(generation, line), part, values + done);
+        ts_generator_line place = ts_generator_locate(generation, line);
+        fill(generator, place, part, values + done);
+        for (int64_t i = 0; is_complex && i < part.count; i++)
+            imags[done + i] = ts_generator_imag(generator, place, part.start + i);
         done += part.count;
     }
     if (generator->dtype != generation->dtype)
         for (int64_t i = 0; i < batch.count; i++)
             values[i] = ts_narrow(values[i], generator->dtype);
-    ts_narrow_reals((char *)generation->to +
-                        (batch.start + skipped) * ts_dtype_size(generation->dtype),
-                    generation->dtype, values, batch.count);
+    char *to = (char *)generation->to + (batch.start + skipped) * ts_dtype_size(generation->dtype);
+    if (!is_complex)
+        ts_narrow_reals(to, generation->dtype, values, batch.count);
+    for (int64_t i = 0; is_complex && i < batch.count; i++)
+        ts_element_set_complex(to, generation->dtype, i, values[i],
+                               ts_narrow(imags[i], generator->dtype));
 }
 
 static void run_generate(const void *arguments) {
