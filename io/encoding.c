@@ -10,7 +10,8 @@
 enum { BATCH = 1024, PARALLEL_BATCHES = 64 };
 
 ts_encoding ts_encoding_of(ts_dtype dtype) {
-    ts_number_kind kind = ts_dtype_is_complex(dtype) ? TS_COMPLEX : ts_dtype_is_float(dtype)      ? TS_FLOATING
+    ts_number_kind kind = ts_dtype_is_complex(dtype)    ? TS_COMPLEX
+                          : ts_dtype_is_float(dtype)    ? TS_FLOATING
                           : ts_integer_least(dtype) < 0 ? TS_SIGNED
                                                         : TS_UNSIGNED;
     return (ts_encoding){.kind = kind, .size = (int)ts_dtype_size(dtype)};
@@ -113,7 +114,8 @@ TS_VECTORISED static int decode_batch(void *to, ts_dtype dtype, const void *from
 int ts_decode(void *to, ts_dtype dtype, const void *from, ts_encoding encoding, int64_t count) {
     if (encoding.kind == TS_COMPLEX)
         return ts_decode(to, ts_dtype_part(dtype), from,
-                         (ts_encoding){TS_FLOATING, encoding.size / 2, encoding.swapped}, 2 * count);
+                         (ts_encoding){TS_FLOATING, encoding.size / 2, encoding.swapped},
+                         2 * count);
     int64_t batches = ts_ceil_div(count, BATCH);
     int lost = 0;
 #pragma omp parallel for reduction(| : lost) if (batches > PARALLEL_BATCHES)

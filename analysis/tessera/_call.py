@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from . import _options, _structs
 from ._handle import Handle, defaults
-from ._kinds import NUMPY, Kind, kind_of
+from ._kinds import DTYPE_CODES, NUMPY, Kind, kind_of
 from .array import Array, Path, create_file, describe, open_file, wrap, wrap_whole
 from .errors import CheckFailed, Error
 
@@ -155,6 +155,21 @@ class Call:
             value = wrap_whole(self.handle, value)
         self.kept.append(value)
         return int(value._pointer)
+
+    def factors(self, a: Any, b: Any) -> tuple[int | None, int | None, tuple[bool, bool]]:
+        """The ts_arrays of two matrices, and whether each is that of its transpose.
+
+        The library knows a Gram matrix by its operands' memory. Two views of one array would lose
+        that if each were divided among the ranks, or copied to a wider type."""
+        if self.handle.ranks > 1 or getattr(a, "dtype", None) not in DTYPE_CODES:
+            kind = _kind_of(a) if a.__class__ is b.__class__ and a.__class__ is not Array else None
+            layout = kind.layout(a) if kind and getattr(a, "ndim", 0) == 2 == b.ndim else None
+            if kind and layout and layout in (kind.layout(b), kind.layout(b.T)):
+                is_flipped = layout != kind.layout(b)
+                if is_flipped and not kind.strides(b):
+                    return (both := self.operand(b)), both, (True, False)
+                return (both := self.operand(a)), both, (False, is_flipped)
+        return self.operand(a), self.operand(b), (False, False)
 
     def options(self, struct: Any = _structs.Options, /, **own: Any) -> Any:
         """A new struct, with the operation's own values and the common ones."""

@@ -16,7 +16,7 @@ from .errors import Error
 
 # In the order of ts_dtype.
 DTYPES = [np.dtype(code) for code in ("u1", "u2", "i4", "i8", "f4", "f8", "c8", "c16")]
-_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 
 # Other types are widened as they are in files.
 _WIDER = {
@@ -58,11 +58,13 @@ class Kind:
                 raise Error("a masked array has no values under its mask; pass .filled(np.nan)")
             array = np.asarray(array)
         # A complex field of a record may be aligned, and yet a fraction of an element apart.
-        is_usable = array.flags.aligned and not any(s % (array.itemsize or 1) for s in array.strides)
+        is_usable = array.flags.aligned and not any(
+            s % (array.itemsize or 1) for s in array.strides
+        )
         return self._retyped(array if is_usable else array.copy())
 
     def _retyped(self, array: Any) -> Any:
-        if array.dtype in _CODES:
+        if array.dtype in DTYPE_CODES:
             return array
         if array.dtype.name == "uint64" and array.size and array.max() >= 2**63:
             raise Error("the array has values past the range of int64; convert it to float64")
@@ -72,7 +74,7 @@ class Kind:
         return int(array.ctypes.data)
 
     def dtype(self, array: Any) -> int:
-        return _CODES[array.dtype]
+        return DTYPE_CODES[array.dtype]
 
     def strides(self, array: Any) -> Sequence[int] | None:
         """In elements, or None if the array is dense."""

@@ -88,7 +88,16 @@ ReduceOptions = _struct(
 )
 MatvecOptions = _struct("ts_matvec_options", common=Options, transpose=c_bool)
 MatmulOptions = _struct(
-    "ts_matmul_options", common=Options, transpose_a=c_bool, transpose_b=c_bool, method=c_int
+    "ts_matmul_options",
+    common=Options,
+    transpose_a=c_bool,
+    transpose_b=c_bool,
+    conjugate_a=c_bool,
+    conjugate_b=c_bool,
+    method=c_int,
+    alpha=Complex,
+    beta=Complex,
+    plus=c_void_p,
 )
 LaplaceOptions = _struct(
     "ts_laplace_options",

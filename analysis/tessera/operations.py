@@ -48,7 +48,11 @@ def axpy(x: Operand, y: Operand, alpha: complex, **common: Unpack[Common]) -> An
     """alpha * x + y."""
     with Call(common, x, y) as call:
         return call.run(
-            "ts_axpy", call.operand(x), call.operand(y), _options.factor(alpha), call.fixed_options()
+            "ts_axpy",
+            call.operand(x),
+            call.operand(y),
+            _options.factor(alpha),
+            call.fixed_options(),
         )
 
 
@@ -88,15 +92,30 @@ def matmul(
     *,
     transpose_a: bool = False,
     transpose_b: bool = False,
+    conjugate_a: bool = False,
+    conjugate_b: bool = False,
+    alpha: complex = 1,
+    plus: Operand = None,
+    beta: complex = 1,
     method: Literal["auto", "blas", "modular"] = "auto",
     **common: Unpack[Resumable],
 ) -> Any:
-    """The matrix product. The modular method gives the same bits on any ranks and device."""
-    with Call(common, a, b) as call:
+    """alpha * (a @ b) + beta * plus. The modular method gives the same bits on any ranks and
+    device. `matmul(x.T, x)` takes half the work, and is exactly symmetric."""
+    with Call(common, a, b, plus) as call:
+        first, second, is_flipped = call.factors(a, b)
         options = call.fixed_options(
-            _structs.MatmulOptions, transpose_a=transpose_a, transpose_b=transpose_b, method=method
+            _structs.MatmulOptions,
+            transpose_a=bool(transpose_a) != is_flipped[0],
+            transpose_b=bool(transpose_b) != is_flipped[1],
+            conjugate_a=conjugate_a,
+            conjugate_b=conjugate_b,
+            method=method,
+            alpha=complex(alpha),
+            beta=complex(beta),
+            plus=call.operand(plus),
         )
-        return call.run("ts_matmul", call.operand(a), call.operand(b), options)
+        return call.run("ts_matmul", first, second, options)
 
 
 def laplace(

@@ -5,7 +5,8 @@ extern "C" {
 }
 
 template <typename Real, ts_linear_op op>
-static __global__ void apply_linear(Real alpha, const Real *x, Real beta, const Real *y, Real *to, int64_t count) {
+static __global__ void apply_linear(Real alpha, const Real *x, Real beta, const Real *y, Real *to,
+                                    int64_t count) {
     using Packet = ts_packet<Real>;
     int64_t packets = count / Packet::WIDTH;
     for (int64_t p = ts_cuda_thread(); p < packets; p += ts_cuda_threads()) {
@@ -43,8 +44,9 @@ template <typename Real> static void launch(ts_queue *queue, const ts_linear *li
 static void queue_linear(ts_queue *queue, const ts_linear *given) {
     ts_linear linear = ts_linear_simplify(*given);
     if (ts_dtype_is_complex(linear.dtype))
-        ts_cuda_launch_each(apply_complex, ts_ceil_div(linear.count * ts_dtype_size(linear.dtype), 16),
-                            queue, STARTING, linear);
+        ts_cuda_launch_each(apply_complex,
+                            ts_ceil_div(linear.count * ts_dtype_size(linear.dtype), 16), queue,
+                            STARTING, linear);
     else
         (ts_real_is_single(linear.dtype) ? launch<float> : launch<double>)(queue, &linear);
 }

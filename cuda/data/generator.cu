@@ -12,13 +12,14 @@ static __global__ void generate_box(const __grid_constant__ ts_generation genera
     for (int64_t i = ts_cuda_thread(); i < elements; i += ts_cuda_threads()) {
         ts_generator_line line = ts_generator_locate(&generation, i / columns.count);
         int64_t column = columns.start + i % columns.count;
-        double value =
-            ts_narrow(ts_generator_value(generator, generator->kind, line, column), generator->dtype);
+        double value = ts_narrow(ts_generator_value(generator, generator->kind, line, column),
+                                 generator->dtype);
         int64_t skipped =
             generation.skip ? i / (elements / generation.box.range[0].count) * generation.skip : 0;
         if (ts_dtype_is_complex(generator->dtype))
-            ts_element_set_complex(generation.to, generation.dtype, i + skipped, value,
-                                   ts_narrow(ts_generator_imag(generator, line, column), generator->dtype));
+            ts_element_set_complex(
+                generation.to, generation.dtype, i + skipped, value,
+                ts_narrow(ts_generator_imag(generator, line, column), generator->dtype));
         else
             ts_element_set_real(generation.to, generation.dtype, i + skipped, value);
     }

@@ -1,205 +1,166 @@
-/* The modular product: from factors to residues, and from the product's residues to reals. */
+/* The modular product: cuts a panel into slices that fit the workspace, and multiplies those. */
 #include "cuda/linalg/modular.cuh"
 
-/* Adding this to an f32 rounds it to an integer, which is left in the lowest bits. */
-static constexpr float ROUNDER = 0x1.8p23F;
-enum {
-    ROUNDER_BITS = 0x4b400000,
-    CHUNKS = TS_STEP / TS_CHUNK,
-    CUT_VECTORS = TS_CUDA_BLOCK / CHUNKS
+/* For one step of one plane. */
+static int64_t step_bytes(int64_t m, int64_t n) {
+    return (ts_padded_vectors(m, TS_SIDE_A) + ts_padded_vectors(n, TS_SIDE_B)) * TS_STEP;
+}
+
+static int64_t work_bytes(int64_t m, int64_t n, int64_t depth, int products) {
+    return ts_tile_list_bytes(m, n) +
+           step_bytes(m, n) * ts_ceil_div(ts_min(depth, TS_DEEPEST_SLICE), TS_STEP) * products;
+}
+
+/* One slice of k. Its list of tiles starts the workspace, and the factors' bytes follow. */
+struct slice {
+    ts_queue *queue;
+    const ts_accumulator *sum;
+    const ts_modular_tile *tile;
+    ts_vectors vectors[TS_SIDES];
+    bool adds;
+
+    /* A tile on a Gram matrix's diagonal has the same vectors on both sides. */
+    bool has_one_factor() const {
+        const ts_vectors &a = vectors[TS_SIDE_A], &b = vectors[TS_SIDE_B];
+        return tile->is_gram && a.data == b.data && a.count == b.count;
+    }
+
+    /* Calls cut(side, cutting) for each factor, and multiplies. */
+    template <typename Cut> void multiply(ts_byte_product product, Cut cut) const {
+        product.list = (const ts_byte_tile *)tile->work;
+        product.m = (int)sum->m;
+        product.n = (int)sum->n;
+        product.steps = (int)ts_ceil_div(vectors[0].depth, TS_STEP);
+        product.adds = adds;
+        product.has_shuffled_rows = has_one_factor();
+        product.flip =
+            has_one_factor() && product.residues && sum->conjugates[0] != sum->conjugates[1];
+        int8_t *to = (int8_t *)tile->work + ts_tile_list_bytes(sum->m, sum->n);
+        for (int side = 0; side < TS_SIDES; side++) {
+            bool is_shuffled = side == TS_SIDE_B || has_one_factor();
+            product.factors[side] = to;
+            product.places[side] =
+                ts_padded_vectors(vectors[side].count, is_shuffled ? TS_SIDE_B : TS_SIDE_A);
+            if (side == TS_SIDE_A && has_one_factor())
+                continue;
+            cut(side, ts_cutting{vectors[side], tile->exponents[side], product.places[side],
+                                 product.steps, is_shuffled, sum->conjugates[side], to});
+            to += product.places[side] * product.steps * TS_STEP * product.planes;
+        }
+        ts_cuda_multiply_bytes(queue, product);
+    }
+
+    void multiply_residues(ts_range chosen) const {
+        const ts_moduli &moduli = tile->moduli;
+        ts_byte_product product = {};
+        product.planes = (int)chosen.count * moduli.parts;
+        product.residues =
+            tile->residues + chosen.start * moduli.parts * sum->m * ts_residue_pitch(sum->n);
+        for (int plane = 0; plane < product.planes; plane++)
+            product.modulus[plane] = moduli.modulus[chosen.start + plane / moduli.parts];
+        multiply(product, [&](int side, const ts_cutting &cutting) {
+            ts_cuda_cut_residues(queue, cutting, moduli, chosen, tile->bits[side]);
+        });
+    }
+
+    void multiply_counts(ts_count_kind kind, uint32_t *counts) const {
+        ts_byte_product product = {};
+        product.planes = 1;
+        product.counts = counts;
+        multiply(product, [&](int side, const ts_cutting &cutting) {
+            ts_cuda_cut_counts(queue, cutting, kind, tile->bounds[side]);
+        });
+    }
 };
 
-/* Constants for reducing by one modulus. An integer of 2 or 3 words is stored with half their range
- * added, to make it positive. It is congruent to the dot product of its bytes with `weights`, plus
- * `start` - ROUNDER_BITS. */
-typedef struct {
-    int weights[3], start, modulus;
-    float inverse;
-} folding;
-
-typedef struct {
-    ts_vectors vectors;
-    const int32_t *exponents;
-    int64_t places;
-    int steps, count;
-    bool is_shuffled;
-    int8_t *to;
-    folding foldings[TS_MOST_MODULI];
-} cutting;
-
-static folding folding_for(int modulus, int words) {
-    folding made = {{}, 0, modulus, 1.0F / (float)modulus};
-    int weight = 1;
-    for (int byte = 0; byte < 4 * words; byte++, weight = weight * 256 % modulus) {
-        ((int8_t *)made.weights)[byte] = (int8_t)(weight > 127 ? weight - modulus : weight);
-        made.start = ROUNDER_BITS - 128 * weight % modulus;
-    }
-    return made;
-}
-
-/* A thread makes one chunk for each modulus, of every eighth entry of a step. */
-template <typename Real, int WORDS>
-static __global__ void __launch_bounds__(TS_CUDA_BLOCK) cut(const __grid_constant__ cutting work) {
-    const ts_vectors &vectors = work.vectors;
-    bool is_along = vectors.depth_stride == 1;
-    int64_t groups = ts_ceil_div(work.places, CUT_VECTORS);
-    int step = (int)(is_along ? blockIdx.x % work.steps : blockIdx.x / groups);
-    int64_t place = (is_along ? blockIdx.x / work.steps : blockIdx.x % groups) * CUT_VECTORS +
-                    threadIdx.x / CHUNKS;
-    int64_t vector = work.is_shuffled ? ts_shuffled_vector(place) : place;
-    int chunk = threadIdx.x % CHUNKS, left = (int)vectors.depth - step * TS_STEP - chunk;
-    if (vector >= vectors.count)
-        return;
-    const Real *from = (const Real *)vectors.data + vector * vectors.vector_stride +
-                       (step * TS_STEP + chunk) * vectors.depth_stride;
-    Real values[TS_CHUNK];
-#pragma unroll
-    for (int at = 0; at < TS_CHUNK; at++)
-        values[at] = at * CHUNKS < left ? __ldg(from + at * CHUNKS * vectors.depth_stride) : 0;
-    ts_power power = ts_power_make(work.exponents[vector]);
-    unsigned words[TS_CHUNK][WORDS];
-#pragma unroll
-    for (int at = 0; at < TS_CHUNK; at++) {
-        double value = ts_power_times(power, values[at]);
-        if (WORDS == 3) {
-            double whole = rint(value);
-            value = floor(whole * 0x1p-32);
-            words[at][0] = (unsigned)fma(value, -0x1p32, whole);
-        }
-        uint64_t upper = (uint64_t)__double2ll_rn(value) ^ 1ULL << 63;
-        words[at][WORDS - 2] = (unsigned)upper;
-        words[at][WORDS - 1] = (unsigned)(upper >> 32);
-    }
-    int8_t *to = work.to + step * work.places * TS_STEP + ts_chunk_offset(place, chunk);
-    for (int index = 0; index < work.count; index++, to += work.steps * work.places * TS_STEP) {
-        folding by = work.foldings[index];
-        unsigned residues[TS_CHUNK];
-#pragma unroll
-        for (int at = 0; at < TS_CHUNK; at++) {
-            int sum = by.start;
-#pragma unroll
-            for (int word = 0; word < WORDS; word++)
-                asm("dp4a.u32.s32 %0, %1, %2, %0;"
-                    : "+r"(sum)
-                    : "r"(words[at][word]), "r"(by.weights[word]));
-            float quotient = fmaf(__int_as_float(sum) - ROUNDER, by.inverse, ROUNDER);
-            residues[at] = sum - __float_as_uint(quotient) * by.modulus; /* in its lowest byte */
-        }
-        *(uint4 *)to = make_uint4(ts_pack_bytes(residues), ts_pack_bytes(residues + 4),
-                                  ts_pack_bytes(residues + 8), ts_pack_bytes(residues + 12));
-    }
-}
-
-static int64_t work_bytes(int64_t m, int64_t n, int64_t depth, int moduli) {
-    return (ts_padded_vectors(m, TS_SIDE_A) + ts_padded_vectors(n, TS_SIDE_B)) *
-           ts_round_up(ts_min(depth, TS_DEEPEST_SLICE), TS_STEP) * moduli;
-}
-
-static void multiply_slice(ts_queue *queue, const ts_accumulator *sum,
-                           const ts_vectors vectors[TS_SIDES], ts_range depth, ts_range moduli) {
+/* How many steps of one plane the workspace holds. */
+static int64_t room_of(const ts_accumulator *sum) {
     const ts_modular_tile *tile = (const ts_modular_tile *)sum->state;
-    ts_residue_product product = {};
-    product.m = (int)sum->m;
-    product.n = (int)sum->n;
-    product.steps = (int)ts_ceil_div(depth.count, TS_STEP);
-    product.count = (int)moduli.count;
-    product.residues = tile->residues + moduli.start * sum->m * ts_residue_pitch(sum->n);
-    product.adds = sum->depth + depth.start > 0;
-    memcpy(product.modulus, tile->moduli.modulus + moduli.start, moduli.count * sizeof(int));
-    int8_t *to = (int8_t *)tile->work;
-    for (int side = 0; side < TS_SIDES; side++) {
-        product.factors[side] = to;
-        product.places[side] = ts_padded_vectors(vectors[side].count, side);
-        cutting work = {vectors[side],
-                        tile->exponents[side],
-                        product.places[side],
-                        product.steps,
-                        product.count,
-                        side == TS_SIDE_B,
-                        to,
-                        {}};
-        work.vectors.data = (const char *)work.vectors.data +
-                            depth.start * work.vectors.depth_stride * ts_dtype_size(sum->dtype);
-        work.vectors.depth = depth.count;
-        int words = tile->bits[side] < 64 ? 2 : 3;
-        for (int index = 0; index < product.count; index++)
-            work.foldings[index] = folding_for(product.modulus[index], words);
-        auto kernel = ts_real_is_single(sum->dtype)
-                          ? (words == 2 ? cut<float, 2> : cut<float, 3>)
-                          : (words == 2 ? cut<double, 2> : cut<double, 3>);
-        ts_cuda_launch_each(kernel, ts_round_up(work.places, CUT_VECTORS) * product.steps * CHUNKS,
-                            queue, "cutting a factor into residues", work);
-        to += work.places * product.steps * TS_STEP * product.count;
-    }
-    ts_cuda_multiply_residues(queue, product);
+    return (tile->work_bytes - ts_tile_list_bytes(sum->m, sum->n)) / step_bytes(sum->m, sum->n);
 }
 
-/* Each group of moduli reads the factors again, and each slice of k reads the product's residues
- * again. */
-static void accumulate(ts_queue *queue, ts_accumulator *sum, const ts_view *a, const ts_view *b) {
+/* Calls visit(slice, steps) for equal slices of so many steps, of which `planes` planes fit. Each
+ * slice reads the product's sums again. */
+template <typename Visit>
+static void for_each_slice(ts_queue *queue, ts_accumulator *sum, const ts_view *a, const ts_view *b,
+                           int planes, Visit visit) {
     const ts_modular_tile *tile = (const ts_modular_tile *)sum->state;
-    const ts_vectors vectors[] = {ts_vectors_of(a, TS_SIDE_A), ts_vectors_of(b, TS_SIDE_B)};
-    int count = tile->moduli.count;
-    int64_t depth = a->box.range[1].count;
-    int64_t room = tile->work_bytes / work_bytes(sum->m, sum->n, TS_STEP, 1);
-    int64_t steps = ts_ceil_div(depth, TS_STEP);
-    int64_t most =
-        ts_min(ts_max(room / ts_min(count, TS_USUAL_GROUP), 1), TS_DEEPEST_SLICE / TS_STEP);
-    steps = ts_ceil_div(steps, ts_ceil_div(steps, most));
-    int64_t group = ts_ceil_div(count, ts_ceil_div(count, room / steps));
-    for (int64_t slice = 0; slice * steps * TS_STEP < depth; slice++)
-        for (int64_t part = 0; part * group < count; part++)
-            multiply_slice(queue, sum, vectors, ts_range_piece({0, depth}, steps * TS_STEP, slice),
-                           ts_range_piece({0, count}, group, part));
+    int64_t depth = a->box.range[1].count, steps = ts_ceil_div(depth, TS_STEP);
+    steps = ts_ceil_div(steps, ts_ceil_div(steps, ts_min(ts_max(room_of(sum) / planes, 1),
+                                                         TS_DEEPEST_SLICE / TS_STEP)));
+    for (int64_t start = 0; start < depth; start += steps * TS_STEP) {
+        slice part = {queue,
+                      sum,
+                      tile,
+                      {ts_vectors_of(a, TS_SIDE_A), ts_vectors_of(b, TS_SIDE_B)},
+                      sum->depth + start > 0};
+        for (ts_vectors &vectors : part.vectors) {
+            vectors.data = (const char *)vectors.data +
+                           start * vectors.depth_stride * ts_dtype_size(sum->dtype);
+            vectors.first += start;
+            vectors.depth = ts_min(steps * TS_STEP, depth - start);
+        }
+        ts_cuda_list_tiles(queue, sum, part.vectors[0], part.adds, (ts_byte_tile *)tile->work);
+        visit(part, steps);
+    }
     sum->depth += depth;
 }
 
-/* A thread makes four adjacent elements. */
-template <typename Real, int LIMBS>
-static __global__ void rebuild(const __grid_constant__ ts_modular_tile tile, Real *c, int m,
-                               int n) {
-    int64_t words = ts_residue_pitch(n) / 4, word = ts_cuda_thread();
-    int row = (int)(word / words), column = (int)(word - row * words) * 4;
-    if (row >= m || column >= n)
-        return;
-    double sums[4][LIMBS] = {};
-#pragma unroll 8
-    for (int index = 0; index < tile.moduli.count; index++) {
-        unsigned residues = __ldg((const unsigned *)tile.residues + index * (m * words) + word);
-#pragma unroll
-        for (int at = 0; at < 4; at++) {
-            double residue =
-                __hiloint2double(0x43300000, __byte_perm(residues, 0, 0x4440 + at)) - 0x1p52;
-#pragma unroll
-            for (int limb = 0; limb < LIMBS; limb++)
-                sums[at][limb] = fma(residue, tile.moduli.weight[index][limb], sums[at][limb]);
-        }
-    }
-    ts_packet<Real, 4> made;
-    Real *to = c + (int64_t)row * n + column;
-#pragma unroll
-    for (int at = 0; at < 4; at++) {
-        made.at[at] =
-            (Real)ts_modular_element(&tile, row, min(column + at, n - 1), sums[at], LIMBS);
-        if (n % 4 != 0 && column + at < n)
-            to[at] = made.at[at];
-    }
-    if (n % 4 == 0)
-        *(ts_packet<Real, 4> *)to = made;
-}
-
-template <typename Real> static void finish_as(ts_queue *queue, const ts_accumulator *sum) {
+/* Each group of moduli reads the factors again. */
+static void accumulate_residues(ts_queue *queue, ts_accumulator *sum, const ts_view *a,
+                                const ts_view *b) {
     const ts_modular_tile *tile = (const ts_modular_tile *)sum->state;
-    int limbs = tile->moduli.limbs;
-    auto kernel = limbs <= 2   ? rebuild<Real, 2>
-                  : limbs == 3 ? rebuild<Real, 3>
-                               : rebuild<Real, TS_MOST_LIMBS>;
-    ts_cuda_launch_each(kernel, sum->m * ts_residue_pitch(sum->n) / 4, queue,
-                        "rebuilding a product", *tile, (Real *)sum->c, (int)sum->m, (int)sum->n);
+    int count = tile->moduli.count, parts = tile->moduli.parts;
+    for_each_slice(queue, sum, a, b, (int)ts_min(count * parts, TS_USUAL_GROUP),
+                   [&](const slice &part, int64_t steps) {
+                       int64_t group =
+                           ts_ceil_div(count, ts_ceil_div(count, room_of(sum) / steps / parts));
+                       for (int64_t index = 0; index * group < count; index++)
+                           part.multiply_residues(ts_range_piece({0, count}, group, index));
+                       if (tile->margins)
+                           part.multiply_counts(TS_COUNT_MAGNITUDES, tile->margins);
+                   });
 }
 
-static void finish(ts_queue *queue, ts_accumulator *sum) {
-    (ts_real_is_single(sum->dtype) ? finish_as<float> : finish_as<double>)(queue, sum);
+static void accumulate_terms(ts_queue *queue, ts_accumulator *sum, const ts_view *a,
+                             const ts_view *b) {
+    for_each_slice(queue, sum, a, b, 1, [](const slice &part, int64_t) {
+        part.multiply_counts(TS_COUNT_TERMS, (uint32_t *)part.tile->residues);
+    });
+}
+
+static __global__ void add_counts(uint32_t *to, const uint32_t *other, int64_t count) {
+    int64_t at = ts_cuda_thread();
+    if (at < count)
+        to[at] = ts_count_add(to[at], other[at]);
+}
+
+/* blockIdx.y is the plane. */
+static __global__ void add_residues(const __grid_constant__ ts_modular_tile tile,
+                                    const uint8_t *other, int64_t size) {
+    int64_t at = blockIdx.y * size + ts_cuda_thread();
+    if (ts_cuda_thread() < size)
+        tile.residues[at] = ts_residue_add(tile.residues[at], other[at],
+                                           tile.moduli.modulus[blockIdx.y / tile.moduli.parts]);
+}
+
+static const char MERGING[] = "adding partial products";
+
+static void merge_residues(ts_queue *queue, const ts_accumulator *sum, const void *other) {
+    const ts_modular_tile *tile = (const ts_modular_tile *)sum->state;
+    int64_t size = sum->m * ts_residue_pitch(sum->n), counts = tile->margins ? size : 0;
+    ts_cuda_launch_each(add_counts, counts, queue, MERGING, tile->margins, (const uint32_t *)other,
+                        counts);
+    ts_cuda_launch(add_residues,
+                   {dim3(ts_cuda_blocks(size), tile->moduli.count * tile->moduli.parts)}, queue,
+                   MERGING, *tile, (const uint8_t *)((const uint32_t *)other + counts), size);
+}
+
+static void merge_terms(ts_queue *queue, const ts_accumulator *sum, const void *other) {
+    int64_t size = sum->m * ts_residue_pitch(sum->n);
+    ts_cuda_launch_each(add_counts, size, queue, MERGING,
+                        (uint32_t *)((const ts_modular_tile *)sum->state)->residues,
+                        (const uint32_t *)other, size);
 }
 
 /* The H20 is a Hopper too, with a fraction of the tensor cores. */
@@ -210,7 +171,10 @@ static const ts_product_rates *rates(const ts_device_identity *identity) {
 }
 
 const ts_modular_kernels ts_cuda_modular = {
-    .product = {.panel_depth = 4096, .load = NULL, .accumulate = accumulate, .finish = finish},
+    .panel_depth = 4096,
+    .passes = {{accumulate_residues, merge_residues, ts_cuda_finish_residues},
+               {accumulate_terms, merge_terms, ts_cuda_finish_terms},
+               {ts_cuda_accumulate_ordered, NULL, ts_cuda_finish_ordered}},
     .rates = rates,
     .measure = ts_cuda_measure_vectors,
     .work_bytes = work_bytes,

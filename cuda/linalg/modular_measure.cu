@@ -16,7 +16,7 @@ template <bool ADDS> static __device__ void merge(int64_t *into, int64_t own, in
         atomicMax((unsigned long long *)into, own);
 }
 
-template <typename Real, bool SUMS>
+template <typename Real, int PARTS, bool SUMS>
 static __global__ void measure(const ts_vectors vectors, int bits, ts_vector_stats *stats,
                                int lanes, int64_t stretches) {
     int64_t task = ts_cuda_thread() / lanes;
@@ -26,17 +26,27 @@ static __global__ void measure(const ts_vectors vectors, int bits, ts_vector_sta
         return;
     int64_t start = stretch * ENTRIES_OF_THREAD * lanes + threadIdx.x % lanes;
     int count = (int)ts_min(ts_ceil_div(vectors.depth - start, lanes), ENTRIES_OF_THREAD);
-    const Real *from =
-        (const Real *)vectors.data + vector * vectors.vector_stride + start * vectors.depth_stride;
-    int64_t stride = lanes * vectors.depth_stride;
-    ts_power power = ts_power_make(SUMS ? ts_vector_exponent(&stats[vector], bits) : 0);
+    const Real *from = (const Real *)vectors.data +
+                       PARTS * (vector * vectors.vector_stride + start * vectors.depth_stride);
+    int64_t stride = PARTS * lanes * vectors.depth_stride;
+    ts_power power = ts_power_make(SUMS ? ts_vector_exponent(&stats[vector], bits, PARTS == 2) : 0);
     ts_vector_stats own = {};
+    int nonzeros = 0, first = ENTRIES_OF_THREAD, last = 0;
 #pragma unroll 16
     for (int index = 0; index < count; index++) {
-        if (SUMS)
-            ts_vector_take_sums(&own, power, bits, __ldg(from + index * stride));
-        else
-            ts_vector_take_extremes(&own, __ldg(from + index * stride));
+        ts_c128 entry = ts_load_entry<Real, PARTS>(from + index * stride);
+        if (SUMS) {
+            ts_vector_take_sums(&own, power, bits, entry, PARTS == 2);
+            continue;
+        }
+        ts_vector_take_extremes(&own, entry.real);
+        if (PARTS == 2)
+            ts_vector_take_extremes(&own, entry.imag);
+        if (entry.real != 0 || entry.imag != 0) {
+            nonzeros++;
+            first = min(first, index);
+            last = index;
+        }
     }
     if (SUMS) { /* a thread's sums fit 32 bits, bar the squares, and then take fewer instructions */
         merge<true>(&stats[vector].sum, (uint32_t)own.sum, lanes);
@@ -46,6 +56,11 @@ static __global__ void measure(const ts_vectors vectors, int bits, ts_vector_sta
     } else {
         merge<false>(&stats[vector].largest, own.largest, lanes);
         merge<false>(&stats[vector].fineness, own.fineness, lanes);
+        merge<true>(&stats[vector].nonzeros, nonzeros, lanes);
+        start += vectors.first;
+        merge<false>(&stats[vector].lead, nonzeros ? TS_MAX_ELEMENTS - start - first * lanes : 0,
+                     lanes);
+        merge<false>(&stats[vector].end, nonzeros ? start + last * lanes + 1 : 0, lanes);
     }
 }
 
@@ -53,9 +68,8 @@ void ts_cuda_measure_vectors(ts_queue *queue, const ts_vectors *vectors, int bit
                              ts_vector_stats *stats) {
     int lanes = vectors->depth_stride == 1 && vectors->depth >= TS_CUDA_WARP ? TS_CUDA_WARP : 1;
     int64_t stretches = ts_ceil_div(vectors->depth, ENTRIES_OF_THREAD * lanes);
-    auto kernel = ts_real_is_single(vectors->dtype)
-                      ? (bits ? measure<float, true> : measure<float, false>)
-                      : (bits ? measure<double, true> : measure<double, false>);
+    auto kernel = bits ? TS_CUDA_FOR_DTYPE(vectors->dtype, measure, true)
+                       : TS_CUDA_FOR_DTYPE(vectors->dtype, measure, false);
     ts_cuda_launch_each(kernel, vectors->count * stretches * lanes, queue, "measuring a factor",
                         *vectors, bits, stats, lanes, stretches);
 }

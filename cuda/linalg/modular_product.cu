@@ -1,24 +1,31 @@
-/* Multiplies residues on the int8 tensor cores, and reduces the sums as they leave the registers,
- * so that no 32-bit sum ever goes to memory. Hopper has a kernel of its own, which needs the sm_90a
- * target; other cards get a plain one. */
+/* Multiplies bytes on the int8 tensor cores. Sums of residues are reduced as they leave the
+ * registers, so that they never go to memory as 32 bits. Hopper has a kernel of its own, which
+ * needs the sm_90a target; other cards get a plain one. */
 #include "cuda/linalg/modular.cuh"
 
-/* Adds 16 sums to as many adjacent residues. */
+/* Where the sums of 16 adjacent elements go, in a plane; -1 for nowhere. */
+static __device__ int64_t offset_of(const ts_byte_product &product, int place, int column) {
+    int row = product.has_shuffled_rows ? (int)ts_shuffled_vector(place) : place;
+    return row < product.m && column < product.n ? row * ts_residue_pitch(product.n) + column : -1;
+}
+
+/* Adds such sums to their residues. */
 struct reducer {
     unsigned modulus, inverse, offset;
     uint8_t *residues;
 
-    __device__ reducer(const ts_residue_product &product, int index)
-        : modulus(product.modulus[index]), inverse(UINT32_MAX / modulus),
+    __device__ reducer(const ts_byte_product &product, int plane)
+        : modulus(product.modulus[plane]), inverse(UINT32_MAX / modulus),
           offset(modulus << 22), /* makes any sum positive */
-          residues(product.residues + index * (product.m * ts_residue_pitch(product.n))) {
+          residues(product.residues + plane * (product.m * ts_residue_pitch(product.n))) {
     }
 
     template <typename Sums>
-    __device__ void store(const ts_residue_product &product, int row, int column, Sums sum) const {
-        if (row >= product.m || column >= product.n)
+    __device__ void store(const ts_byte_product &product, int place, int column, Sums sum) const {
+        int64_t at = offset_of(product, place, column);
+        if (at < 0)
             return;
-        uint4 *to = (uint4 *)(residues + row * ts_residue_pitch(product.n) + column);
+        uint4 *to = (uint4 *)(residues + at);
         uint4 run = product.adds ? *to : uint4{};
 #pragma unroll
         for (int word = 0; word < 4; word++) {
@@ -35,23 +42,54 @@ struct reducer {
     }
 };
 
+/* Or to their counts. */
+struct counter {
+    __device__ counter(const ts_byte_product &, int) {
+    }
+
+    template <typename Sums>
+    __device__ void store(const ts_byte_product &product, int place, int column, Sums sum) const {
+        int64_t at = offset_of(product, place, column);
+        if (at < 0)
+            return;
+        uint4 *to = (uint4 *)(product.counts + at);
+#pragma unroll
+        for (int word = 0; word < 4; word++) {
+            uint4 run = product.adds ? to[word] : uint4{};
+            to[word] = make_uint4(
+                ts_count_add(run.x, sum(4 * word)), ts_count_add(run.y, sum(4 * word + 1)),
+                ts_count_add(run.z, sum(4 * word + 2)), ts_count_add(run.w, sum(4 * word + 3)));
+        }
+    }
+};
+
+/* Where a step of one of a factor's planes starts. */
+static __device__ const int8_t *step_of(const ts_byte_product &product, int side, int plane,
+                                        int step) {
+    plane ^= side == TS_SIDE_A ? product.flip : 0;
+    return product.factors[side] + (plane * product.steps + step) * product.places[side] * TS_STEP;
+}
+
 /* ---- Any card: a warp takes 32 x 64, straight from the caches. */
 
-enum { PLAIN_ROWS = 32, PLAIN_WARPS = TS_CUDA_BLOCK / TS_CUDA_WARP };
+enum { PLAIN_ROWS = 32, BLOCKS_OF_TILE = TS_BYTE_TILE / TS_SHUFFLED_VECTORS };
+static_assert(PLAIN_ROWS * TS_CUDA_BLOCK / TS_CUDA_WARP == TS_BYTE_TILE);
 
-static __global__ void multiply_plainly(const __grid_constant__ ts_residue_product product) {
-    int lane = threadIdx.x % TS_CUDA_WARP, index = blockIdx.y;
-    int64_t across = product.places[TS_SIDE_B] / TS_SHUFFLED_VECTORS;
-    int row = ((int)(blockIdx.x / across) * PLAIN_WARPS + threadIdx.x / TS_CUDA_WARP) * PLAIN_ROWS;
-    int column = (int)(blockIdx.x % across) * TS_SHUFFLED_VECTORS;
-    if (row >= product.m)
+template <typename Store>
+static __global__ void multiply_plainly(const __grid_constant__ ts_byte_product product) {
+    int lane = threadIdx.x % TS_CUDA_WARP, plane = blockIdx.y;
+    if (blockIdx.x / BLOCKS_OF_TILE >= product.list->steps)
+        return;
+    ts_byte_tile tile = product.list[1 + blockIdx.x / BLOCKS_OF_TILE];
+    int row = tile.row + threadIdx.x / TS_CUDA_WARP * PLAIN_ROWS;
+    int column = tile.column + blockIdx.x % BLOCKS_OF_TILE * TS_SHUFFLED_VECTORS;
+    if (row >= product.places[TS_SIDE_A] || column >= product.n)
         return;
     int sums[4][8][2] = {};
-    for (int half = 0; half < 2 * product.steps; half++) {
+    for (int half = 2 * tile.first_step; half < 2 * (tile.first_step + tile.steps); half++) {
         auto load = [&](int side, int first) {
             int64_t places = product.places[side];
-            return *(const uint4 *)(product.factors[side] +
-                                    (index * product.steps + half / 2) * places * TS_STEP +
+            return *(const uint4 *)(step_of(product, side, plane, half / 2) +
                                     ts_chunk_offset(ts_min(first + lane / 4, places - 1),
                                                     half % 2 * 4 + lane % 4));
         };
@@ -68,48 +106,51 @@ static __global__ void multiply_plainly(const __grid_constant__ ts_residue_produ
                                "r"(((unsigned *)&b)[at / 4]));
         }
     }
-    reducer to(product, index);
+    Store to(product, plane);
 #pragma unroll
     for (int i = 0; i < 4; i++)
         to.store(product, row + 8 * i + lane / 4, column + lane % 4 * 16,
                  [&](int at) { return sums[i][at / 2][at % 2]; });
 }
 
-/* ---- Hopper: two blocks make a cluster, which takes tiles of 256 x 256 in turn. In each block one
- * thread feeds a ring of stages by bulk copies, and sends its half of B to both blocks. Two
- * warpgroups multiply 64 rows each. */
+/* ---- Hopper: two blocks make a cluster, which takes the list's tiles in turn, plane by plane. In
+ * each block one thread feeds a ring of stages by bulk copies, and sends its half of B to both
+ * blocks. Two warpgroups multiply 64 rows each. */
 
 enum {
     WARPGROUP = 128,
     CLUSTER = 2,
     BLOCK_ROWS = 128,
-    TILE = 256,
     STAGES = 4,
     PIECE_BYTES = BLOCK_ROWS * TS_STEP, /* a stage has one piece of A and two of B */
     STAGE_BYTES = 3 * PIECE_BYTES,
-    SWIZZLE_BYTES = 1024,
-    BAND = 8 /* rows of tiles: those in flight then form a square, and share most through L2 */
+    SWIZZLE_BYTES = 1024
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "cuda/linalg/hopper.cuh"
 
 struct pipeline {
-    const ts_residue_product &product;
-    unsigned stages, full, empty; /* shared addresses; a barrier has 8 bytes */
-    unsigned turn;                /* counts steps over all tiles */
-    int index, row, column;       /* the modulus and the block's corner */
+    const ts_byte_product &product;
+    unsigned stages, full, empty;              /* shared addresses; a barrier has 8 bytes */
+    unsigned turn;                             /* counts steps over all tiles */
+    int plane, row, column, first_step, steps; /* of the block's half of its tile */
 
-    /* Says whether there is such a tile. Bands go back and forth. */
-    __device__ bool move_to(int tile) {
-        int down = (product.m + TILE - 1) / TILE, across = (product.n + TILE - 1) / TILE;
-        index = tile / (down * across);
-        tile %= down * across;
-        int band = tile / (BAND * across), height = min(BAND, down - band * BAND);
-        tile -= band * BAND * across;
-        row = (band * BAND + tile % height) * TILE + blockIdx.x % CLUSTER * BLOCK_ROWS;
-        column = (band % 2 ? across - 1 - tile / height : tile / height) * TILE;
-        return index < product.count;
+    /* Calls work() for each of the cluster's tiles. The next one is loaded meanwhile. */
+    template <typename Work> __device__ __forceinline__ void for_each_tile(Work work) {
+        int listed = product.list->steps, index = blockIdx.x / CLUSTER;
+        if (listed == 0)
+            return;
+        ts_byte_tile next = product.list[1 + index % listed];
+        while ((plane = index / listed) < product.planes) {
+            row = next.row + blockIdx.x % CLUSTER * BLOCK_ROWS;
+            column = next.column;
+            first_step = next.first_step;
+            steps = next.steps;
+            index += gridDim.x / CLUSTER;
+            next = product.list[1 + index % listed];
+            work();
+        }
     }
 
     __device__ int bytes_from(int side, int place, int most) const {
@@ -119,13 +160,11 @@ struct pipeline {
     __device__ void feed() {
         int half = blockIdx.x % CLUSTER, place = column + half * BLOCK_ROWS;
         int64_t strides[] = {product.places[0] * TS_STEP, product.places[1] * TS_STEP};
-        const int8_t *a =
-            product.factors[0] + index * product.steps * strides[0] + (int64_t)row * TS_STEP;
-        const int8_t *b =
-            product.factors[1] + index * product.steps * strides[1] + (int64_t)place * TS_STEP;
+        const int8_t *a = step_of(product, TS_SIDE_A, plane, first_step) + (int64_t)row * TS_STEP;
+        const int8_t *b = step_of(product, TS_SIDE_B, plane, first_step) + (int64_t)place * TS_STEP;
         int a_bytes = bytes_from(0, row, BLOCK_ROWS), b_bytes = bytes_from(1, place, BLOCK_ROWS);
-        int expected = a_bytes + bytes_from(1, column, TILE);
-        for (int step = 0; step < product.steps; step++, turn++, a += strides[0], b += strides[1]) {
+        int expected = a_bytes + bytes_from(1, column, TS_BYTE_TILE);
+        for (int step = 0; step < steps; step++, turn++, a += strides[0], b += strides[1]) {
             unsigned stage = turn % STAGES, to = stages + stage * STAGE_BYTES;
             ts_barrier_wait(empty + 8 * stage, turn / STAGES % 2 ^ 1);
             ts_barrier_expect(full + 8 * stage, expected);
@@ -143,8 +182,8 @@ struct pipeline {
             ts_barrier_arrive_at(empty + 8 * ((turn - 1) % STAGES), threadIdx.x % WARPGROUP);
     }
 
-    __device__ void multiply(int (&sums)[128]) {
-        for (int step = 0; step < product.steps; step++, turn++) {
+    template <typename Store> __device__ void multiply(int (&sums)[128]) {
+        for (int step = 0; step < steps; step++, turn++) {
             unsigned stage = turn % STAGES, from = stages + stage * STAGE_BYTES;
             ts_barrier_wait(full + 8 * stage, turn / STAGES % 2);
             ts_warpgroup_step(sums, from + threadIdx.x / WARPGROUP * (PIECE_BYTES / 2),
@@ -154,7 +193,7 @@ struct pipeline {
         }
         ts_warpgroup_finish(sums);
         release_last_stage();
-        reducer to(product, index);
+        Store to(product, plane);
         int lane = threadIdx.x % TS_CUDA_WARP,
             own = row + threadIdx.x / TS_CUDA_WARP * 16 + lane / 4;
 #pragma unroll
@@ -166,8 +205,9 @@ struct pipeline {
 };
 #endif
 
+template <typename Store>
 static __global__ void __launch_bounds__(3 * WARPGROUP, 1)
-    multiply_in_warpgroups(const __grid_constant__ ts_residue_product product) {
+    multiply_in_warpgroups(const __grid_constant__ ts_byte_product product) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     extern __shared__ char ring[];
     __shared__ uint64_t barriers[2][STAGES];
@@ -179,16 +219,14 @@ static __global__ void __launch_bounds__(3 * WARPGROUP, 1)
         ts_barrier_init(loop.empty + 8 * threadIdx.x, 2 * CLUSTER);
     }
     ts_cluster_sync();
-    int first = blockIdx.x / CLUSTER, clusters = gridDim.x / CLUSTER;
     if (threadIdx.x >= 2 * WARPGROUP) {
         asm volatile("setmaxnreg.dec.sync.aligned.u32 56;");
-        for (int tile = first; threadIdx.x == 2 * WARPGROUP && loop.move_to(tile); tile += clusters)
-            loop.feed();
+        if (threadIdx.x == 2 * WARPGROUP)
+            loop.for_each_tile([&] { loop.feed(); });
     } else {
         asm volatile("setmaxnreg.inc.sync.aligned.u32 224;");
         int sums[128] = {};
-        for (int tile = first; loop.move_to(tile); tile += clusters)
-            loop.multiply(sums);
+        loop.for_each_tile([&] { loop.multiply<Store>(sums); });
     }
     ts_cluster_sync(); /* neither block leaves while the other may still signal it */
 #endif
@@ -200,34 +238,35 @@ static const char MULTIPLYING[] = "multiplying residues";
 bool ts_cuda_has_warpgroups(void) {
     static const bool has = [] {
         cudaFuncAttributes attributes;
-        ts_cuda_require(cudaFuncGetAttributes(&attributes, multiply_in_warpgroups), MULTIPLYING);
+        ts_cuda_require(cudaFuncGetAttributes(&attributes, multiply_in_warpgroups<reducer>),
+                        MULTIPLYING);
         return attributes.sharedSizeBytes > 0;
     }();
     return has;
 }
 
-void ts_cuda_multiply_residues(ts_queue *queue, const ts_residue_product &product) {
+void ts_cuda_multiply_bytes(ts_queue *queue, const ts_byte_product &product) {
+    int64_t tiles = ts_ceil_div(product.m, TS_BYTE_TILE) * ts_ceil_div(product.n, TS_BYTE_TILE);
     if (!ts_cuda_has_warpgroups()) {
-        int64_t blocks = ts_ceil_div(product.m, PLAIN_WARPS * PLAIN_ROWS) *
-                         (product.places[TS_SIDE_B] / TS_SHUFFLED_VECTORS);
-        ts_cuda_launch(multiply_plainly, {dim3((unsigned)blocks, product.count)}, queue,
-                       MULTIPLYING, product);
+        ts_cuda_launch(product.counts ? multiply_plainly<counter> : multiply_plainly<reducer>,
+                       {dim3((unsigned)tiles * BLOCKS_OF_TILE, product.planes)}, queue, MULTIPLYING,
+                       product);
         return;
     }
-    int64_t tiles = ts_ceil_div(product.m, TILE) * ts_ceil_div(product.n, TILE) * product.count;
+    auto kernel =
+        product.counts ? multiply_in_warpgroups<counter> : multiply_in_warpgroups<reducer>;
     cudaLaunchAttribute cluster = {};
     cluster.id = cudaLaunchAttributeClusterDimension;
     cluster.val.clusterDim = {CLUSTER, 1, 1};
-    cudaLaunchConfig_t launch = {(unsigned)ts_min(tiles, ts_cuda_multiprocessors() / CLUSTER) *
-                                     CLUSTER,
-                                 3 * WARPGROUP,
-                                 STAGES * STAGE_BYTES + SWIZZLE_BYTES,
-                                 ts_cuda_stream(queue),
-                                 &cluster,
-                                 1};
-    ts_cuda_require(cudaFuncSetAttribute(multiply_in_warpgroups,
-                                         cudaFuncAttributeMaxDynamicSharedMemorySize,
+    cudaLaunchConfig_t launch = {
+        (unsigned)ts_min(tiles * product.planes, ts_cuda_multiprocessors() / CLUSTER) * CLUSTER,
+        3 * WARPGROUP,
+        STAGES * STAGE_BYTES + SWIZZLE_BYTES,
+        ts_cuda_stream(queue),
+        &cluster,
+        1};
+    ts_cuda_require(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                          (int)launch.dynamicSmemBytes),
                     MULTIPLYING);
-    ts_cuda_require(cudaLaunchKernelEx(&launch, multiply_in_warpgroups, product), MULTIPLYING);
+    ts_cuda_require(cudaLaunchKernelEx(&launch, kernel, product), MULTIPLYING);
 }

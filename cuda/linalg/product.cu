@@ -5,9 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cuda/runtime/common.cuh"
+#include "cuda/linalg/matrix_copy.cuh"
 
 extern "C" {
+#include "arrays/kernels.h"
 #include "linalg/kernels.h"
 #include "runtime/current.h"
 #include "runtime/system.h"
@@ -24,6 +25,8 @@ static struct {
     decltype(&cublasSetStream_v2) set_stream;
     decltype(&cublasSgemm_v2) sgemm;
     decltype(&cublasDgemm_v2) dgemm;
+    decltype(&cublasCgemm_v2) cgemm;
+    decltype(&cublasZgemm_v2) zgemm;
 } blas;
 
 static void require_blas(cublasStatus_t status) {
@@ -59,7 +62,9 @@ static bool load_library(void) {
         !ts_cuda_bind(library, "cublasGetStatusString", &blas.describe) ||
         !ts_cuda_bind(library, "cublasSetStream_v2", &blas.set_stream) ||
         !ts_cuda_bind(library, "cublasSgemm_v2", &blas.sgemm) ||
-        !ts_cuda_bind(library, "cublasDgemm_v2", &blas.dgemm)) {
+        !ts_cuda_bind(library, "cublasDgemm_v2", &blas.dgemm) ||
+        !ts_cuda_bind(library, "cublasCgemm_v2", &blas.cgemm) ||
+        !ts_cuda_bind(library, "cublasZgemm_v2", &blas.zgemm)) {
         snprintf(blas.failure, sizeof blas.failure, "%s", dlerror());
         return false;
     }
@@ -102,26 +107,50 @@ const char *ts_cuda_blas_version(void) {
     return *blas.version ? blas.version : NULL;
 }
 
-static cublasOperation_t form_of(const ts_view *matrix) {
-    return ts_blas_is_transposed(matrix) ? CUBLAS_OP_T : CUBLAS_OP_N;
+/* cuBLAS is column-major, so it is asked for the transpose: C' = B' A'. */
+template <typename Element, typename Gemm>
+static void multiply(Gemm gemm, Element one, const ts_accumulator *sum, const ts_view *a_view,
+                     const ts_view *b_view, ts_strip strip) {
+    static const cublasOperation_t forms[] = {CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C};
+    ts_blas_matrix a = ts_blas_matrix_of(sum, a_view, TS_SIDE_A, strip.rows.start);
+    ts_blas_matrix b = ts_blas_matrix_of(sum, b_view, TS_SIDE_B, strip.columns.start);
+    Element beta = sum->depth > 0 ? one : Element{};
+    require_blas(
+        gemm((cublasHandle_t)sum->state, forms[b.form], forms[a.form], (int)strip.columns.count,
+             (int)strip.rows.count, (int)a_view->box.range[1].count, &one, (const Element *)b.data,
+             b.pitch, (const Element *)a.data, a.pitch, &beta,
+             (Element *)sum->c + strip.rows.start * sum->n + strip.columns.start, (int)sum->n));
 }
 
-/* cuBLAS is column-major, so it is asked for the transpose: C' = B' A'. */
-template <typename Real, typename Gemm>
-static void multiply(Gemm gemm, const ts_accumulator *sum, const ts_view *a, const ts_view *b) {
-    Real alpha = 1, beta = sum->depth > 0 ? 1 : 0;
-    require_blas(gemm((cublasHandle_t)sum->state, form_of(b), form_of(a), (int)sum->n, (int)sum->m,
-                      (int)a->box.range[1].count, &alpha, (const Real *)b->data, ts_blas_pitch(b),
-                      (const Real *)a->data, ts_blas_pitch(a), &beta, (Real *)sum->c, (int)sum->n));
+/* Lower strips waste less of a triangle's work, but each must still fill the card. */
+static int64_t strip_height(const ts_accumulator *sum, int64_t depth) {
+    enum { STRIPS = 16, BLAS_TILE = 128 };
+    const int64_t least_work = (int64_t)1 << 32;
+    if (!sum->triangle.period)
+        return sum->m;
+    return ts_round_up(
+        ts_max(sum->triangle.period / STRIPS, ts_ceil_div(least_work, sum->n * depth)), BLAS_TILE);
 }
 
 /* The handle has the compute queue already. */
 static void accumulate(ts_queue *, ts_accumulator *sum, const ts_view *a, const ts_view *b) {
-    if (ts_real_is_single(sum->dtype))
-        multiply<float>(blas.sgemm, sum, a, b);
-    else
-        multiply<double>(blas.dgemm, sum, a, b);
-    sum->depth += a->box.range[1].count;
+    int64_t depth = a->box.range[1].count, height = strip_height(sum, depth);
+    TS_EACH_STRIP (strip, sum->triangle, sum->m, sum->n, height) {
+        if (sum->dtype == TS_F32)
+            multiply(blas.sgemm, 1.0F, sum, a, b, strip);
+        else if (sum->dtype == TS_F64)
+            multiply(blas.dgemm, 1.0, sum, a, b, strip);
+        else if (sum->dtype == TS_C64)
+            multiply(blas.cgemm, cuComplex{1, 0}, sum, a, b, strip);
+        else
+            multiply(blas.zgemm, cuDoubleComplex{1, 0}, sum, a, b, strip);
+    }
+    sum->depth += depth;
+}
+
+static void merge(ts_queue *queue, const ts_accumulator *sum, const void *other) {
+    ts_linear adding = {TS_LINEAR_ADD, sum->dtype, {}, {}, sum->m * sum->n, sum->c, other, sum->c};
+    ts_cuda_elementwise.linear(queue, &adding);
 }
 
 static void finish(ts_queue *queue, ts_accumulator *sum) {
@@ -132,6 +161,6 @@ static void finish(ts_queue *queue, ts_accumulator *sum) {
 const ts_product_kernels ts_cuda_product = {
     .panel_depth = 2048,
     .load = load,
-    .accumulate = accumulate,
-    .finish = finish,
+    .blas = {accumulate, merge, finish},
+    .copy = ts_cuda_copy_matrix,
 };

@@ -78,6 +78,13 @@ static void ts_cuda_launch_each(void (*kernel)(Parameters...), int64_t items, ts
         ts_cuda_launch(kernel, {ts_cuda_blocks(items)}, queue, doing, arguments...);
 }
 
+/* The instance for a type of floats of a template <typename Real, int PARTS, ...>. */
+#define TS_CUDA_FOR_DTYPE(dtype, name, ...)                                                        \
+    (ts_dtype_is_complex(dtype) ? (ts_real_is_single(dtype) ? name<float, 2, ##__VA_ARGS__>        \
+                                                            : name<double, 2, ##__VA_ARGS__>)      \
+                                : (ts_real_is_single(dtype) ? name<float, 1, ##__VA_ARGS__>        \
+                                                            : name<double, 1, ##__VA_ARGS__>))
+
 /* So many elements, moved by the widest accesses that they allow: by default one of 16 bytes. */
 template <typename Element, int COUNT = 16 / sizeof(Element)>
 struct alignas(COUNT * sizeof(Element) < 16 ? COUNT * sizeof(Element) : 16) ts_packet {

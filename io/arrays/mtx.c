@@ -38,12 +38,14 @@ static ts_status refuse_word(const ts_lines *lines, ts_cell word, const char *ch
 static ts_status parse_field(matrix *self, const ts_lines *lines, ts_cell field) {
     self->is_pattern = self->has_coordinates && ts_cell_is(field, "pattern");
     self->dtype = ts_cell_is(field, "integer") || ts_cell_is(field, "unsigned-integer") ? TS_I64
-                  : ts_cell_is(field, "complex") ? TS_C128 : TS_F64;
+                  : ts_cell_is(field, "complex")                                        ? TS_C128
+                                                                                        : TS_F64;
     if (self->is_pattern || self->dtype != TS_F64 || ts_cell_is(field, "real") ||
         ts_cell_is(field, "double"))
         return TS_OK;
     return refuse_word(lines, field,
-                       self->has_coordinates ? "real, complex, integer or pattern" : "real, complex or integer");
+                       self->has_coordinates ? "real, complex, integer or pattern"
+                                             : "real, complex or integer");
 }
 
 static ts_status parse_symmetry(matrix *self, const ts_lines *lines, ts_cell word) {
@@ -153,7 +155,7 @@ static ts_status parse_entry(matrix *self, const ts_lines *lines, ts_number valu
                              self->is_pattern        ? "a row and a column"
                              : self->has_coordinates ? "a row, a column and a value"
                                                      : "one value",
-parts == 2 ? ", with its real and its imaginary part" : "");
+                             parts == 2 ? ", with its real and its imaginary part" : "");
     ts_status status = TS_OK;
     if (self->has_coordinates)
         status = parse_index(lines, cells[0], "row", self->rows, &self->row);
@@ -161,7 +163,8 @@ parts == 2 ? ", with its real and its imaginary part" : "");
         status = parse_index(lines, cells[1], "column", self->columns, &self->column);
     value->real = 1;
     for (int part = 0; !status && !self->is_pattern && part < parts; part++)
-        status = ts_decoder_number(lines, cells[count - parts + part], ts_dtype_part(self->dtype), &value[part]);
+        status = ts_decoder_number(lines, cells[count - parts + part], ts_dtype_part(self->dtype),
+                                   &value[part]);
     return status;
 }
 
@@ -243,9 +246,13 @@ static ts_status open_mtx(const ts_input_file *input, ts_reader **reader) {
 static ts_status encode(const ts_output_file *file, ts_reader *array, FILE *to) {
     const ts_shape *shape = &file->shape;
     fprintf(to, "%%%%MatrixMarket matrix array %s general\n%" PRId64 " %" PRId64 "\n",
-            ts_dtype_is_complex(file->dtype) ? "complex" : ts_dtype_is_float(file->dtype) ? "real" : "integer",
+            ts_dtype_is_complex(file->dtype) ? "complex"
+            : ts_dtype_is_float(file->dtype) ? "real"
+                                             : "integer",
             shape->axes > 0 ? shape->size[0] : 1, shape->axes > 1 ? shape->size[1] : 1);
-    return ts_encoder_print(file, ts_column_major_reader(array), ts_dtype_parts(file->dtype), ' ', false, to);
+    return ts_encoder_print(file, ts_column_major_reader(array), ts_dtype_parts(file->dtype), ' ',
+                            false, to);
 }
 
-const ts_format ts_mtx_format = {.extensions = "mtx", .holds_complex = true, .open = open_mtx, .encode = encode};
+const ts_format ts_mtx_format = {
+    .extensions = "mtx", .holds_complex = true, .open = open_mtx, .encode = encode};

@@ -206,8 +206,7 @@ static char *dictionary_of(const ts_output_file *output) {
                          axis ? ", " : "", output->shape.size[axis]);
     ts_encoding encoding = ts_encoding_of(output->dtype);
     return ts_sprintf("{'descr': '%c%c%d', 'fortran_order': False, 'shape': (%s%s), }",
-                      encoding.size == 1 ? '|' : HOST_ORDER,
-                      KIND_LETTERS[encoding.kind],
+                      encoding.size == 1 ? '|' : HOST_ORDER, KIND_LETTERS[encoding.kind],
                       encoding.size, sizes.text, output->shape.axes == 1 ? "," : "");
 }
 
@@ -227,4 +226,5 @@ static ts_status lay_out(const ts_output_file *output, int64_t *offset) {
     return ts_file_finish(file, output->name, TS_OK);
 }
 
-const ts_format ts_npy_format = {.extensions = "npy", .holds_complex = true, .open = open_npy, .lay_out = lay_out};
+const ts_format ts_npy_format = {
+    .extensions = "npy", .holds_complex = true, .open = open_npy, .lay_out = lay_out};

@@ -34,6 +34,12 @@ ts_status ts_snapshot_open_field(const ts_snapshot_index *index, const ts_segmen
     input.selector = dataset;
     input.options.as_stored |= field == TS_IDS; /* or long ones could be rounded */
     ts_status status = ts_h5_open_alone(&input, reader);
+    if (!status && (*reader)->encoding.kind == TS_COMPLEX) {
+        (*reader)->close(*reader);
+        *reader = NULL;
+        status = ts_fail(TS_BAD_INPUT, "%s:%s is complex, and a snapshot holds real numbers",
+                         input.path, dataset);
+    }
     free(dataset);
     return status;
 }

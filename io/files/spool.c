@@ -57,7 +57,8 @@ ts_status ts_spool_move(ts_spool *spool, ts_range elements, void *buffer, bool w
 
 static ts_status move_values(ts_spool *spool, int64_t first, int64_t count, bool writing) {
     const int64_t size = sizeof(ts_number);
-    return outcome(spool, ts_raw_move(spool->array.descriptor, spool->values, count * size, first * size, writing));
+    return outcome(spool, ts_raw_move(spool->array.descriptor, spool->values, count * size,
+                                      first * size, writing));
 }
 
 static ts_status set_size(const ts_spool *spool) {

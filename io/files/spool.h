@@ -24,7 +24,9 @@ ts_dtype ts_spool_dtype(const ts_spool *spool);
 /* Rank 0. Writes a run of elements of any type, or reads it back. */
 ts_status ts_spool_move(ts_spool *spool, ts_range elements, void *buffer, bool writing);
 
-/* Rank 0. A spool of those numbers may instead be filled either in order, or by adding to them in any order. `index` counts numbers. Writes are batched, so a failure may be that of an earlier call. */
+/* Rank 0. A spool of those numbers may instead be filled either in order, or by adding to them in
+ * any order. `index` counts numbers. Writes are batched, so a failure may be that of an earlier
+ * call. */
 ts_status ts_spool_append(ts_spool *spool, ts_number value);
 ts_status ts_spool_add(ts_spool *spool, int64_t index, ts_number value);
 

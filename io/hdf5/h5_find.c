@@ -137,7 +137,9 @@ static const char *objection_to(hid_t object) {
     if (ts_netcdf_is_bare_dimension(object))
         return "is a dimension without values";
     if (class_of(object) == H5T_COMPOUND)
-        return ts_h5_is_complex(object) ? NULL : "is of a compound type that is not a complex number; save one field of it";
+        return ts_h5_is_complex(object)
+                   ? NULL
+                   : "is of a compound type that is not a complex number; save one field of it";
     return is_numeric(object) ? NULL : "is of a type that holds neither integers nor reals";
 }
 

@@ -10,12 +10,12 @@
 #include "io/files/path.h"
 #include "io/files/raw.h"
 #include "io/files/signature.h"
+#include "io/hdf5/h5_complex.h"
 #include "io/hdf5/h5_storage.h"
 #include "io/hdf5/matlab.h"
 #include "io/hdf5/netcdf.h"
 #include "runtime/comm.h"
 #include "runtime/log.h"
-#include "io/hdf5/h5_complex.h"
 
 enum {
     CACHED_CHUNKS = 2,
@@ -274,7 +274,8 @@ static ts_status open_dataset(h5_reader *self, const ts_input_file *input) {
         status = ts_h5_storage_open(self->dataset, self->name, input, &self->storage);
     if (status)
         return status;
-    bool as_stored = ts_h5_is_complex(self->dataset) ? choose_complex_encoding(self) : choose_encoding(self);
+    bool as_stored =
+        ts_h5_is_complex(self->dataset) ? choose_complex_encoding(self) : choose_encoding(self);
     hid_t creation = H5Dget_create_plist(self->dataset);
     H5D_layout_t layout = H5Pget_layout(creation);
     bool through_mpi = input->io == TS_IO_MPI && suits_mpi(self, layout, input->path);
@@ -310,7 +311,8 @@ static ts_status open_stored(const ts_input_file *input, ts_reader **reader, ts_
                        "value for them",
                        self->name);
     if (self->reader.encoding.kind == TS_COMPLEX)
-        return input->options.as_stored ? TS_OK : ts_h5_complex_require_plain(self->dataset, self->name);
+        return input->options.as_stored ? TS_OK
+                                        : ts_h5_complex_require_plain(self->dataset, self->name);
     if (has_holes(self))
         packing->mask = mask_of_holes(self);
     return input->options.as_stored

@@ -26,8 +26,7 @@ bool ts_h5_create_array(hid_t group, const char *name, const ts_shape *shape, ts
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     hid_t type = ts_h5_element_type(dtype);
-    hid_t dataset = H5Dcreate2(group, name, type, space, H5P_DEFAULT, creation,
-                               H5P_DEFAULT);
+    hid_t dataset = H5Dcreate2(group, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     if (dataset >= 0)
         *offset = ts_shape_elements(shape) ? (int64_t)H5Dget_offset(dataset) : 0;
     ts_h5_release(dataset);

@@ -15,15 +15,15 @@ typedef struct {
 
 /* Each kind fills a field of the type in its comment. */
 typedef enum {
-    TS_OPTION_FLAG,   /* bool */
-    TS_OPTION_TEXT,   /* const char * */
-    TS_OPTION_WORDS,  /* ts_words */
-    TS_OPTION_COUNT,  /* int64_t, from `least` to `most`; else TS_UNSET */
-    TS_OPTION_REAL,   /* double, within `reals`; else NaN */
+    TS_OPTION_FLAG,    /* bool */
+    TS_OPTION_TEXT,    /* const char * */
+    TS_OPTION_WORDS,   /* ts_words */
+    TS_OPTION_COUNT,   /* int64_t, from `least` to `most`; else TS_UNSET */
+    TS_OPTION_REAL,    /* double, within `reals`; else NaN */
     TS_OPTION_COMPLEX, /* ts_complex */
-    TS_OPTION_SHAPE,  /* ts_shape; else of no axes */
-    TS_OPTION_SIZE,   /* int64_t bytes, at least `least` */
-    TS_OPTION_CHOICE, /* int, the position in `argument`; -1 if not given and without a default */
+    TS_OPTION_SHAPE,   /* ts_shape; else of no axes */
+    TS_OPTION_SIZE,    /* int64_t bytes, at least `least` */
+    TS_OPTION_CHOICE,  /* int, the position in `argument`; -1 if not given and without a default */
 } ts_option_kind;
 
 /* All there is to know of an option. Lists end with an empty one. */

@@ -33,9 +33,13 @@ static ts_status open_arrays(ts_request *request) {
     request->reading.result = request->result;
     request->reading.bodies = request->command->reads_bodies;
     int count = request->command->reads_sequences ? 0 : request->operand_count;
-    for (int o = 0; !status && o < count; o++)
-        status =
-            ts_array_open(context, request->operands[o], &request->reading, &request->arrays[o]);
+    for (int o = 0; !status && o < count; o++) {
+        if (o > 0 && strcmp(request->operands[o], request->operands[0]) == 0)
+            request->arrays[o] = request->arrays[0]; /* so that a text file is decoded once */
+        else
+            status = ts_array_open(context, request->operands[o], &request->reading,
+                                   &request->arrays[o]);
+    }
     return status;
 }
 
@@ -51,8 +55,9 @@ static ts_status run_command(ts_request *request, int communicator) {
             ts_process_follow(ts_process_is_first() ? ts_print_report(request, record) : TS_OK);
         status = printed ? printed : status;
     }
-    for (int o = 0; o < TS_MOST_OPERANDS; o++)
-        ts_array_free(request->arrays[o]);
+    for (int o = TS_MOST_OPERANDS - 1; o >= 0; o--)
+        if (o == 0 || request->arrays[o] != request->arrays[0])
+            ts_array_free(request->arrays[o]);
     ts_array_free(request->result);
     ts_context_free(request->context);
     return status;

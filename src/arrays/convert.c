@@ -13,7 +13,8 @@ static void copy_tile(void *context, const ts_device *device, const ts_box *box,
 }
 
 /* Within half a step of the type, or at the end of an integer's range. */
-static long double expect_copy(const void *context, const ts_exact *operands, int part, double *bound) {
+static long double expect_copy(const void *context, const ts_exact *operands, int part,
+                               double *bound) {
     ts_dtype dtype = *(const ts_dtype *)context;
     long double value = operands[0].part[part];
     if (ts_dtype_is_float(dtype)) {
@@ -34,16 +35,19 @@ static ts_status run_convert(ts_run *run, const void *arguments) {
     run->options.dtype = dtype == own ? run->options.dtype : (int)dtype;
     run->target.has_alpha = run->sources[0].reader && run->sources[0].reader->has_alpha;
     run->may_saturate = true;
-    return ts_elementwise_run(
-        run, &(ts_elementwise){.dtype = dtype,
-                               .kernel = copy_tile,
-                               .expect = expect_copy,
-                               .check_dtype = ts_dtype_is_complex(dtype) ? TS_C128 : ts_dtype_is_float(dtype) ? TS_F64 : own,
-                               .context = &dtype});
+    return ts_elementwise_run(run,
+                              &(ts_elementwise){.dtype = dtype,
+                                                .kernel = copy_tile,
+                                                .expect = expect_copy,
+                                                .check_dtype = ts_dtype_is_complex(dtype) ? TS_C128
+                                                               : ts_dtype_is_float(dtype) ? TS_F64
+                                                                                          : own,
+                                                .context = &dtype});
 }
 
 ts_status ts_convert(ts_context *context, const ts_array *a, const ts_options *options,
                      ts_array *result) {
-    return ts_run_operation(context, &(ts_operation){"convert", run_convert, NULL, options, result,
-                                                     .operands = {{"A", a}}, .takes_complex = true});
+    return ts_run_operation(context,
+                            &(ts_operation){"convert", run_convert, NULL, options, result,
+                                            .operands = {{"A", a}}, .takes_complex = true});
 }

@@ -28,12 +28,14 @@ static void compare(const checker *self, int64_t index, ts_exact element, ts_che
         double bound;
         long double expected = operation->expect(operation->context, operands, part, &bound);
         long double found = element.part[part];
-        /* An expected NaN must be NaN, and a value that overflows the type must be that infinity. */
+        /* An expected NaN must be NaN, and a value that overflows the type must be that infinity.
+         */
         double stored = ts_real_is_single(operation->dtype) ? (float)expected : (double)expected;
         if (isfinite(stored))
             ts_check_add(check, (double)fabsl(found - expected), bound);
         else
-            ts_check_add(check, found == stored || (isnan(found) && isnan(stored)) ? 0 : INFINITY, 0);
+            ts_check_add(check, found == stored || (isnan(found) && isnan(stored)) ? 0 : INFINITY,
+                         0);
     }
 }
 

@@ -8,9 +8,9 @@
  * ceil(log2 length) + 11 roundings. */
 #pragma once
 
+#include "core/complex.h"
 #include "core/missing.h"
 #include "runtime/backend.h"
-#include "core/complex.h"
 
 typedef enum {
     TS_FOLD_MIN, /* the first four are those of ts_reduce_op */
@@ -105,25 +105,29 @@ static inline ts_linear ts_linear_simplify(ts_linear linear) {
 }
 
 /* For the host and the GPU, in the type of its arguments. It does not evaluate y for a scale. */
-#define TS_LINEAR_VALUE(op, alpha, x, beta, y) \
-    ((op) == TS_LINEAR_ADD ? (x) + (y) : (op) == TS_LINEAR_SCALE ? (alpha) * (x) : (op) == TS_LINEAR_AXPY ? (alpha) * (x) + (y) : (alpha) * (x) + (beta) * (y))
+#define TS_LINEAR_VALUE(op, alpha, x, beta, y)                                                     \
+    ((op) == TS_LINEAR_ADD     ? (x) + (y)                                                         \
+     : (op) == TS_LINEAR_SCALE ? (alpha) * (x)                                                     \
+     : (op) == TS_LINEAR_AXPY  ? (alpha) * (x) + (y)                                               \
+                               : (alpha) * (x) + (beta) * (y))
 
 /* Element `i` of an operation that has a complex factor. */
-#define TS_DEFINE_COMPLEX_LINEAR(Element, Real) \
-    TS_SHARED Element Element##_times(ts_complex factor, Element z) { \
-        Real real = (Real)factor.real, imag = (Real)factor.imag; \
-        Element product = {real * z.real - imag * z.imag, real * z.imag + imag * z.real}; \
-        return product; \
-    } \
-    TS_SHARED void Element##_linear(const ts_linear *linear, int64_t i) { \
-        Element sum = Element##_times(linear->alpha, ((const Element *)linear->x)[i]); \
-        if (linear->op != TS_LINEAR_SCALE) { \
-            Element y = ((const Element *)linear->y)[i]; \
-            y = linear->op == TS_LINEAR_AXPBY ? Element##_times(linear->beta, y) : y; \
-            sum.real += y.real; \
-            sum.imag += y.imag; \
-        } \
-        ((Element *)linear->to)[i] = sum; \
+#define TS_DEFINE_COMPLEX_LINEAR(Element, Real)                                                    \
+    TS_SHARED Element Element##_times(ts_complex factor, Element z) {                              \
+        Real real = (Real)factor.real, imag = (Real)factor.imag;                                   \
+        Element product = {real * z.real + (Real)ts_hidden_negative(factor.imag) * z.imag,         \
+                           real * z.imag + imag * z.real};                                         \
+        return product;                                                                            \
+    }                                                                                              \
+    TS_SHARED void Element##_linear(const ts_linear *linear, int64_t i) {                          \
+        Element sum = Element##_times(linear->alpha, ((const Element *)linear->x)[i]);             \
+        if (linear->op != TS_LINEAR_SCALE) {                                                       \
+            Element y = ((const Element *)linear->y)[i];                                           \
+            y = linear->op == TS_LINEAR_AXPBY ? Element##_times(linear->beta, y) : y;              \
+            sum.real += y.real;                                                                    \
+            sum.imag += y.imag;                                                                    \
+        }                                                                                          \
+        ((Element *)linear->to)[i] = sum;                                                          \
     }
 TS_DEFINE_COMPLEX_LINEAR(ts_c64, float)
 TS_DEFINE_COMPLEX_LINEAR(ts_c128, double)

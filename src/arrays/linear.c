@@ -65,19 +65,22 @@ ts_status ts_add(ts_context *context, const ts_array *a, const ts_array *b,
                  const ts_options *options, ts_array *result) {
     ts_linear linear = {TS_LINEAR_ADD, .alpha = {1, 0}};
     return ts_run_operation(context, &(ts_operation){"add", run_linear, &linear, options, result,
-                                                     .operands = {{"A", a}, {"B", b}}, .takes_complex = true});
+                                                     .operands = {{"A", a}, {"B", b}},
+                                                     .takes_complex = true});
 }
 
 ts_status ts_scale(ts_context *context, const ts_array *a, ts_complex by, const ts_options *options,
                    ts_array *result) {
     ts_linear linear = {TS_LINEAR_SCALE, .alpha = by};
-    return ts_run_operation(context, &(ts_operation){"scale", run_linear, &linear, options, result,
-                                                     .operands = {{"A", a}}, .takes_complex = true});
+    return ts_run_operation(context,
+                            &(ts_operation){"scale", run_linear, &linear, options, result,
+                                            .operands = {{"A", a}}, .takes_complex = true});
 }
 
 ts_status ts_axpy(ts_context *context, const ts_array *x, const ts_array *y, ts_complex alpha,
                   const ts_options *options, ts_array *result) {
     ts_linear linear = {TS_LINEAR_AXPY, .alpha = alpha};
     return ts_run_operation(context, &(ts_operation){"axpy", run_linear, &linear, options, result,
-                                                     .operands = {{"X", x}, {"Y", y}}, .takes_complex = true});
+                                                     .operands = {{"X", x}, {"Y", y}},
+                                                     .takes_complex = true});
 }

@@ -40,5 +40,6 @@ ts_status ts_matvec(ts_context *context, const ts_array *a, const ts_array *x,
                     const ts_matvec_options *options, ts_array *result) {
     ts_matvec_options given = options ? *options : ts_matvec_defaults();
     return ts_run_operation(context, &(ts_operation){"matvec", run_matvec, &given, &given.common,
-                                                     result, .operands = {{"A", a}, {"X", x}}, .takes_complex = true});
+                                                     result, .operands = {{"A", a}, {"X", x}},
+                                                     .takes_complex = true});
 }

@@ -58,7 +58,7 @@ static ts_status run_read(ts_run *run, const void *arguments) {
 }
 
 ts_status ts_array_read(ts_context *context, const ts_array *array, const ts_block *block) {
-    return ts_run_operation(context, &(ts_operation){"read", run_read, block,
-                                                     .operands = {{"the array", array}}, .takes_complex = true,
-                                                     .leaves_no_record = true});
+    return ts_run_operation(
+        context, &(ts_operation){"read", run_read, block, .operands = {{"the array", array}},
+                                 .takes_complex = true, .leaves_no_record = true});
 }

@@ -64,7 +64,8 @@ static ts_status run_reduce(ts_run *run, const void *arguments) {
     if (!is_extreme && !ts_dtype_is_float(dtype))
         reduction.result_dtype = reduction.op == TS_FOLD_SUM ? TS_I64 : TS_F64;
     if (is_extreme && (ts_dtype_is_complex(dtype) || ts_dtype_is_complex(source->dtype)))
-        return ts_fail(TS_BAD_INPUT, "complex numbers have no order, so --op takes only sum or mean");
+        return ts_fail(TS_BAD_INPUT,
+                       "complex numbers have no order, so --op takes only sum or mean");
     if (is_extreme && source->shape.size[reduction.axis] == 0)
         return ts_fail(TS_BAD_INPUT, "%s has no elements to take the %s of", source->text,
                        reduction.op == TS_FOLD_MIN ? "minimum" : "maximum");
@@ -81,6 +82,7 @@ ts_reduce_options ts_reduce_defaults(void) {
 ts_status ts_reduce(ts_context *context, const ts_array *a, const ts_reduce_options *options,
                     ts_array *result) {
     ts_reduce_options given = options ? *options : ts_reduce_defaults();
-    return ts_run_operation(context, &(ts_operation){"reduce", run_reduce, &given, &given.common,
-                                                     result, .operands = {{"A", a}}, .takes_complex = true});
+    return ts_run_operation(context,
+                            &(ts_operation){"reduce", run_reduce, &given, &given.common, result,
+                                            .operands = {{"A", a}}, .takes_complex = true});
 }

@@ -44,13 +44,13 @@ typedef struct {
     X(kept_sum_nodes, ts_kept, ts_kept, PLAIN, KEPT_SUM)                                           \
     X(kept_least_f32, float, ts_kept, KEPT_MIRRORED, KEPT_LEAST)                                   \
     X(kept_least_f64, double, ts_kept, KEPT_MIRRORED, KEPT_LEAST)                                  \
-    X(kept_least_nodes, ts_kept, ts_kept, PLAIN, KEPT_LEAST) \
-    X(sum_c64, ts_c64, ts_c128, COMPLEX, COMPLEX_SUM) \
-    X(sum_c128, ts_c128, ts_c128, COMPLEX, COMPLEX_SUM) \
-    X(dot_c64, ts_c64, ts_c128, COMPLEX_WEIGHTED, COMPLEX_SUM) \
-    X(dot_c128, ts_c128, ts_c128, COMPLEX_WEIGHTED, COMPLEX_SUM) \
-    X(kept_sum_c64, ts_c64, ts_kept_complex, KEPT_COMPLEX, KEPT_COMPLEX_SUM) \
-    X(kept_sum_c128, ts_c128, ts_kept_complex, KEPT_COMPLEX, KEPT_COMPLEX_SUM) \
+    X(kept_least_nodes, ts_kept, ts_kept, PLAIN, KEPT_LEAST)                                       \
+    X(sum_c64, ts_c64, ts_c128, COMPLEX, COMPLEX_SUM)                                              \
+    X(sum_c128, ts_c128, ts_c128, COMPLEX, COMPLEX_SUM)                                            \
+    X(dot_c64, ts_c64, ts_c128, COMPLEX_WEIGHTED, COMPLEX_SUM)                                     \
+    X(dot_c128, ts_c128, ts_c128, COMPLEX_WEIGHTED, COMPLEX_SUM)                                   \
+    X(kept_sum_c64, ts_c64, ts_kept_complex, KEPT_COMPLEX, KEPT_COMPLEX_SUM)                       \
+    X(kept_sum_c128, ts_c128, ts_kept_complex, KEPT_COMPLEX, KEPT_COMPLEX_SUM)                     \
     X(kept_complex_nodes, ts_kept_complex, ts_kept_complex, PLAIN, KEPT_COMPLEX_SUM)
 
 #define TS_REDUCER_POSITION(name, Element, Node, term, monoid) TS_REDUCER_##name,
@@ -111,7 +111,7 @@ TS_SHARED ts_kept_complex ts_kept_complex_term(ts_skip skip, ts_c128 value) {
 #define TS_TERM_KEPT_MIRRORED(Element, c, x, l, j)                                                 \
     ts_kept_term(ts_skips_##Element((c).skip, x), (x) * (Element)(c).sign, INFINITY)
 #define TS_TERM_COMPLEX(Element, c, x, l, j) TS_AS_C128(x)
-#define TS_TERM_COMPLEX_WEIGHTED(Element, c, x, l, j) \
+#define TS_TERM_COMPLEX_WEIGHTED(Element, c, x, l, j)                                              \
     ts_c128_product(TS_AS_C128(x), TS_AS_C128(((const Element *)(c).weights)[(l) + (j)]))
 #define TS_TERM_KEPT_COMPLEX(Element, c, x, l, j) ts_kept_complex_term((c).skip, TS_AS_C128(x))
 
@@ -198,11 +198,11 @@ TS_SHARED void ts_finish_whole_sum(const ts_fold_spec *spec, void *to, int64_t i
 
 #define TS_IDENTITY_COMPLEX_SUM(Node, spec) ts_c128_of(-0.0, -0.0)
 #define TS_JOIN_COMPLEX_SUM(Node, a, b) ts_c128_sum(a, b)
-#define TS_FINISH_COMPLEX_SUM(Node, spec, to, i, root) \
+#define TS_FINISH_COMPLEX_SUM(Node, spec, to, i, root)                                             \
     ts_finish_complex_sum(spec, to, i, root, (double)(spec)->length)
 
 #define TS_IDENTITY_KEPT_COMPLEX_SUM(Node, spec) ts_kept_complex_of(ts_c128_of(-0.0, -0.0), 0)
-#define TS_JOIN_KEPT_COMPLEX_SUM(Node, a, b) \
+#define TS_JOIN_KEPT_COMPLEX_SUM(Node, a, b)                                                       \
     ts_kept_complex_of(ts_c128_sum((a).value, (b).value), (a).count + (b).count)
-#define TS_FINISH_KEPT_COMPLEX_SUM(Node, spec, to, i, root) \
+#define TS_FINISH_KEPT_COMPLEX_SUM(Node, spec, to, i, root)                                        \
     ts_finish_complex_sum(spec, to, i, (root).value, (root).count)

@@ -129,8 +129,7 @@ void ts_reduction_check_band(ts_reduction_check *check, const ts_box *band, ts_r
             add_slab(check, &slab, part);
     }
     if (shared)
-        ts_group_merge(ts_comm_world(), check->totals, totals, sizeof(total),
-                       merge_any);
+        ts_group_merge(ts_comm_world(), check->totals, totals, sizeof(total), merge_any);
 }
 
 static void compare_rounded(ts_reduction_check *self, const total *expected, double found) {
@@ -165,7 +164,8 @@ void ts_reduction_check_compare(ts_reduction_check *check, const ts_box *box, co
     int parts = parts_of(check);
     ts_runs runs = ts_box_runs(box, &check->band);
     for (int64_t index = 0; index < ts_box_elements(box) * parts; index++) {
-        const total *expected = &check->totals[ts_runs_element(&runs, index / parts) * parts + index % parts];
+        const total *expected =
+            &check->totals[ts_runs_element(&runs, index / parts) * parts + index % parts];
         double found = ts_element_real(results, dtype, index);
         double real = expected->terms ? expected->real : NAN;
         if (!ts_dtype_is_float(dtype)) {
@@ -192,8 +192,7 @@ ts_status ts_reduction_check_init(ts_reduction_check *check, ts_engine *engine,
                                   .verdict = verdict,
                                   .capacity = ts_max(ts_min(room, ts_shape_elements(&result)), 1)};
     ts_status status = TS_OK;
-    check->totals =
-        ts_device_alloc(device, TS_MEMORY_HOST, check->capacity * each, &status);
+    check->totals = ts_device_alloc(device, TS_MEMORY_HOST, check->capacity * each, &status);
     check->elements = ts_device_alloc(device, TS_MEMORY_HOST, device->budget.slab, &status);
     check->weights = ts_device_alloc(device, TS_MEMORY_HOST, device->budget.slab, &status);
     return ts_comm_agree(status);

@@ -58,6 +58,10 @@ ts_text ts_text_real(double value) {
     return ts_text_element(&value, TS_F64, 0);
 }
 
+ts_text ts_text_complex(ts_complex value) {
+    return ts_text_element(&value, value.imag == 0 ? TS_F64 : TS_C128, 0);
+}
+
 const char *ts_text_plural(int64_t count) {
     return count == 1 ? "" : "s";
 }

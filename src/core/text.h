@@ -20,6 +20,9 @@ ts_text ts_text_element(const void *array, ts_dtype dtype, int64_t index);
 /* The same for one f64. */
 ts_text ts_text_real(double value);
 
+/* Likewise, and with no imaginary part if that is 0. */
+ts_text ts_text_complex(ts_complex value);
+
 /* "" for one and "s" for any other count. */
 const char *ts_text_plural(int64_t count);
 

@@ -20,12 +20,14 @@ struct ts_array {
     ts_shape shape;
     ts_dtype dtype;
 
-    char *text; /* the operand as the user wrote it; NULL for memory */
-    char *path; /* of a file or an output */
+    char *text;           /* the operand as the user wrote it; NULL for memory */
+    char *path;           /* of a file or an output */
+    const char *selector; /* within `text`, after the path and its colon; may be NULL */
     bool replace;
 
     const ts_format *format;
     ts_reader *reader;
+    ts_read_options reading;
     json_t *drawn_on; /* every file that the reader uses; see ts_inputs_include */
 
     ts_generator generator;

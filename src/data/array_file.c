@@ -69,6 +69,7 @@ static ts_status open_file(ts_array *array, const ts_read_options *options) {
     else
         status = locate_file(array, &input.selector);
     input.path = array->path;
+    array->selector = input.selector;
     status = ts_comm_agree(status ? status : ts_input_spare(&input, input.path));
     if (status)
         return status;
@@ -110,7 +111,7 @@ ts_status ts_array_open_as(ts_context *context, const char *operand, const ts_re
     const ts_read_options defaults = {0};
     options = options ? options : &defaults;
     ts_array *array = *opened = ts_calloc(1, sizeof *array);
-    *array = (ts_array){context, TS_ARRAY_FILE, .format = format};
+    *array = (ts_array){context, TS_ARRAY_FILE, .format = format, .reading = *options};
     ts_status status = ts_comm_agree(validate(operand, options));
     if (status)
         return status;

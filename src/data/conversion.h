@@ -30,7 +30,8 @@ TS_SHARED int ts_convert_element(const ts_view *to, int64_t to_offset, const ts_
     if (ts_dtype_is_complex(from->dtype)) {
         ts_complex value = ts_element_complex(from->data, from->dtype, from_offset);
         ts_element_set_complex(to->data, dtype, to_offset, value.real, value.imag);
-        return ts_overflows(value.real, dtype) || ts_overflows(value.imag, dtype) ? TS_LOST_RANGE : 0;
+        return ts_overflows(value.real, dtype) || ts_overflows(value.imag, dtype) ? TS_LOST_RANGE
+                                                                                  : 0;
     }
     if (!ts_dtype_is_float(from->dtype)) {
         int64_t value = ts_element_integer(from->data, from->dtype, from_offset), kept = value;

@@ -130,7 +130,8 @@ static ts_status validate(draft *spec) {
         return validate_constant(spec);
     if (generator->kind == TS_GENERATE_IDENTITY && generator->shape.axes < 2)
         return ts_fail(TS_BAD_INPUT, "an identity has at least two axes, as in shape=4x4");
-    if (generator->kind == TS_GENERATE_SPARSE && !(generator->density >= 0 && generator->density <= 1))
+    if (generator->kind == TS_GENERATE_SPARSE &&
+        !(generator->density >= 0 && generator->density <= 1))
         return ts_fail(TS_BAD_INPUT, "density must lie from 0 to 1");
     return set_interval(generator, spec->high);
 }

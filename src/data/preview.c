@@ -74,7 +74,8 @@ static void keep(findings *found, int64_t index, const void *from, int64_t offse
 
 static ts_status write_box(ts_writer *writer, const ts_box *box, const void *from) {
     preview *self = (preview *)writer;
-    scan(&self->found, ts_dtype_part(self->dtype), from, ts_box_elements(box) * ts_dtype_parts(self->dtype));
+    scan(&self->found, ts_dtype_part(self->dtype), from,
+         ts_box_elements(box) * ts_dtype_parts(self->dtype));
     for (int64_t index = 0; index < ts_box_elements(&self->corner); index++) {
         int64_t offset = locate(&self->corner, index, box);
         if (offset >= 0)
@@ -151,8 +152,9 @@ void ts_preview_print(ts_writer *writer, FILE *stream) {
     if (ts_shape_elements(&self->shape) > SMALL_ELEMENTS) {
         fprintf(stream, "%s %s, ", ts_text_shape(&self->shape).text, ts_dtype_name(self->dtype));
         if (found->least <= found->most) /* adding 0 hides which of -0 and +0 came first */
-            fprintf(stream, "%sfrom %g to %g%s", ts_dtype_is_complex(self->dtype) ? "with parts " : "", found->least + 0.0, found->most + 0.0,
-                    found->has_nan ? ", with NaN" : "");
+            fprintf(stream, "%sfrom %g to %g%s",
+                    ts_dtype_is_complex(self->dtype) ? "with parts " : "", found->least + 0.0,
+                    found->most + 0.0, found->has_nan ? ", with NaN" : "");
         else
             fputs("all NaN", stream);
         fputs("; give -o FILE to keep it. It starts:\n", stream);

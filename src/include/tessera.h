@@ -325,13 +325,16 @@ typedef enum { TS_MATMUL_AUTO, TS_MATMUL_BLAS, TS_MATMUL_MODULAR } ts_matmul_met
 
 typedef struct {
     ts_options common;
-    bool transpose_a, transpose_b;
+    bool transpose_a, transpose_b, conjugate_a, conjugate_b;
     int method; /* a ts_matmul_method; modular gives the same bits on any ranks and device */
+    ts_complex alpha, beta; /* both 1 by default */
+    const ts_array *plus;   /* C, or NULL. It is not read if beta is 0, and it may be the result */
 } ts_matmul_options;
 
 ts_matmul_options ts_matmul_defaults(void);
 
-/* The matrix product. */
+/* alpha A B + beta C. Where B is the transpose of A, in the same dataset, generator or memory, the
+ * product takes half the work and is exactly symmetric or Hermitian. */
 ts_status ts_matmul(ts_context *context, const ts_array *a, const ts_array *b,
                     const ts_matmul_options *options, ts_array *result);
 

@@ -24,12 +24,16 @@ static ts_channel *open_channel(const ts_factor_buffers *buffers, ts_direction d
 
 ts_box ts_factor_local_box(const ts_panels *product, int side) {
     const ts_panels_plan *plan = &product->plan;
-    ts_range depth = {0, plan->problem.k};
+    ts_range depth = ts_panels_depth(plan, ts_comm_rank());
     if (plan->chunks == 1)
         depth =
             ts_panels_part(plan, depth, side, ts_panels_ring_position(plan, ts_comm_rank(), side));
     return ts_panels_factor_box(&product->factors[side],
                                 ts_panels_block(plan, ts_comm_rank(), side), depth);
+}
+
+bool ts_factor_is_copied(const ts_panels *product, int side) {
+    return side == TS_SIDE_B && product->plan.problem.is_gram && product->plan.resident;
 }
 
 ts_factor_buffers ts_factor_buffers_open(ts_engine *engine, const ts_panels *product, int side,
@@ -45,10 +49,12 @@ ts_factor_buffers ts_factor_buffers_open(ts_engine *engine, const ts_panels *pro
     ts_panels_buffers sizes = ts_panels_side_buffers(plan, side);
     int64_t size = element_size(&buffers);
     ts_box all = ts_factor_local_box(product, side);
+    bool may_borrow = plan->resident && !ts_factor_is_copied(product, side) &&
+                      !ts_panels_conjugates_on_load(factor_of(&buffers), side);
     for (int slot = 0; slot < sizes.parts; slot++)
-        buffers.parts[slot] = ts_loader_buffer(&engine->loader, factor_of(&buffers)->source,
-                                               plan->resident ? &all : NULL, product->dtype,
-                                               sizes.part_elements * size, status);
+        buffers.parts[slot] =
+            ts_loader_buffer(&engine->loader, factor_of(&buffers)->source, may_borrow ? &all : NULL,
+                             product->dtype, sizes.part_elements * size, status);
     for (int slot = 0; slot < sizes.panels; slot++)
         buffers.panels[slot] =
             ts_device_alloc(device, TS_MEMORY_DEVICE, sizes.panel_elements * size, status);
@@ -76,6 +82,14 @@ void ts_factor_part_load(const ts_factor_buffers *buffers, const ts_factor_part 
         ts_loader_fill_within(&buffers->engine->loader, factor->source, &box,
                               buffers->product->dtype, part->data, &held);
     }
+}
+
+void ts_factor_part_conjugate(const ts_factor_buffers *buffers, const ts_factor_part *part) {
+    const ts_device *device = buffers->engine->device;
+    ts_view view = ts_view_dense(part->data, buffers->product->dtype, &part->box);
+    if (ts_panels_conjugates_on_load(factor_of(buffers), buffers->side))
+        device->backend->product->copy(device->upload,
+                                       &(ts_matrix_copy){view, view, .conjugates = true});
 }
 
 /* From the axes of the stored array to those of the factor. */

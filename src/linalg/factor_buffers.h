@@ -19,6 +19,9 @@ typedef struct {
 /* The smallest box of the stored array that holds all that this rank loads of a factor. */
 ts_box ts_factor_local_box(const ts_panels *product, int side);
 
+/* Whether the factor's part is not read, but taken from the ranks' parts of the other factor. */
+bool ts_factor_is_copied(const ts_panels *product, int side);
+
 /* *status works as in ts_device_alloc. */
 ts_factor_buffers ts_factor_buffers_open(ts_engine *engine, const ts_panels *product, int side,
                                          ts_status *status);
@@ -35,6 +38,9 @@ ts_factor_part ts_factor_part_at(const ts_factor_buffers *buffers, ts_range oute
 
 /* Loads the part, in the upload queue. */
 void ts_factor_part_load(const ts_factor_buffers *buffers, const ts_factor_part *part);
+
+/* Then conjugates it there, if that is not left to the kernels. */
+void ts_factor_part_conjugate(const ts_factor_buffers *buffers, const ts_factor_part *part);
 
 /* The part as the kernels take it, with the factor's axes. */
 ts_view ts_factor_part_view(const ts_factor_buffers *buffers, const ts_factor_part *part);

@@ -11,93 +11,13 @@ static const double CAUTION = 1 + 0x1p-40;
  * unit. */
 static const double MOST_ALLOWANCE = 14.9;
 
-static int phase_of(int level) {
-    return level & (TS_OCTAVE - 1);
-}
+/* For a product whose elements are tested, in levels. A factor's spread is 19 if it is normally
+ * distributed, and 27 if exponentially. Its limit rises with the spread up to MOST_SPREAD, beyond
+ * which more moduli would prove little more. */
+enum { REGULAR_SPREAD = 43, MOST_SPREAD = 4 * TS_OCTAVE, SPARE = 2 * TS_OCTAVE };
 
-/* A level's phase is its remainder modulo TS_OCTAVE. `steps` holds 2^(phase / TS_OCTAVE), and
- * `phase_below` the last phase below each mantissa 1 + i / 256. They are built from square roots
- * and products, which unlike exp2 give the same bits in every maths library. */
-static double steps[TS_OCTAVE + 1];
-static uint8_t phase_below[256];
-
-__attribute__((constructor)) static void tabulate(void) {
-    double root = 2;
-    for (int parts = 1; parts < TS_OCTAVE; parts *= 2)
-        root = sqrt(root);
-    for (int phase = 0; phase < TS_OCTAVE; phase++)
-        steps[phase] = phase ? steps[phase - 1] * root : 1;
-    steps[TS_OCTAVE] = 2;
-    for (int part = 1; part < 256; part++)
-        phase_below[part] =
-            phase_below[part - 1] + (steps[phase_below[part - 1] + 1] < 1 + part / 256.0);
-}
-
-static double level_value(int level) {
-    return steps[phase_of(level)] * ts_power_of_two(level >> 5);
-}
-
-/* The least level that is not below the value, which must be at least 1. For a power of two it is
- * one level more. */
-static int level_above(double value) {
-    uint64_t bits = ts_real_to_bits(value);
-    int level = ((int)(bits >> 52) - 1023) * TS_OCTAVE + phase_below[bits >> 44 & 255] + 1;
-    return level + (level_value(level) < value);
-}
-
-/* An upper bound on 2^octaves for octaves >= 0, by linear interpolation of that convex function. */
-static double power_above(double octaves) {
-    if (octaves > 2 * TS_PRESENT_OCTAVES)
-        return INFINITY;
-    int level = (int)(octaves * TS_OCTAVE);
-    double past = octaves * TS_OCTAVE - level;
-    return (1 - past) * level_value(level) + past * level_value(level + 1);
-}
-
-int ts_guard_sum_bits(int64_t k) {
-    return (int)ts_min((62 - __builtin_ctzll(ts_ceil_power_of_two(k))) / 2, 20);
-}
-
-static void raise_to(double *most, double value) {
-    *most = value > *most ? value : *most;
-}
-
-void ts_guard_add(ts_side_summary *summary, const ts_vector_stats *stats, int64_t count, int64_t k,
-                  int32_t *levels) {
-    int bits = ts_guard_sum_bits(k);
-    double share = 1 / (double)k, scale = ts_power_of_two(-bits);
-    ts_side_summary own = *summary;
-    for (int64_t index = 0; index < count; index++) {
-        const ts_vector_stats *vector = &stats[index];
-        levels[index] = 0;
-        own.has_nonfinite |= !ts_vector_stats_are_finite(vector);
-        if (vector->largest == 0 || own.has_nonfinite)
-            continue;
-        double shortfall = (double)vector->shortfall / TS_SHORTFALL_UNITS * share;
-        double over_geometric_mean = power_above(shortfall) * scale;
-        int scaled = level_above(sqrt((double)vector->squares) * CAUTION);
-        int level = levels[index] = scaled - ts_vector_exponent(vector, bits) * TS_OCTAVE;
-        own.absent = ts_max(own.absent, k - vector->present);
-        raise_to(&own.shortfall, shortfall);
-        raise_to(&own.mean_ratio, (double)vector->sum * share * over_geometric_mean);
-        raise_to(&own.norm_ratio[phase_of(level)], level_value(scaled) * over_geometric_mean);
-        own.exact_limit = (int32_t)ts_max(
-            own.exact_limit, level + (vector->fineness - TS_FINENESS_OF_ONE) * TS_OCTAVE);
-    }
-    *summary = own;
-}
-
-void ts_guard_merge(void *into, const void *other) {
-    ts_side_summary *summary = into;
-    const ts_side_summary *added = other;
-    summary->absent = ts_max(summary->absent, added->absent);
-    raise_to(&summary->shortfall, added->shortfall);
-    raise_to(&summary->mean_ratio, added->mean_ratio);
-    for (int phase = 0; phase < TS_OCTAVE; phase++)
-        raise_to(&summary->norm_ratio[phase], added->norm_ratio[phase]);
-    summary->exact_limit = (int32_t)ts_max(summary->exact_limit, added->exact_limit);
-    summary->has_nonfinite |= added->has_nonfinite;
-}
+/* The tests cost about as much as this many moduli. */
+enum { COST_OF_TESTS = 3 };
 
 /* The error that rounding one factor causes in an element, divided by (|A| |B|)_ij. It never grows
  * as the limit rises. */
@@ -111,17 +31,17 @@ static loss loss_of(const ts_side_summary *summary, double factor) {
     for (int limit = 0; limit < TS_OCTAVE; limit++) {
         double unit = 0; /* the rounding step of a vector, over its geometric mean */
         for (int phase = 0; phase < TS_OCTAVE; phase++)
-            raise_to(&unit,
-                     summary->norm_ratio[phase] / level_value(limit - phase_of(limit - phase)));
+            unit = fmax(unit, summary->norm_ratio[phase] /
+                                  ts_level_value(limit - ts_level_phase(limit - phase)));
         made.in_first_octave[limit] = isfinite(factor) ? unit / 2 * factor * CAUTION : INFINITY;
     }
     return made;
 }
 
 static double loss_at(const loss *side, int limit) {
-    return limit >= side->exact_limit
-               ? 0
-               : side->in_first_octave[phase_of(limit)] * ts_power_of_two(-(limit / TS_OCTAVE));
+    return limit >= side->exact_limit ? 0
+                                      : side->in_first_octave[ts_level_phase(limit)] *
+                                            ts_power_of_two(-(limit / TS_OCTAVE));
 }
 
 static int least_limit(const loss *side, double allowed) {
@@ -154,8 +74,8 @@ static void share_out(const loss losses[TS_SIDES], double allowed, int limit[TS_
 /* The most that the two limits may add up to: by the Cauchy-Schwarz inequality, an element is then
  * below P / 2. The margin covers the rounding of a vector, which may raise its norm by 15 u, and
  * ts_moduli_rebuild. */
-static int capacity(int moduli) {
-    return (int)((ts_moduli_bits(moduli) - 1) * TS_OCTAVE - 0.01);
+static int capacity(int moduli, ts_dtype dtype) {
+    return (int)((ts_moduli_bits(moduli, dtype) - 1) * TS_OCTAVE - 0.01);
 }
 
 /* Any row and column have at least `common` indices at which both entries are present. By the AM-GM
@@ -166,39 +86,120 @@ static double sparsity_of(const ts_side_summary *a, const ts_side_summary *b, in
     if (common <= 0)
         return INFINITY;
     double thinning = (double)k / (double)common;
-    return thinning * power_above((a->shortfall + b->shortfall) * (thinning - 1));
+    return thinning * ts_power_above((a->shortfall + b->shortfall) * (thinning - 1));
+}
+
+/* Takes the fewest moduli for the verdict's limits, and shares what they have to spare. Returns
+ * false if the list is too short, and then lowers the limits. */
+static bool choose_moduli(ts_guard_verdict *verdict, ts_dtype dtype, bool is_gram) {
+    int *limit = verdict->limit, needed = limit[TS_SIDE_A] + limit[TS_SIDE_B];
+    verdict->moduli = 1;
+    while (verdict->moduli < ts_moduli_most(dtype) && capacity(verdict->moduli, dtype) < needed)
+        verdict->moduli++;
+    int spare = capacity(verdict->moduli, dtype) - needed;
+    for (int side = 0; side < TS_SIDES; side++)
+        limit[side] = (int)ts_min(limit[side] + ((spare + (side && !is_gram)) >> 1), HIGHEST_LIMIT);
+    return spare >= 0;
+}
+
+static double roundoff_of(ts_dtype dtype) {
+    return (ts_real_is_single(dtype) ? FLT_EPSILON : DBL_EPSILON) / 2;
+}
+
+/* Rounding both parts of a complex entry moves it so much further than a real one. */
+static double reach_of(ts_dtype dtype) {
+    return ts_dtype_is_complex(dtype) ? M_SQRT2 : 1;
+}
+
+/* Tries to prove the promise for all elements at once. */
+static bool prove(const ts_side_summary *a, const ts_side_summary *b, int64_t k, ts_dtype dtype,
+                  bool is_gram, ts_guard_verdict *verdict) {
+    double factor = sparsity_of(a, b, k) * reach_of(dtype);
+    loss losses[TS_SIDES] = {loss_of(a, b->mean_ratio * factor),
+                             loss_of(b, a->mean_ratio * factor)};
+    int *limit = verdict->limit;
+    if (is_gram)
+        limit[TS_SIDE_A] = limit[TS_SIDE_B] = least_limit(&losses[TS_SIDE_A], verdict->allowed / 2);
+    else
+        share_out(losses, verdict->allowed, limit);
+    if (!choose_moduli(verdict, dtype, is_gram))
+        return false;
+    /* The thousandth covers the products of two errors. */
+    verdict->bound = 1.001 * roundoff_of(dtype);
+    for (int side = 0; side < TS_SIDES; side++)
+        verdict->bound += 1.001 * loss_at(&losses[side], limit[side]);
+    return true;
+}
+
+/* Of the entries of its nonzero vectors, the share that are not zero. */
+static double density_of(const ts_side_totals *totals, int64_t k) {
+    return totals->vectors ? (double)totals->nonzeros / (double)(totals->vectors * k) : 1;
+}
+
+static int64_t spread_of(const ts_side_totals *totals) {
+    return ts_min(totals->spread / ts_max(totals->present, 1), MOST_SPREAD);
+}
+
+static bool is_regular(const ts_side_totals *totals) {
+    return spread_of(totals) <= REGULAR_SPREAD &&
+           totals->present >= totals->nonzeros - totals->nonzeros / 16;
+}
+
+/* What the first proof would need of a typical vector, if its zeros met the other factor's at
+ * random. It is high enough that rounding cannot raise a norm by more than `capacity` allows. */
+static int estimate_limit(const ts_side_summary *own, const ts_side_summary *other, int64_t k,
+                          double allowed) {
+    const ts_side_totals *totals = &own->totals;
+    int64_t ratio = totals->norm_over_mean / ts_max(totals->present, 1) +
+                    ts_level_above(1 / density_of(totals, k));
+    int64_t limit = ts_max(ratio, ts_level_above(sqrt((double)k))) + spread_of(totals) +
+                    spread_of(&other->totals) + ts_level_above(2 / allowed) + SPARE;
+    return (int)ts_min(ts_min(limit, own->exact_limit), HIGHEST_LIMIT);
+}
+
+/* Raises the products by 2^64 if that cannot overflow, so that underflow costs nothing. */
+static ts_ordered_scaling ordered_scaling(const ts_side_summary *a, const ts_side_summary *b) {
+    enum { SHIFT = 64, HIGHEST_SUM = 900, BIAS = 1023 };
+    int of_a = (int)(a->largest >> 52) - BIAS, of_b = (int)(b->largest >> 52) - BIAS;
+    if (of_a + of_b > HIGHEST_SUM)
+        return (ts_ordered_scaling){.is_wide = true};
+    int shift = of_a == of_b ? SHIFT / 2 : of_a < of_b ? SHIFT : 0;
+    return (ts_ordered_scaling){{shift, SHIFT - shift}, false};
+}
+
+/* For a product whose elements are tested. It keeps the promise whatever the limits are. */
+static void estimate(const ts_side_summary *a, const ts_side_summary *b, int64_t k, ts_dtype dtype,
+                     bool is_gram, ts_guard_verdict *verdict) {
+    verdict->limit[TS_SIDE_A] = estimate_limit(a, b, k, verdict->allowed / reach_of(dtype));
+    verdict->limit[TS_SIDE_B] = estimate_limit(b, a, k, verdict->allowed / reach_of(dtype));
+    choose_moduli(verdict, dtype, is_gram);
+    verdict->tests_elements = true;
+    verdict->expects_doubts = !is_regular(&a->totals) || !is_regular(&b->totals);
+    verdict->ordered = ordered_scaling(a, b);
+    verdict->bound = fmax(verdict->allowed + 1.001 * roundoff_of(dtype),
+                          TS_ORDERED_BOUND(ts_dtype_is_complex(dtype)) * roundoff_of(TS_F64));
+}
+
+static bool has_short_spans(const ts_side_totals *totals, int64_t k) {
+    return (double)totals->spans < 0.9 * (double)(totals->vectors * k);
 }
 
 ts_status ts_guard_judge(const ts_side_summary summaries[TS_SIDES], int64_t k, ts_dtype dtype,
-                         int most_moduli, ts_guard_verdict *verdict) {
+                         bool is_gram, ts_guard_verdict *verdict) {
     const ts_side_summary *a = &summaries[TS_SIDE_A], *b = &summaries[TS_SIDE_B];
     if (a->has_nonfinite || b->has_nonfinite)
         return ts_fail(TS_BAD_INPUT, "%s holds NaN or infinity", a->has_nonfinite ? "A" : "B");
-    double roundoff = (ts_real_is_single(dtype) ? FLT_EPSILON : DBL_EPSILON) / 2;
     /* Rounding errors cannot cancel in a short sum, so a small k gets a smaller allowance. That
      * keeps the result as accurate as BLAS's. */
-    double allowed = fmin(MOST_ALLOWANCE, sqrt((double)k) / 2) * roundoff;
-    double sparsity = sparsity_of(a, b, k);
-    loss losses[TS_SIDES] = {loss_of(a, b->mean_ratio * sparsity),
-                             loss_of(b, a->mean_ratio * sparsity)};
-    int *limit = verdict->limit;
-    share_out(losses, allowed, limit);
-    int needed = limit[TS_SIDE_A] + limit[TS_SIDE_B];
-    for (verdict->moduli = 1; verdict->moduli <= most_moduli; verdict->moduli++)
-        if (capacity(verdict->moduli) >= needed)
-            break;
-    if (verdict->moduli > most_moduli)
-        return ts_fail(TS_BAD_INPUT,
-                       "the entries of a %s are too unequal in size to prove the error bound with "
-                       "%d moduli",
-                       a->exact_limit >= b->exact_limit ? "row of A" : "column of B", most_moduli);
-
-    int spare = capacity(verdict->moduli) - needed;
-    /* The thousandth covers the products of two errors. */
-    verdict->bound = 1.001 * roundoff;
-    for (int side = 0; side < TS_SIDES; side++) {
-        limit[side] = (int)ts_min(limit[side] + (spare + side) / 2, HIGHEST_LIMIT);
-        verdict->bound += 1.001 * loss_at(&losses[side], limit[side]);
-    }
+    ts_guard_verdict proved = {
+        .allowed = fmin(MOST_ALLOWANCE, sqrt((double)k) / 2) * roundoff_of(dtype),
+        .has_spans = has_short_spans(&a->totals, k) || has_short_spans(&b->totals, k)};
+    ts_guard_verdict tested = proved;
+    bool is_proved = prove(a, b, k, dtype, is_gram, &proved);
+    estimate(a, b, k, dtype, is_gram, &tested);
+    bool has_many_zeros = density_of(&a->totals, k) * density_of(&b->totals, k) < 0.75;
+    bool is_cheaper =
+        has_many_zeros && !tested.expects_doubts && tested.moduli + COST_OF_TESTS <= proved.moduli;
+    *verdict = is_proved && !is_cheaper ? proved : tested;
     return TS_OK;
 }

@@ -14,19 +14,29 @@ enum {
     TS_MOST_LIMBS = 5
 };
 
-/* The moduli are the first `count` pairwise coprime numbers counting down from 256, and P is their
- * product. A large number is stored as limbs, lowest first, whose plain sum is its value. */
+/* The moduli are the first `count` of a list of pairwise coprime numbers, and P is their product. A
+ * large number is stored as limbs, lowest first, whose plain sum is its value.
+ *
+ * For complex numbers, -1 has a square root j modulo each modulus. x + iy then has the two residues
+ * x + jy and x - jy, and a complex product is just the two products of those. So each modulus has
+ * `parts` planes of residues, in that order. The sum of its two is twice the real part, and their
+ * difference 2j times the imaginary part. */
 typedef struct {
-    int count, limbs;
-    int modulus[TS_MOST_MODULI];
-    double weight[TS_MOST_MODULI][TS_MOST_LIMBS]; /* 1 modulo its own, and 0 modulo the others */
-    double product[TS_MOST_LIMBS], inverse;       /* P, and 1 / P */
+    int count, parts, limbs;
+    int modulus[TS_MOST_MODULI], root[TS_MOST_MODULI];
+
+    /* For each part: 0 modulo the other moduli, and modulo its own 1, or 1/2 and 1/2j. */
+    double weight[2][TS_MOST_MODULI][TS_MOST_LIMBS];
+    double product[TS_MOST_LIMBS], inverse; /* P, and 1 / P */
 } ts_moduli;
 
-ts_moduli ts_moduli_make(int count);
+/* The length of the list for a type. */
+int ts_moduli_most(ts_dtype dtype);
+
+ts_moduli ts_moduli_make(int count, ts_dtype dtype);
 
 /* log2 P for so many moduli. */
-double ts_moduli_bits(int count);
+double ts_moduli_bits(int count, ts_dtype dtype);
 
 /* 2^exponent as two factors, since it may be outside the range of f64. Only the second
  * multiplication can round, for the values used here: entries that are scaled to below 2^96, and

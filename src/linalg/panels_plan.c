@@ -11,6 +11,10 @@ enum {
     /* Nothing overlaps the first panel's trip, so k is cut into several even if they are thin. */
     FEWEST_PANELS = 8,
     THINNEST_PANEL = 256,
+    /* The ranks divide k if it is this much longer than m and n, and they then send this much less.
+     */
+    LAYERED_DEPTH = 8,
+    LAYERED_SAVING = 4,
     /* Nothing overlaps the first chunk's read either, so a larger part would only delay the start.
      */
     LARGEST_STREAMED_PART = 256 << 20,
@@ -47,6 +51,21 @@ static void choose_grid(ts_panels_plan *plan) {
     }
 }
 
+/* Layers send their sums up a tree, and residues are about twice the size of an element. */
+static void choose_layers(ts_panels_plan *plan) {
+    const ts_panels_problem *problem = &plan->problem;
+    double m = (double)problem->extent[TS_SIDE_A], n = (double)problem->extent[TS_SIDE_B];
+    double k = (double)problem->k, ranks = problem->ranks;
+    double in_panels =
+        k * (m * (plan->grid[TS_SIDE_B] - 1) + n * (plan->grid[TS_SIDE_A] - 1)) / ranks;
+    double in_layers = 2 * m * n * __builtin_ctzll(ts_ceil_power_of_two(problem->ranks));
+    if (k >= fmax(LAYERED_DEPTH * fmax(m, n), ranks) && m * n > 0 &&
+        in_panels > LAYERED_SAVING * in_layers) {
+        plan->grid[TS_SIDE_A] = plan->grid[TS_SIDE_B] = 1;
+        plan->layers = problem->ranks;
+    }
+}
+
 static int64_t largest_block(const ts_panels_plan *plan, int side) {
     return block_range(plan->problem.extent[side], plan->grid[side], 0).count;
 }
@@ -69,19 +88,19 @@ static void cut(ts_panels_plan *plan, int64_t side_limit, int64_t depth_limit) {
     const ts_panels_problem *problem = &plan->problem;
     for (int side = 0; side < TS_SIDES; side++) {
         int64_t limit = side_limit, block = largest_block(plan, side);
-        if (side == TS_SIDE_A && problem->most_tile_rows)
+        if ((side == TS_SIDE_A || problem->is_gram) && problem->most_tile_rows)
             limit = ts_min(limit, problem->most_tile_rows);
         plan->tile[side] = even_stride(block, limit);
         plan->tiles[side] = ts_max(ts_ceil_div(block, plan->tile[side]), 1);
     }
-    plan->chunk =
-        even_stride(problem->k, ts_min(depth_limit * longest_ring(plan), TS_PRODUCT_MAX_SIDE));
-    plan->chunks = ts_max(ts_ceil_div(problem->k, plan->chunk), 1);
+    int64_t depth = ts_panels_depth(plan, 0).count;
+    plan->chunk = even_stride(depth, ts_min(depth_limit * longest_ring(plan), TS_PRODUCT_MAX_SIDE));
+    plan->chunks = ts_max(ts_ceil_div(depth, plan->chunk), 1);
     plan->resident = !problem->must_stream && plan->tiles[TS_SIDE_A] == 1 &&
                      plan->tiles[TS_SIDE_B] == 1 && plan->chunks == 1;
 
     plan->panel = plan->chunk;
-    if (problem->ranks > 1) {
+    if (longest_ring(plan) > 1) {
         int64_t wanted = ts_max(problem->k / FEWEST_PANELS, THINNEST_PANEL);
         int side = plan->grid[TS_SIDE_B] > plan->grid[TS_SIDE_A] ? TS_SIDE_A : TS_SIDE_B;
         int64_t part = ts_panels_part(plan, (ts_range){0, plan->chunk}, side, 0).count;
@@ -118,8 +137,9 @@ static void cut_to_fit(ts_panels_plan *plan) {
 }
 
 ts_panels_plan ts_panels_plan_make(const ts_panels_problem *problem) {
-    ts_panels_plan plan = {.problem = *problem, .grid = {1, 1}};
+    ts_panels_plan plan = {.problem = *problem, .grid = {1, 1}, .layers = 1};
     choose_grid(&plan);
+    choose_layers(&plan);
     if (!fits(&plan, TS_PRODUCT_MAX_SIDE, TS_PRODUCT_MAX_SIDE))
         cut_to_fit(&plan);
     return plan;
@@ -135,6 +155,7 @@ ts_panels_plan ts_panels_plan_narrow(const ts_panels_plan *plan, const int64_t e
 }
 
 int ts_panels_coordinate(const ts_panels_plan *plan, int rank, int side) {
+    rank = plan->layers > 1 ? 0 : rank;
     return side == TS_SIDE_A ? rank / plan->grid[TS_SIDE_B] : rank % plan->grid[TS_SIDE_B];
 }
 
@@ -161,8 +182,28 @@ ts_range ts_panels_tile(const ts_panels_plan *plan, int rank, int side, int64_t 
     return ts_range_piece(ts_panels_block(plan, rank, side), plan->tile[side], index);
 }
 
-ts_range ts_panels_chunk(const ts_panels_plan *plan, int64_t index) {
-    return ts_range_piece((ts_range){0, plan->problem.k}, plan->chunk, index);
+ts_box ts_panels_result(const ts_panels_plan *plan, int rank) {
+    if (plan->layers > 1 && rank > 0)
+        return (ts_box){.axes = 2};
+    return ts_box_matrix(ts_panels_block(plan, rank, TS_SIDE_A),
+                         ts_panels_block(plan, rank, TS_SIDE_B));
+}
+
+ts_range ts_panels_depth(const ts_panels_plan *plan, int rank) {
+    return block_range(plan->problem.k, plan->layers, rank % plan->layers);
+}
+
+ts_range ts_panels_chunk(const ts_panels_plan *plan, int rank, int64_t index) {
+    return ts_range_piece(ts_panels_depth(plan, rank), plan->chunk, index);
+}
+
+bool ts_panels_shares_parts(const ts_panels_plan *plan) {
+    return plan->problem.is_one_operand && longest_ring(plan) == 1;
+}
+
+/* Each block has about a whole number of cells if the grid's sides divide each other. */
+int ts_panels_period(const ts_panels_plan *plan) {
+    return (int)ts_min(plan->tile[TS_SIDE_A], plan->tile[TS_SIDE_B]);
 }
 
 static int64_t part_granule(const ts_panels_plan *plan) {
@@ -187,7 +228,8 @@ ts_panel ts_panels_panel(const ts_panels_plan *plan, ts_range chunk, int64_t sta
 
 ts_panels_buffers ts_panels_side_buffers(const ts_panels_plan *plan, int side) {
     ts_range largest = ts_panels_part(plan, (ts_range){0, plan->chunk}, side, 0);
-    return (ts_panels_buffers){.parts = plan->resident ? 1 : 2,
+    bool is_shared = side == TS_SIDE_B && ts_panels_shares_parts(plan);
+    return (ts_panels_buffers){.parts = plan->resident ? !is_shared : 2,
                                .panels = ts_panels_ring_size(plan, side) > 1 ? 2 : 0,
                                .part_elements = plan->tile[side] * largest.count,
                                .panel_elements = plan->tile[side] * plan->panel};
@@ -200,14 +242,15 @@ int64_t ts_panels_piece_bytes(const ts_panels_plan *plan, int side) {
 }
 
 int64_t ts_panels_bytes(const ts_panels_plan *plan) {
-    int64_t elements = plan->tile[TS_SIDE_A] * plan->tile[TS_SIDE_B];
+    const ts_panels_problem *problem = &plan->problem;
+    /* Beside C: the addend, another layer's sums, and a piece of a Gram matrix on its way out. */
+    int tiles =
+        1 + problem->has_addend + (plan->layers > 1) + (problem->is_gram && !plan->resident);
+    int64_t elements = tiles * plan->tile[TS_SIDE_A] * plan->tile[TS_SIDE_B];
     for (int side = 0; side < TS_SIDES; side++) {
         ts_panels_buffers buffers = ts_panels_side_buffers(plan, side);
         elements += buffers.parts * buffers.part_elements + buffers.panels * buffers.panel_elements;
     }
-    const ts_panels_problem *problem = &plan->problem;
-    int64_t bytes = elements * problem->element_size;
-    return problem->workspace ? bytes + problem->workspace(problem->context, plan->tile[TS_SIDE_A],
-                                                           plan->tile[TS_SIDE_B], plan->panel)
-                              : bytes;
+    return elements * problem->element_size +
+           (problem->workspace ? problem->workspace(problem->context, plan) : 0);
 }

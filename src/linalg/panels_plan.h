@@ -4,10 +4,15 @@
  * The ranks of a grid row each load a part of A's chunk, and those of a grid column a part of B's;
  * the chunk is then multiplied in panels, each of which is passed round the row's or column's ring
  * from its owner. When all fits in memory there is one tile and one chunk, and the plan is
- * "resident". */
+ * "resident".
+ *
+ * Where k is far longer than m and n, the ranks divide k instead. Each is then a "layer": a grid of
+ * one rank, with its own part of k. Rank 0 adds up their tiles, and owns all of C. */
 #pragma once
 
 #include "linalg/kernels.h"
+
+typedef struct ts_panels_plan ts_panels_plan;
 
 typedef struct {
     int64_t extent[TS_SIDES]; /* m and n */
@@ -19,21 +24,26 @@ typedef struct {
     int64_t most_tile_rows; /* --check keeps sums for each row of a tile; 0 for no limit */
     bool must_stream;       /* even if all fits, as a run does that computes only some tiles */
 
-    /* May be NULL. The kernel's own bytes for a tile of m x n and panels of that depth. */
-    int64_t (*workspace)(const void *context, int64_t m, int64_t n, int64_t depth);
+    bool has_addend;     /* it is loaded beside the tile */
+    bool is_gram;        /* B is the transpose of A, perhaps conjugated */
+    bool is_one_operand; /* and the kernels can take both from one buffer */
+
+    /* May be NULL. The kernel's own bytes for the plan's tile and panels. */
+    int64_t (*workspace)(const void *context, const ts_panels_plan *plan);
     const void *context;
 } ts_panels_problem;
 
-typedef struct {
+struct ts_panels_plan {
     ts_panels_problem problem;
     int grid[TS_SIDES]; /* rows and columns of ranks, numbered row by row */
+    int layers;         /* 1, or all ranks */
     bool resident;
     int64_t tile[TS_SIDES], tiles[TS_SIDES]; /* the largest tile, and how many make a block */
     int64_t chunk, chunks;
     int64_t panel;
-} ts_panels_plan;
+};
 
-/* `memory` must hold 16 elements, and the workspace for a tile of one element. */
+/* `memory` must hold 32 elements, and the workspace for a tile of one element. */
 ts_panels_plan ts_panels_plan_make(const ts_panels_problem *problem);
 
 /* The plan for fewer rows and columns of C, with the same grid and buffers. */
@@ -52,7 +62,18 @@ int ts_panels_ring_neighbour(const ts_panels_plan *plan, int rank, int side, int
 ts_range ts_panels_block(const ts_panels_plan *plan, int rank, int side);
 ts_range ts_panels_tile(const ts_panels_plan *plan, int rank, int side, int64_t index);
 
-ts_range ts_panels_chunk(const ts_panels_plan *plan, int64_t index);
+/* A rank's block of the result; empty on all layers but the first. */
+ts_box ts_panels_result(const ts_panels_plan *plan, int rank);
+
+/* The part of k that a rank's layer has, and one of its chunks. */
+ts_range ts_panels_depth(const ts_panels_plan *plan, int rank);
+ts_range ts_panels_chunk(const ts_panels_plan *plan, int rank, int64_t index);
+
+/* Whether a tile on the diagonal of a Gram matrix has one part for both factors. */
+bool ts_panels_shares_parts(const ts_panels_plan *plan);
+
+/* The period of a resident Gram matrix's triangle (linalg/triangle.h). */
+int ts_panels_period(const ts_panels_plan *plan);
 
 /* The part of a chunk that the rank at a ring position loads. */
 ts_range ts_panels_part(const ts_panels_plan *plan, ts_range chunk, int side, int position);

@@ -5,7 +5,8 @@
  *
  * A pass over the operands for their digests would slow every run. So the digests cover just the
  * rows of A and the columns of B that finished tiles have used, and are taken on the device as
- * those pass. Functions are collective unless they say otherwise, and a status is the agreed one.
+ * those pass. The addend's covers the finished elements. Functions are collective unless they say
+ * otherwise, and a status is the agreed one.
  */
 #pragma once
 
@@ -37,10 +38,13 @@ ts_status ts_resumption_start(ts_resumption *self);
 bool ts_resumption_next(ts_resumption *self);
 
 /* Not collective. For each tile in turn: its start, each part of a factor that is in the compute
- * queue's hands, and its end, with its accumulator finished. `tile` counts a rank's tiles. */
+ * queue's hands, each box of the result that is, and its end. The box lies in buffers of the result
+ * and of any addend that hold `held`. `tile` counts a rank's tiles. */
 void ts_resumption_begin_tile(ts_resumption *self);
 void ts_resumption_see_part(ts_resumption *self, int side, const ts_factor_part *part);
-void ts_resumption_end_tile(ts_resumption *self, const int64_t tile[TS_SIDES], const void *c);
+void ts_resumption_see_result(ts_resumption *self, const void *result, const void *addend,
+                              const ts_box *box, const ts_box *held);
+void ts_resumption_end_tile(ts_resumption *self, const int64_t tile[TS_SIDES]);
 
 /* Between two chunks, with no message in flight. Saves if it is time, and returns TS_STOPPED after
  * a signal, which gives up a tile that is not finished. */

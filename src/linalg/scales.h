@@ -1,23 +1,28 @@
-/* The modular product as a method of the panels pattern: measures the vectors of both factors over
- * all ranks, runs the guard (linalg/guard.h), and gives each tile its powers of two and its
- * workspace. */
+/* The modular product as a method of the panels pattern: runs the guard (linalg/guard.h), and gives
+ * each tile its powers of two, its workspace and its passes. */
 #pragma once
 
-#include "linalg/guard.h"
-#include "linalg/panels.h"
+#include "linalg/profiles.h"
 
 typedef struct {
     /* For the caller to set. */
     const ts_modular_kernels *kernels;
+    ts_dtype dtype;
     int most_moduli;
-    bool may_fall_back; /* to BLAS, where the guard refuses */
+    bool may_fall_back; /* to BLAS, where more would be needed or many elements redone */
 
     /* The outcome of the last trial. */
     ts_guard_verdict verdict;
-    char *refusal; /* or NULL */
+    char *refusal;  /* or NULL */
+    int64_t redone; /* of this rank's elements, by ordered sums */
 
     ts_panels_method method;
-    struct ts_scaling *own;
+    ts_profiles profiles;
+    ts_modular_tile tile;
+    ts_modular_pass pass;
+    uint8_t *sums;      /* the tile's margins and residues */
+    int64_t sums_bytes; /* of those, for each element */
+    int64_t *doubts;    /* the host's copy of the tile's */
 } ts_scales;
 
 /* Adds the method's workspace to the problem's memory needs. */

@@ -91,7 +91,8 @@ static ts_status choose_physics(ts_simulation *self, const ts_nbody_options *giv
     self->log_every = given->log_every > 0 ? given->log_every : self->integrator->log_every;
     self->dtype = TS_F64;
     /* Unlike other commands, nbody does not default to f32 for an f32 input. */
-    return self->run->options.dtype >= 0 ? ts_run_float_dtype(self->run, false, &self->dtype) : TS_OK;
+    return self->run->options.dtype >= 0 ? ts_run_float_dtype(self->run, false, &self->dtype)
+                                         : TS_OK;
 }
 
 /* HDF5 takes a snapshot, and any other format the table. */

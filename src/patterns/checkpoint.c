@@ -135,7 +135,8 @@ static ts_status restore(ts_checkpoint *checkpoint, ts_engine *engine, const ts_
     ts_status status = compare_identity(checkpoint);
     if (status)
         return status;
-    if (!ts_shape_equal(&checkpoint->saved->shape, &checkpoint->shape))
+    if (!ts_shape_equal(&checkpoint->saved->shape, &checkpoint->shape) ||
+        ts_dtype_is_complex(checkpoint->saved->dtype))
         return ts_fail(TS_BAD_INPUT, "its /data is damaged");
     ts_engine_await(engine, engine->device->compute, TS_PHASE_READ);
     ts_source saved;

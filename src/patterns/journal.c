@@ -53,8 +53,9 @@ static bool read_boxes(ts_journal *journal, const json_t *boxes) {
 static ts_status read_notes(ts_journal *journal) {
     const char *digests[TS_JOURNAL_DIGESTS];
     json_t *boxes, *own;
-    if (json_unpack(journal->checkpoint->notes, "{s:o, s:[sss], s:o}", "finished", &boxes,
-                    "digests", digests, digests + 1, digests + 2, "operation", &own) != 0 ||
+    if (json_unpack(journal->checkpoint->notes, "{s:o, s:[ssss], s:o}", "finished", &boxes,
+                    "digests", digests, digests + 1, digests + 2, digests + 3, "operation",
+                    &own) != 0 ||
         !read_boxes(journal, boxes))
         return ts_fail(TS_BAD_INPUT, "its list of finished work is damaged");
     for (int d = 0; d < TS_JOURNAL_DIGESTS; d++)

@@ -14,7 +14,7 @@
 #include "runtime/vote.h"
 
 /* The operands' digests come first, by their number. */
-enum { TS_JOURNAL_RESULT = 2, TS_JOURNAL_DIGESTS };
+enum { TS_JOURNAL_RESULT = 3, TS_JOURNAL_DIGESTS };
 
 typedef struct {
     ts_checkpoint *checkpoint;

@@ -9,49 +9,54 @@ enum { TAG = 2 }; /* after those of the panels' two rings */
 
 /* One move of an array, from the boxes that the ranks have to those that they want. */
 typedef struct {
-    ts_engine *engine;
-    const ts_local_array *from, *to;
+    const ts_mover *mover;
+    const ts_view *from, *to;
     const ts_box *has, *wants;
+} move;
 
-    ts_queue *queue;         /* NULL for host memory beside a GPU, which MPI is given directly */
-    void *buffers[2];        /* by ts_direction, of a slab each */
-    ts_channel *channels[2]; /* with a queue */
-} mover;
-
-static ts_status open_buffers(mover *self) {
-    ts_device *device = self->engine->device;
-    ts_memory kind = self->queue ? TS_MEMORY_DEVICE : TS_MEMORY_HOST;
+ts_status ts_mover_open(ts_mover *mover, ts_engine *engine, bool is_reachable) {
+    ts_device *device = engine->device;
+    *mover = (ts_mover){engine, .queue = is_reachable ? device->compute : NULL};
+    ts_memory kind = is_reachable ? TS_MEMORY_DEVICE : TS_MEMORY_HOST;
     ts_status status = TS_OK;
-    for (ts_direction direction = 0; direction < 2; direction++) {
-        self->buffers[direction] = ts_device_alloc(device, kind, device->budget.slab, &status);
-        if (self->queue)
-            self->channels[direction] = ts_channel_open(self->engine->transport, direction, 0, TAG,
-                                                        device->budget.slab, &status);
+    for (ts_direction direction = 0; ts_comm_size() > 1 && direction < 2; direction++) {
+        mover->buffers[direction] = ts_device_alloc(device, kind, device->budget.slab, &status);
+        if (is_reachable)
+            mover->channels[direction] =
+                ts_channel_open(engine->transport, direction, 0, TAG, device->budget.slab, &status);
     }
     return ts_comm_agree(status);
 }
 
 /* Both ends cut what passes between two ranks into the same slabs. */
-static ts_tiling slabs_between(const mover *self, int sender, int receiver) {
+static ts_tiling slabs_between(const move *self, int sender, int receiver) {
     ts_box shared = ts_box_intersect(&self->has[sender], &self->wants[receiver]);
     ts_shape no_grain = ts_shape_ones(shared.axes);
-    int64_t size = ts_dtype_size(self->from->view.dtype);
-    ts_tiling slabs = ts_tiling_make(&shared, &no_grain, self->engine->device->budget.slab / size);
+    int64_t size = ts_dtype_size(self->from->dtype);
+    ts_tiling slabs =
+        ts_tiling_make(&shared, &no_grain, self->mover->engine->device->budget.slab / size);
     slabs.count = shared.axes == 0 && sender != 0 ? 0 : slabs.count;
     return slabs;
 }
 
-static void copy(const mover *self, ts_view to, ts_view from) {
+static void copy(const ts_mover *self, ts_view to, ts_view from) {
     if (to.data != from.data)
         ts_view_copy(self->engine->device, self->queue, to, from, TS_SKIP_NOTHING, NULL);
 }
 
-static void await_copies(const mover *self) {
+static void put(const ts_mover *self, ts_view to, ts_view from) {
+    if (self->put)
+        self->put(self->context, self->queue, &to, &from);
+    else
+        copy(self, to, from);
+}
+
+static void await_copies(const ts_mover *self) {
     if (self->queue)
         ts_transport_await_queue(self->engine->transport, self->queue);
 }
 
-static void transfer(const mover *self, const int peers[2], const int64_t bytes[2]) {
+static void transfer(const ts_mover *self, const int peers[2], const int64_t bytes[2]) {
     if (!self->queue) {
         ts_comm_exchange(self->buffers[TS_CHANNEL_SEND], (int)bytes[TS_CHANNEL_SEND],
                          peers[TS_CHANNEL_SEND], self->buffers[TS_CHANNEL_RECEIVE],
@@ -67,45 +72,58 @@ static void transfer(const mover *self, const int peers[2], const int64_t bytes[
 }
 
 /* Sends to the rank so many places on, and receives from the one as many places back. */
-static void shift(const mover *self, int distance) {
+static void shift(const move *self, int distance) {
     int rank = ts_comm_rank(), ranks = ts_comm_size();
     int peers[] = {[TS_CHANNEL_SEND] = (rank + distance) % ranks,
                    [TS_CHANNEL_RECEIVE] = (rank - distance + ranks) % ranks};
     ts_tiling out = slabs_between(self, rank, peers[TS_CHANNEL_SEND]);
     ts_tiling in = slabs_between(self, peers[TS_CHANNEL_RECEIVE], rank);
-    ts_dtype dtype = self->from->view.dtype;
+    ts_dtype dtype = self->from->dtype;
     for (int64_t index = 0; index < ts_max(out.count, in.count); index++) {
         int64_t bytes[2] = {0, 0};
         ts_box received = {0};
         if (index < out.count) {
             ts_box sent = ts_tiling_tile(&out, index);
             bytes[TS_CHANNEL_SEND] = ts_box_elements(&sent) * ts_dtype_size(dtype);
-            copy(self, ts_view_dense(self->buffers[TS_CHANNEL_SEND], dtype, &sent),
-                 ts_view_part(&self->from->view, &sent));
+            copy(self->mover, ts_view_dense(self->mover->buffers[TS_CHANNEL_SEND], dtype, &sent),
+                 ts_view_part(self->from, &sent));
         }
         if (index < in.count) {
             received = ts_tiling_tile(&in, index);
             bytes[TS_CHANNEL_RECEIVE] = ts_box_elements(&received) * ts_dtype_size(dtype);
         }
-        transfer(self, peers, bytes);
+        transfer(self->mover, peers, bytes);
         if (index < in.count)
-            copy(self, ts_view_part(&self->to->view, &received),
-                 ts_view_dense(self->buffers[TS_CHANNEL_RECEIVE], dtype, &received));
+            put(self->mover, ts_view_part(self->to, &received),
+                ts_view_dense(self->mover->buffers[TS_CHANNEL_RECEIVE], dtype, &received));
     }
 }
 
-static ts_status move(mover self) {
+static void carry_out(const move *self) {
     int rank = ts_comm_rank();
-    self.queue = ts_local_array_is_reachable(self.from) ? self.engine->device->compute : NULL;
     ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
-    ts_status status = ts_comm_size() > 1 ? open_buffers(&self) : TS_OK;
-    ts_box kept = ts_box_intersect(&self.has[rank], &self.wants[rank]);
-    if (!status)
-        copy(&self, ts_view_part(&self.to->view, &kept), ts_view_part(&self.from->view, &kept));
-    for (int distance = 1; !status && distance < ts_comm_size(); distance++)
-        shift(&self, distance);
-    await_copies(&self);
+    ts_box kept = ts_box_intersect(&self->has[rank], &self->wants[rank]);
+    put(self->mover, ts_view_part(self->to, &kept), ts_view_part(self->from, &kept));
+    for (int distance = 1; distance < ts_comm_size(); distance++)
+        shift(self, distance);
+    await_copies(self->mover);
     ts_clock_enter(before);
+}
+
+void ts_mover_move(const ts_mover *mover, const ts_view *to, const ts_view *from) {
+    ts_box *has = ts_group_gather(ts_comm_world(), &from->box, sizeof *has);
+    ts_box *wants = ts_group_gather(ts_comm_world(), &to->box, sizeof *wants);
+    carry_out(&(move){mover, from, to, has, wants});
+    free(wants);
+    free(has);
+}
+
+static ts_status move_once(ts_engine *engine, const ts_local_array *from, const ts_local_array *to,
+                           const ts_box *has, const ts_box *wants) {
+    ts_mover mover;
+    ts_status status = ts_mover_open(&mover, engine, ts_local_array_is_reachable(from));
+    if (!status)
+        carry_out(&(move){&mover, &from->view, &to->view, has, wants});
     return status;
 }
 
@@ -142,7 +160,7 @@ ts_status ts_fetch_operand(ts_engine *engine, ts_source *source, const ts_box *b
     ts_box *wants = ts_group_gather(ts_comm_world(), &wanted, sizeof wanted);
     status = ts_comm_agree(status);
     if (!status)
-        status = move((mover){engine, &own, &source->local, array->boxes, .wants = wants});
+        status = move_once(engine, &own, &source->local, array->boxes, wants);
     free(wants);
     return status;
 }
@@ -173,7 +191,7 @@ ts_status ts_deliver_result(ts_engine *engine) {
         return TS_OK;
     ts_local_array own = local_part(engine, result, &result->local);
     ts_box *has = ts_group_gather(ts_comm_world(), &written->view.box, sizeof *has);
-    ts_status status = move((mover){engine, written, &own, has, .wants = result->boxes});
+    ts_status status = move_once(engine, written, &own, has, result->boxes);
     free(has);
     return status;
 }

@@ -70,7 +70,8 @@ static ts_status judge_operand(const ts_run *run, const ts_source *source) {
     if (ts_comm_any(source->lost & TS_LOST_DIGITS) && !may_round)
         return ts_fail(TS_BAD_INPUT,
                        "%s has integers beyond 2^53, which this run would round; give --dtype %s "
- "to allow that", source->text, ts_dtype_is_complex(run->record.dtype) ? "c128" : "f64");
+                       "to allow that",
+                       source->text, ts_dtype_is_complex(run->record.dtype) ? "c128" : "f64");
     if (!ts_comm_any(source->lost & TS_LOST_RANGE))
         return TS_OK;
     if (dtype < 0) /* then only a u64 can pass its type's range */
@@ -79,7 +80,8 @@ static ts_status judge_operand(const ts_run *run, const ts_source *source) {
                        source->text);
     if (!run->may_saturate)
         return ts_fail(TS_BAD_INPUT, "%s has values that %s cannot hold; give --dtype %s",
-                       source->text, ts_dtype_name(dtype), ts_dtype_is_complex(dtype) ? "c128" : "f64");
+                       source->text, ts_dtype_name(dtype),
+                       ts_dtype_is_complex(dtype) ? "c128" : "f64");
     ts_log_warning("%s has values that %s cannot hold; they became %s", source->text,
                    ts_dtype_name(dtype),
                    may_round ? "infinite" : "its nearest value, or 0 for NaN");
@@ -201,7 +203,8 @@ ts_status ts_run_operation(ts_context *context, const ts_operation *operation) {
     ts_run run = {context,
                   operation->options ? *operation->options : ts_defaults(),
                   {operation->name, .result = json_object(), .counts = json_object()},
-                  .takes_complex = operation->takes_complex, .result = operation->result};
+                  .takes_complex = operation->takes_complex,
+                  .result = operation->result};
     run.record.checked = run.options.check;
     bool was_empty = run.result && run.result->kind == TS_ARRAY_EMPTY;
     ts_halt_arm(!run.options.checkpoint);

@@ -1,6 +1,7 @@
 /* What a driver calls to set its run up. run.c has the frame around the driver. */
 #include <math.h>
 
+#include "core/narrow.h"
 #include "core/parse.h"
 #include "data/preview.h"
 #include "io/files/path.h"
@@ -8,7 +9,6 @@
 #include "patterns/run.h"
 #include "runtime/comm.h"
 #include "runtime/log.h"
-#include "core/narrow.h"
 
 void ts_run_use_files(ts_run *run) {
     if (!run->uses_files)
@@ -109,24 +109,23 @@ ts_status ts_run_float_dtype(const ts_run *run, bool is_complex, ts_dtype *dtype
     }
     *dtype = ts_run_dtype(run, types[is_complex][all_single]);
     if (!ts_dtype_is_float(*dtype))
-        return ts_fail(TS_BAD_INPUT, "--dtype %s: %s computes in f32 or f64%s", ts_dtype_name(*dtype),
-                       run->record.command, run->takes_complex ? ", or in c64 or c128" : "");
+        return ts_fail(TS_BAD_INPUT, "--dtype %s: %s computes in f32 or f64%s",
+                       ts_dtype_name(*dtype), run->record.command,
+                       run->takes_complex ? ", or in c64 or c128" : "");
     return TS_OK;
-}
-
-static ts_text factor_text(ts_complex factor) {
-    return ts_text_element(&factor, factor.imag == 0 ? TS_F64 : TS_C128, 0);
 }
 
 ts_status ts_run_narrow_factor(ts_complex *factor, ts_dtype dtype) {
     ts_complex given = *factor;
     *factor = (ts_complex){ts_narrow(given.real, dtype), ts_narrow(given.imag, dtype)};
     if (given.imag != 0 && !ts_dtype_is_complex(dtype))
-        return ts_fail(TS_BAD_INPUT, "the factor %s is complex; give --dtype c64 or c128", factor_text(given).text);
+        return ts_fail(TS_BAD_INPUT, "the factor %s is complex; give --dtype c64 or c128",
+                       ts_text_complex(given).text);
     bool vanishes = factor->real == 0 && factor->imag == 0 && (given.real != 0 || given.imag != 0);
     if (vanishes || ts_overflows(given.real, dtype) || ts_overflows(given.imag, dtype))
         return ts_fail(TS_BAD_INPUT, "the factor %s is outside the range of %s; give --dtype %s",
-                       factor_text(given).text, ts_dtype_name(dtype), ts_dtype_is_complex(dtype) ? "c128" : "f64");
+                       ts_text_complex(given).text, ts_dtype_name(dtype),
+                       ts_dtype_is_complex(dtype) ? "c128" : "f64");
     return TS_OK;
 }
 

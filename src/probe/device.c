@@ -141,8 +141,8 @@ static double queue_product(job *work) {
     ts_view a = ts_view_dense(work->from, work->dtype, &box);
     ts_view b =
         ts_view_dense(work->from + side * side * ts_dtype_size(work->dtype), work->dtype, &box);
-    device->backend->product->accumulate(device->compute, &sum, &a, &b);
-    device->backend->product->finish(device->compute, &sum);
+    device->backend->product->blas.accumulate(device->compute, &sum, &a, &b);
+    device->backend->product->blas.finish(device->compute, &sum);
     return 2 * pow((double)side, 3);
 }
 

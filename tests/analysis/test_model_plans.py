@@ -59,7 +59,11 @@ def test_a_bad_or_missing_key_is_named(pattern):
         ({"pattern": "stream", "shape": [1]}, 0, "ranks, not 0"),
         ({"pattern": "stream", "shape": [1]}, 2**32 + 1, "a plan is for 1 to"),
         ({"pattern": "stream", "shape": [2**40, 2**40]}, 1, "more than 2.56 elements"),
-        (PROBLEMS["panels"] | {"pattern": "panels", "k": 2**40}, 2, "panels"),
+        (
+            PROBLEMS["panels"] | {"pattern": "panels", "m": 2**14, "n": 2**14, "k": 2**40},
+            2,
+            "panels",
+        ),
         (PROBLEMS["image"] | {"pattern": "image", "reach": [2**20] * 2}, 1, "wraps round"),
         (PROBLEMS["multigrid"] | {"pattern": "multigrid", "shape": [9, 2]}, 1, "from 3 to"),
     ],

@@ -22,6 +22,7 @@ from measure import Programs, Row
 SUITES = {
     "matmul-gpu": matmul.on_gpu,
     "modular-gpu": modular.speed,
+    "products-gpu": modular.kinds,
     "auto-gpu": modular.choice,
     "accuracy-gpu": modular.accuracy,
     "library-gpu": library.on_gpu,
@@ -59,7 +60,7 @@ def main() -> int:
     parser.add_argument(
         "--scratch",
         default="/dev/shm",
-        help="a RAM-backed folder with 7 GiB free, or 32 GiB for accuracy-gpu",
+        help="a RAM-backed folder with 7 GiB free",
     )
     options = parser.parse_args()
     build = options.build.resolve()

@@ -66,10 +66,11 @@ def within(workload: str, own: float, most: float, unit: str) -> Row:
 
 
 def alternate(timers: Sequence[Timer], rounds: int) -> list[float]:
-    """Median seconds of each. They take turns, so that heat and noise fall on all alike."""
+    """Median seconds of each. They take turns, back and forth, so that heat and noise fall on
+    all alike."""
     samples: list[list[float]] = [[] for _ in timers]
-    for _ in range(rounds):
-        for own, timer in zip(samples, timers, strict=True):
+    for turn in range(rounds):
+        for own, timer in list(zip(samples, timers, strict=True))[:: -1 if turn % 2 else 1]:
             own += timer()
     return [statistics.median(own) for own in samples]
 

@@ -1,16 +1,13 @@
 """The modular product beside cuBLAS: its speed, the choices of `auto`, and its errors."""
 
-import json
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
 import products
-from measure import Programs, Row, Work, alternate
+from library import run_script
+from measure import Programs, Row, Work, alternate, within
 
 TARGETS = {"f64": (1.3, 72), "f32": (2.4, 128)}
 # 5120 in f32 and 6656 in f64 are about the smallest for which `auto` asks the guard.
@@ -75,44 +72,44 @@ def choice(programs: Programs) -> Iterator[Row]:
                 yield compare_auto(programs, shape, dtype, spoilt=True)
 
 
-def measure_errors(programs: Programs, kind: str, dtype: str) -> Row:
-    """Of 24 rows by 24 columns, the first and the last among them."""
-    n = 16384
-    some = np.linspace(0, n - 1, 24).astype(int)
-    errors, moduli = {}, 0
-    with tempfile.TemporaryDirectory(dir=programs.scratch) as name:
-        paths = [Path(name, f"{letter}.npy") for letter in "abc"]
-        a, b = products.operands(kind, n, n, n, dtype)
-        exact = products.Exact(a[some], b[:, some])
-        np.save(paths[0], a)
-        np.save(paths[1], b)
-        del a, b
-        for method in ("blas", "modular"):
-            files = [*map(str, paths[:2]), "-o", str(paths[2]), "--force"]
-            command = [str(programs.build / "tessera"), "matmul", *files]
-            options = ["--method", method, "--device", "cuda", "--memory", "16G", "--json"]
-            done = subprocess.run([*command, *options], capture_output=True, text=True)
-            if done.returncode == 2 and "too unequal" in done.stderr:
-                continue
-            done.check_returncode()
-            moduli = json.loads(done.stdout)["result"].get("moduli", 0)
-            errors[method] = exact.errors(
-                np.load(paths[2], mmap_mode="r")[np.ix_(some, some)]
-            ).max()
-    own, peer = errors.get("modular", np.nan), errors["blas"]
-    must_run = kind in products.MUST_RUN
-    return Row(
-        f"largest error, {kind}, {dtype}",
-        f"{own:.2g} u with {moduli} moduli" if moduli else "refused",
-        "cuBLAS",
-        f"{peer:.3g} u",
-        peer / own if own else np.inf,
-        "at most twice its error" if must_run else "16 u, or refused",
-        own <= min(2 * peer, 16) if must_run else not own > 16,
-    )
+def kinds(programs: Programs) -> Iterator[Row]:
+    """With the default method."""
+    n, found = 16384, run_script(programs, "cupy_products.py", "kinds")
+
+    def named(name: str, title: str, operations: float) -> Work:
+        moduli = found[name].get("moduli")
+        return Work(
+            f"{title}, " + (f"{moduli} moduli" if moduli else "BLAS"), operations, "GFLOP/s"
+        )
+
+    for dtype, gigaflops in ("complex128", 140_000), ("complex64", 250_000):
+        timed, own = named(dtype, f"matmul {n} {dtype}", 8 * n**3), found[dtype]["own"]
+        yield timed.requiring(timed.row(own, "cuBLAS", found[dtype]["gemm"]), own, gigaflops)
+    for kind in "half zeros", "triangular":
+        timed = named(kind, f"matmul {n} f64, {kind}", 2 * n**3)
+        yield timed.row(found[kind]["own"], "cuBLAS", found[kind]["gemm"], least=1.3)
+    for name, shape in ("square", f"{n}x{n}"), ("tall", "4000000x256"):
+        own, peer = found[name]["own"], min(("syrk", "gemm"), key=found[name].get)
+        ratio = found[name][peer] / own
+        row = within(named(name, f"Gram matrix of {shape} f64", 0).name, 1e3 * own, 58, "ms")
+        row = replace(
+            row, peer_name=f"cuBLAS {peer}", peer=f"{1e3 * found[name][peer]:.3g} ms", ratio=ratio
+        )
+        yield row if name == "square" else replace(row, target="at least 1.00x", met=ratio >= 1)
 
 
 def accuracy(programs: Programs) -> Iterator[Row]:
-    cases = [(kind, dtype) for dtype in ("float64", "float32") for kind in products.KINDS]
-    with ThreadPoolExecutor(4) as pool:
-        yield from pool.map(lambda case: measure_errors(programs, *case), cases)
+    for name, found in run_script(programs, "cupy_products.py", "accuracy").items():
+        (own, peer), is_ordinary = found["errors"], name.split(";")[0] in products.ORDINARY
+        redone = f", {found['redone'] / 16384**2:.2%} redone" if "redone" in found else ""
+        yield Row(
+            f"largest error, {name}",
+            f"{own:.2g} u with {found['moduli']} moduli{redone}",
+            "cuBLAS",
+            f"{peer:.3g} u",
+            peer / own if own else np.inf,
+            "at most twice its error" if is_ordinary else "16 u",
+            own <= (min(2 * peer, 16) if is_ordinary else 16),
+        )
+        timed = Work(f"speed, {name}", 2 * 16384**3, "GFLOP/s")
+        yield timed.row(found["own"], "cuBLAS", found["gemm"], least=0.15)

@@ -56,7 +56,7 @@ def test_matlab_variables_that_are_no_plain_array(cpu):
     assert_same_bits(cpu.result("convert", "a.mat:E")[0], np.zeros((0, 3), "f4"))
     assert cpu.refusal("convert", "a.mat").endswith("from: /E, /S, /Z")
     assert "/S is sparse; save full()" in cpu.refusal("convert", "a.mat:/S")
-    assert "/Z is complex" in cpu.refusal("convert", "a.mat:/Z")
+    assert_same_bits(cpu.result("convert", "a.mat:/Z")[0], np.zeros((2, 2), "c16"))
     assert "/title is a MATLAB char" in cpu.refusal("convert", "a.mat:/title")
 
 

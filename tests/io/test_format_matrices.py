@@ -72,7 +72,7 @@ def test_a_stack_copied_from_a_typeset_page(cpu):
 @pytest.mark.parametrize(
     "name, text, cause",
     [
-        ("a.mtx", "coordinate complex general/1 1 1/1 1 1 2", "line 1: the matrix is complex"),
+        ("a.mtx", "coordinate complex general/2 2 1/1 1 1.5000", "real and its imaginary part"),
         ("a.mtx", "coordinate real general/2 2 2/1 1 1", "line 3: the file ends after 1 of the 2"),
         ("a.mtx", "array real general/1 1/1/2", "line 4: there are more entries than the 1"),
         ("a.mtx", "coordinate real general/2 2 1/1 3 1", "line 3: the column '3' is not from 1"),

@@ -80,7 +80,7 @@ def test_a_header_from_another_writer(cpu):
 
 
 REFUSED = {
-    "is complex": saved(np.ones(2, complex)),
+    "astype('c16')": saved(np.ones(2, np.clongdouble)),
     "structured array": saved(np.zeros(2, [("x", "f8")])),
     "pickled": saved(np.array([{}])),
     "holds strings": saved(np.array(["a"])),

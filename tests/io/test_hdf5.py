@@ -84,7 +84,6 @@ def test_every_array_counts_when_the_only_one_is_meant(cpu):
     others = {
         "choose one": h5py.ExternalLink("far.h5", "data"),
         "broken link": h5py.ExternalLink("gone.h5", "data"),
-        "complex": np.array([1j]),
         "compound": np.zeros(2, "f8,i4"),
     }
     for cause, other in others.items():

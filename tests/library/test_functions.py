@@ -42,6 +42,36 @@ def test_results_are_numpys_and_of_the_operands_kind(xp):
 
 
 @in_program()
+def test_complex_arrays_gram_matrices_and_updates(xp):
+    x, c = normal((70, 50), "c16"), normal((50, 50), "c16", seed=1)
+    dx, dc = xp.array(x), xp.array(c)
+    for a, b, options, expected in [
+        (dx.T, dx, {}, x.T @ x),
+        (dx, dx.T, {"conjugate_b": True}, x @ x.conj().T),
+        (dx.T, dx.T, {"transpose_b": True, "conjugate_b": True}, x.T @ x.conj()),
+        (dx[::2].real.T, dx[::2].real, {}, x[::2].real.T @ x[::2].real),
+    ]:
+        for method in "blas", "modular":
+            found = host(tessera.matmul(a, b, **options, method=method, check=True))
+            assert tessera.record()["result"]["gram"]
+            np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+            np.testing.assert_array_equal(found, found.conj().T if options else found.T)
+    assert_same_bits(host(dx), x)
+    counts = (dx.real * 9).astype("i2")  # is copied to a wider type
+    for a, b in (counts.T, counts), (counts, counts.T):
+        found = host(tessera.matmul(a, b))
+        assert tessera.record()["result"]["gram"]
+        np.testing.assert_array_equal(found, host(a).astype("f8") @ host(b))
+    tessera.matmul(dx[:50].T, dx[1:51])
+    assert not tessera.record()["result"]["gram"]
+
+    assert tessera.matmul(dx.T, dx, alpha=2j, plus=dc, beta=-1, output=dc, check=True) is dc
+    np.testing.assert_allclose(host(dc), 2j * (x.T @ x) - c, rtol=0, atol=1e-12)
+    assert_same_bits(host(tessera.scale(dx.real, by=1j)).imag, x.real)
+    assert complex(tessera.reduce(dx[:, ::-2], op="sum")) == pytest.approx(x[:, ::-2].sum())
+
+
+@in_program()
 def test_any_strides_and_types(xp):
     whole = xp.asarray((normal((40, 50, 70)) * 40).round())
     views = [
@@ -92,7 +122,7 @@ def test_bad_input_is_an_error_and_the_next_call_works(xp):
         (lambda: tessera.add(a, a, output=xp.ones((4, 3))), "the array for it is 4x3"),
         (lambda: tessera.add(a, a, output=fixed), "writable"),
         (lambda: tessera.add(a, a, checkpoint="x"), "takes no --checkpoint"),
-        (lambda: tessera.scale(a.astype("c16"), by=1), "complex128"),
+        (lambda: tessera.scale(a.astype("c16"), by=1, dtype="f64"), "imaginary parts"),
         (lambda: tessera.scale(xp.asarray([2**53 + 1]), by=1), "beyond 2"),
         (lambda: tessera.scale(xp.asarray([1e300]), by=1, dtype="f32"), "cannot hold"),
         (lambda: tessera.scale(np.ma.masked_less([1.0, 2], 2), by=1), "masked"),

@@ -33,7 +33,8 @@ def test_every_operation_gives_the_bits_of_one_rank(xp, comm):
     image = (normal((61, 77, 3)) * 30 + 128).astype("u1")
     bodies = tessera.convert("gen:plummer,n=300")
     cases = [
-        ("matmul", [a, a], {"transpose_a": True, "method": "modular"}),
+        ("matmul", [a, a[::-1]], {"transpose_a": True, "method": "modular"}),
+        ("matmul", [a.T * 1j, a], {"plus": a[:53], "beta": 2, "method": "modular"}),
         ("matvec", [a, a[0]], {}),
         ("matvec", [a, a[:, 0]], {"transpose": True}),
         ("axpy", [stack, stack.astype("f8")], {"alpha": 0.3}),
@@ -65,6 +66,44 @@ def test_every_operation_gives_the_bits_of_one_rank(xp, comm):
                 )
                 getattr(ts, name)(*spread, **options, output=output)
                 assert_same_bits(output.gather(), expected)
+
+
+@in_program(ranks=4)
+def test_a_gram_matrix_is_hermitian_in_any_memory(xp, comm):
+    for shape, layers in ((90, 300), 1), ((4000, 20), 4):
+        x = normal(shape, "c16")
+        for settings in {}, {"memory": "200K"}:
+            with tessera.Context(comm, **settings) as ts:
+                for kind in xp, np:
+                    spread = split(ts, comm, kind, x, [[11, 12, 70], []])
+                    found = ts.matmul(
+                        spread, spread, transpose_a=True, conjugate_a=True, check=True
+                    )
+                    record, whole = ts.record(), host(found.gather())
+                    assert (record["result"]["gram"], record["result"]["layers"]) == (True, layers)
+                    assert record["streamed"] == bool(settings)
+                    np.testing.assert_allclose(whole, x.conj().T @ x, rtol=0, atol=1e-10)
+                    np.testing.assert_array_equal(whole, whole.conj().T)
+
+
+@in_program(ranks=4)
+def test_alpha_and_beta_of_a_streamed_gram_matrix(xp, comm):
+    x, c = (normal((90, 300), "c16") * 4).round(), normal((300, 300), "c16", seed=1)
+    options = {"transpose_a": True, "conjugate_a": True, "alpha": 2 - 1j, "check": True}
+    with tessera.Context(comm, memory="400K") as ts:
+        for kind in xp, np:
+            spread, plus = (split(ts, comm, kind, whole, [[11], [70]]) for whole in (x, c))
+            found = ts.matmul(spread, spread, **options, like=np.zeros(0))
+            assert ts.record()["streamed"] and ts.record()["result"]["gram"]
+            np.testing.assert_array_equal(host(found.gather()), (2 - 1j) * (x.conj().T @ x))
+            ts.matmul(spread, spread, **options, plus=plus, output="c.h5", force=True)
+            for found in ts.open("c.h5"), ts.matmul(spread, spread, **options, plus=plus):
+                np.testing.assert_array_equal(host(found.gather()), (2 - 1j) * (x.conj().T @ x) + c)
+
+        y = xp.asarray(normal((90, 300)))
+        ridge = host(ts.matmul(y.T, y, plus=xp.eye(300), method="blas").gather())
+        assert ts.record()["streamed"] and ts.record()["result"]["gram"]
+        np.testing.assert_array_equal(ridge, ridge.T)
 
 
 @in_program(ranks=3)

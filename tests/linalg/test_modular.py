@@ -1,5 +1,7 @@
 """matmul --method modular: its promise, its guard and its bits."""
 
+import zlib
+
 import numpy as np
 import pytest
 
@@ -13,27 +15,59 @@ def multiply(tessera, a, b, *options, **launch):
     return tessera.result("matmul", "a.npy", "b.npy", "--method", "modular", *options, **launch)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("kind", products.KINDS)
-def test_it_keeps_its_bound_or_refuses(tessera, kind, dtype):
-    a, b = products.operands(kind, 21, 300, 19, dtype)
-    operands = tessera.save("a.h5", a), tessera.save("b.h5", b)
-    done = tessera.run("matmul", *operands, "--method", "modular", "-o", "c.h5", code=None)
-    if done.returncode:
-        assert done.returncode == 2 and "too unequal in size" in done.stderr
-        assert any(word in kind for word in ("10 decades", "30 decades", "columns of A", "A D"))
-        assert sorted(tessera.contents()) == ["a.h5", "b.h5"]
-        return
-    c, record = tessera.load("c.h5")
-    stated = record["result"]["error_bound"] / (np.finfo(dtype).eps / 2)
+def assert_promise(a, b, c, record):
+    stated = record["result"]["error_bound"] / (np.finfo(c.dtype).eps / 2)
     assert products.Exact(a, b).errors(c).max() <= stated <= 16
     assert record["method"] == "modular"
 
 
-@pytest.mark.parametrize("dtype, most", [("f4", 8), ("f8", 15)])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("kind", products.KINDS)
+def test_it_keeps_its_bound(tessera, kind, dtype):
+    a, b = products.operands(kind, 21, 300, 19, dtype)
+    if kind == "log-normal, 30 decades":  # so that f32 holds the product
+        a, b = a / 2**10, b / 2**10
+    assert_promise(a, b, *multiply(tessera, a, b, fault="poison"))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("case", ["huge meets tiny", "huge meets zero", "cancelling", "underflow"])
+def test_any_finite_operands(tessera, case, dtype):
+    """Each row and column has entries from both ends of the type's range."""
+    top, bottom = np.finfo(dtype).maxexp - 4, np.finfo(dtype).minexp
+    a, b = normal((9, 200), dtype, seed=1), normal((200, 7), dtype, seed=2)
+    if case == "huge meets tiny":
+        sizes = 2.0 ** np.linspace(-top, top, 200).round()
+        a, b = a * sizes, b / sizes[:, None]
+    elif case == "cancelling":  # |A| |B| overflows, but not 16 u times that
+        a[:, :2], b[0], b[1] = 2.0**top, 64, -64
+    else:
+        a, b = (x * 2.0 ** (bottom // 2 - 6) for x in (a, b))  # each term is subnormal
+        size = 2.0**top if case == "huge meets zero" else 1
+        a[:, 0], b[0], a[:, 1], b[1] = size, 0, 0, size
+    a, b = a.astype(dtype), b.astype(dtype)
+    c, record = multiply(tessera, a, b)
+    assert_promise(a, b, c, record)
+    assert_same_bits(multiply(Tessera(tessera.folder, "cpu"), a, b, ranks=3)[0], c)
+
+
+@pytest.mark.parametrize(
+    "kind, most_redone", [("half zeros", 0), ("checkerboard", 0), ("triangular", 0.002)]
+)
+@pytest.mark.parametrize("dtype, most", [("f4", 9), ("f8", 16), ("c16", 17)])
+def test_zeros_take_few_moduli_and_leave_little_to_redo(tessera, kind, most_redone, dtype, most):
+    a, b = products.operands(kind, 600, 600, 600, dtype)
+    c, record = multiply(tessera, a, b, fault="poison")
+    assert record["result"]["moduli"] <= most + (dtype == "c16")
+    assert record["result"].get("redone", 0) <= most_redone * c.size
+    some = [0, 1, 255, 256, 298, 299, 598, 599]
+    assert_promise(a[some], b[:, some], c[np.ix_(some, some)], record)
+
+
+@pytest.mark.parametrize("dtype, most", [("f4", 8), ("f8", 15), ("c8", 9), ("c16", 16)])
 @pytest.mark.parametrize("k", [1, 3, 40, 1000, 16384])
 def test_ordinary_operands_run_and_are_as_good_as_blas(tessera, k, dtype, most):
-    kind = products.MUST_RUN[k % 2]
+    kind = products.ORDINARY[k % 2]
     a, b = products.operands(kind, 9, k, 8, dtype)
     a *= 1.37  # the powers of two fall less kindly
     c, record = multiply(tessera, a, b)
@@ -98,18 +132,35 @@ def test_the_ends_of_the_range(tessera, dtype):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("dtype, kind", [("f8", "normal"), ("f4", "normal"), ("f8", "sparse")])
-def test_the_same_bits_on_any_ranks_memory_and_device(tessera, dtype, kind):
-    a, b = products.operands(kind, 131, 520, 270, dtype)
+@pytest.mark.parametrize(
+    "dtype, kind",
+    [
+        ("f8", "normal"),
+        ("f4", "normal"),
+        ("f8", "sparse"),
+        ("c16", "normal"),
+        ("c8", "triangular"),
+        ("f8", "Gaussian kernel"),
+        ("c16", "log-normal, 30 decades"),
+    ],
+)
+@pytest.mark.parametrize("shape", [(131, 520, 270), (9, 3001, 20)], ids=["panels", "layers"])
+def test_the_same_bits_on_any_ranks_memory_and_device(tessera, dtype, kind, shape):
+    a, b = products.operands(kind, *shape, dtype)
     expected, first = multiply(Tessera(tessera.folder, "cpu"), a, b)
-    runs = [(2, None), (3, "300K"), (4, None), (7, None)] if kind == "normal" else [(6, "200K")]
+    runs = (
+        [(2, None), (3, "100K"), (4, None), (7, None)]
+        if kind == "normal"
+        else [(4, "100K"), (3, None)]
+    )
     for ranks, memory in [(1, "100K"), *runs]:
         options = ["--check", *(["--memory", memory] if memory else [])]
         c, record = multiply(tessera, a, b, *options, ranks=ranks, fault="poison")
         assert_same_bits(c, expected)
         assert record["streamed"] == bool(memory)
-        for key in ("moduli", "error_bound"):
-            assert record["result"][key] == first["result"][key]
+        assert record["result"]["layers"] == (ranks if shape[0] == 9 else 1)
+        for key in ("moduli", "error_bound", "redone"):
+            assert record["result"].get(key) == first["result"].get(key)
 
 
 @pytest.mark.heavy
@@ -155,17 +206,17 @@ def test_nan_and_infinity_are_refused(tessera, value, side):
     assert f"{side} holds NaN or infinity; use --method blas" in message
 
 
-def test_a_refusal_names_the_factor_at_fault(cpu):
-    b = normal((8, 8))
-    b[3, 3] = 1e-45
-    operands = cpu.save("a.h5", np.eye(8)), cpu.save("b.h5", b)
-    assert "a column of B are too unequal" in cpu.refusal("matmul", *operands, "--method=modular")
+@pytest.mark.parametrize("dtype, digest", [("f32", "4a691867"), ("f64", "66952e66")])
+def test_dense_products_have_the_bits_of_the_first_release(tessera, dtype, digest):
+    operands = "gen:normal,shape=70x900,seed=1", "gen:uniform,shape=900x50,seed=2"
+    c, _ = tessera.result("matmul", *operands, "--method=modular", "--dtype", dtype)
+    assert f"{zlib.crc32(c.tobytes()):08x}" == digest
 
 
 @pytest.mark.heavy
 def test_auto_takes_it_only_where_it_is_faster_and_safe(tessera):
-    def method(n, kind, *more):
-        operand = f"gen:{kind},shape={n}x{n},dtype=f32"
+    def method(n, kind, *more, dtype="f32"):
+        operand = f"gen:{kind},shape={n}x{n},dtype={dtype}"
         record = tessera.record("matmul", operand, operand, "--check", *more, code=None)
         return record["method"], record["result"].get("guard"), record["check"]["passed"]
 
@@ -173,5 +224,11 @@ def test_auto_takes_it_only_where_it_is_faster_and_safe(tessera):
     card = tessera.record("info")["per_rank"][0]["gpu"] or ""
     if "H100" in card or "H200" in card:
         assert method(6000, "normal") == ("modular", None, True)
+        assert method(6000, "normal", dtype="c64") == ("modular", None, True)
+        assert method(8000, "sparse,density=0.5,low=-1.1", "--transpose-a") == (
+            "modular",
+            None,
+            True,
+        )
         assert method(6000, "normal", "--memory=700M") == ("blas", None, True)
         assert method(6000, "constant,value=inf")[:2] == ("blas", "A holds NaN or infinity")

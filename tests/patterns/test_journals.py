@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 
+import products
 from harness import assert_same_bits, normal
 from listings import datasets
 from sequences import family, fasta
@@ -68,6 +69,40 @@ def survive(tessera, problem, name, at):
 def test_a_product_survives_three_signals_and_a_kill(tessera, name):
     record, unbroken = survive(tessera, PRODUCT, name, at=5)
     assert record["result"]["error_bound"] == unbroken["result"]["error_bound"]
+
+
+X = "gen:normal,shape=90x420,dtype=c64"
+UPDATE = "--plus=gen:normal,shape=420x420,seed=1", "--alpha=2", "--dtype=c64"
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [(X, X, "--transpose-a", "--conjugate-b", *UPDATE), ("kernel.h5", "kernel.h5", UPDATE[0])],
+    ids=["gram", "redone"],
+)
+def test_every_kind_of_product_survives(tessera, problem):
+    tessera.save("kernel.h5", products.operands("Gaussian kernel", 420, 420, 1, "f8")[0])
+    survive(tessera, ("matmul", *problem, "--method=modular", "--memory=300K"), "c.npy", at=5)
+
+
+def test_ranks_that_divide_k_resume(tessera):
+    x = tessera.save("x.h5", products.operands("Gaussian kernel", 3000, 60, 1, "f8")[0])
+    problem = "matmul", x, x, "--transpose-a", "--method=modular", "--memory=100K"
+    stop(tessera, (*problem, "-o", "c.npy"), at=5, ranks=3)
+    assert finish(tessera, problem, "c.npy", ranks=2)[0]["result"]["layers"] == 2
+
+
+def test_a_resumed_gram_matrix_is_symmetric_and_needs_the_same_addend(cpu):
+    problem = "matmul", X, X, "--transpose-a", "--conjugate-a", "-o", "c.h5"
+    stop(cpu, (*problem, "--memory=200K"), at=3, ranks=2)
+    cpu.run(*problem, *SAVING, "--memory=300K", "--check", ranks=3)
+    c, _ = cpu.load("c.h5")
+    np.testing.assert_array_equal(c, c.conj().T)
+
+    problem = *PRODUCT, "-o", "d.h5", "--plus"
+    stop(cpu, (*problem, "gen:normal,shape=420x380"), at=3)
+    assert "seed=1" in cpu.refusal(*problem, "gen:normal,shape=420x380,seed=1", *SAVING)
+    assert "--beta" in cpu.refusal(*problem, "gen:normal,shape=420x380", "--beta=2", *SAVING)
 
 
 @pytest.mark.parametrize("transposes", [[], ["--transpose-a", "--transpose-b"]])

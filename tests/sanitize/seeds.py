@@ -45,9 +45,14 @@ SEEDS: dict[str, list[str | bytes]] = {
         "# id x y z vel_x vy vz Mass[kg]\n1 -0.5 0 0 0 -0.7 0 1\n",
         "m,x (kpc),y,z,u,v,w\n1,2,3,4,5,6,7\n",
     ],
-    "npy": [npy(1, "<f8", False, "(2, 7)"), npy(2, ">i2", True, "(2L, 3, 4)")],
+    "npy": [
+        npy(1, "<f8", False, "(2, 7)"),
+        npy(2, ">i2", True, "(2L, 3, 4)"),
+        npy(1, ">c8", True, "(2, 3)"),
+    ],
     "mtx": [
         BANNER + "array real general\n% note\n2 2\n1\n2e3\nnan\n4\n",
+        BANNER + "coordinate complex hermitian\n2 2 2\n1 1 1 0\n2 1 2.5 -1\n",
         BANNER + "array integer skew-symmetric\n3 3\n1\n-9223372036854775807\n3\n",
         BANNER + "coordinate unsigned-integer symmetric\n3 3 3\n2 1 7\n2 1 8\n3 3 9\n",
         BANNER + "coordinate integer skew-symmetric\n2 2 1\n2 1 -9223372036854775808\n",

@@ -3,19 +3,16 @@
  *
  *   allocation   device allocations fail
  *   poison       new device buffers hold NaN
- *   offset=X     X is added to the last element of the first tile of a product
- *   copy         what the first download carries loses its last two bytes
- *   blind        Jacobi reports no residual, and the last bodies pull on no other
- *   slow=S       each panel's product takes S seconds longer (CPU only)
- *   lag=S        each message to or from the rank is posted S seconds late
- *   death=N      the rank gets SIGKILL at its download number N, from 0
- *   nudge=N      likewise SIGUSR1
- *   early        the rank gets SIGTERM before MPI has started
- *   unpublished  the rank gets SIGKILL once its output is synced, unless that is a .ckpt
- *   nccl         the CPU gets a stand-in for NCCL; see faults_nccl.c
- *   score        each alignment's score is 1 too low
- *   cigar        the last run of each CIGAR is X for =, and = for any other
- *   detour       each alignment is one I and one D, with the score that has by default
+ *   offset=X     X is added to the last element of the first tile of a product, or to its imaginary
+ * part copy         what the first download carries loses its last two bytes blind        Jacobi
+ * reports no residual, and the last bodies pull on no other slow=S       each panel's product takes
+ * S seconds longer (CPU only) lag=S        each message to or from the rank is posted S seconds
+ * late death=N      the rank gets SIGKILL at its download number N, from 0 nudge=N      likewise
+ * SIGUSR1 early        the rank gets SIGTERM before MPI has started unpublished  the rank gets
+ * SIGKILL once its output is synced, unless that is a .ckpt nccl         the CPU gets a stand-in
+ * for NCCL; see faults_nccl.c score        each alignment's score is 1 too low cigar        the
+ * last run of each CIGAR is X for =, and = for any other detour       each alignment is one I and
+ * one D, with the score that has by default
  *
  * These strike at a product, a Jacobi pass, a descent, a sum over bodies, an aligned pair or a box
  * of scores: the first, or number $FAULT_AT, from 0. $FAULT_ON=write counts the writes and syncs of
@@ -43,7 +40,7 @@
 #include "data/generator.h"
 #include "io/output_state.h"
 #include "io/sequences/cigar.h"
-#include "linalg/kernels.h"
+#include "linalg/modular.h"
 #include "nbody/kernels.h"
 #include "poisson/kernels.h"
 #include "probe/kernels.h"
@@ -95,7 +92,7 @@ static void *allocate(ts_memory kind, int64_t bytes) {
     void *buffer = real->allocate(kind, bytes);
     if (buffer && kind == TS_MEMORY_DEVICE && fault("poison")) {
         ts_shape shape = {1, {bytes}}; /* all ones is NaN in f32 and in f64 */
-        ts_generator ones = {TS_GENERATE_CONSTANT, shape, TS_U8, .value = 255};
+        ts_generator ones = {TS_GENERATE_CONSTANT, shape, TS_U8, .value = {255, 0}};
         real->generator->generate(
             opened->compute, &(ts_generation){ones, ts_box_whole(&shape), TS_U8, .to = buffer});
         finish_queue(opened->compute);
@@ -130,13 +127,13 @@ static void accumulate(ts_queue *queue, ts_accumulator *sum, const ts_view *a, c
     count_kernel();
     if (seconds)
         ts_cpu_submit(queue, sleep_for, &(double){strtod(seconds, NULL)}, sizeof(double));
-    real->product->accumulate(queue, sum, a, b);
+    real->product->blas.accumulate(queue, sum, a, b);
 }
 
 static void accumulate_modular(ts_queue *queue, ts_accumulator *sum, const ts_view *a,
                                const ts_view *b) {
     count_kernel();
-    real->modular->product.accumulate(queue, sum, a, b);
+    real->modular->passes[TS_PASS_RESIDUES].accumulate(queue, sum, a, b);
 }
 
 static void sweep(ts_queue *queue, const ts_jacobi_pass *pass) {
@@ -179,18 +176,20 @@ static void spoil(ts_queue *queue, const ts_accumulator *sum) {
     char *last = (char *)sum->c + (sum->m * sum->n - 1) * size;
     ts_device_copy(opened, queue, element, last, size);
     finish_queue(queue);
-    ts_element_set_real(element, sum->dtype, 0,
-                        ts_element_real(element, sum->dtype, 0) + strtod(offset, NULL));
+    ts_dtype part = ts_dtype_part(sum->dtype);
+    int which = ts_dtype_is_complex(sum->dtype);
+    ts_element_set_real(element, part, which,
+                        ts_element_real(element, part, which) + strtod(offset, NULL));
     ts_device_copy(opened, queue, last, element, size);
 }
 
 static void finish(ts_queue *queue, ts_accumulator *sum) {
-    real->product->finish(queue, sum);
+    real->product->blas.finish(queue, sum);
     spoil(queue, sum);
 }
 
 static void finish_modular(ts_queue *queue, ts_accumulator *sum) {
-    real->modular->product.finish(queue, sum);
+    real->modular->passes[TS_PASS_RESIDUES].finish(queue, sum);
     spoil(queue, sum);
 }
 
@@ -284,11 +283,11 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     opened = device;
     real = backend;
     faulty_product = *real->product;
-    faulty_product.accumulate = accumulate;
-    faulty_product.finish = finish;
+    faulty_product.blas.accumulate = accumulate;
+    faulty_product.blas.finish = finish;
     faulty_modular = *real->modular;
-    faulty_modular.product.accumulate = accumulate_modular;
-    faulty_modular.product.finish = finish_modular;
+    faulty_modular.passes[TS_PASS_RESIDUES].accumulate = accumulate_modular;
+    faulty_modular.passes[TS_PASS_RESIDUES].finish = finish_modular;
     faulty_jacobi = *real->jacobi;
     faulty_jacobi.pass = sweep;
     faulty_multigrid = *real->multigrid;

@@ -181,7 +181,11 @@ def leftover(folder, name, age, process=7):
 
 
 def normal(shape, dtype="f8", seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+    random = np.random.default_rng(seed)
+    values = random.standard_normal(shape)
+    if np.dtype(dtype).kind == "c":
+        values = values + 1j * random.standard_normal(shape)
+    return values.astype(dtype)
 
 
 def assert_same_bits(found, expected):

@@ -62,10 +62,10 @@ static void a_product_ignores_stale_memory_and_accumulates(void) {
         ts_view rows = {(double *)left + depth.start, TS_F64, ts_box_matrix(outer, depth), {3, 1}};
         ts_view columns = {
             (double *)right + depth.start, TS_F64, ts_box_matrix(depth, outer), {1, 3}};
-        backend->product->accumulate(device.compute, &sum, &rows, &columns);
+        backend->product->blas.accumulate(device.compute, &sum, &rows, &columns);
     }
-    backend->product->finish(device.compute, &sum);
-    backend->product->finish(device.compute, &empty);
+    backend->product->blas.finish(device.compute, &sum);
+    backend->product->blas.finish(device.compute, &empty);
     const double *found = on_host(sum.c, sizeof stale), *zeros = on_host(empty.c, sizeof stale);
     for (int i = 0; i < 4; i++)
         CU_ASSERT(found[i] == expected[i] && zeros[i] == 0);

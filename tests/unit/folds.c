@@ -12,14 +12,19 @@ typedef struct {
     int64_t outer, inner;
     void *elements, *weights;
     int64_t line; /* where the output in hand has its first element */
+    int part;     /* real or imaginary */
 } problem;
 
 static double term(const problem *p, int64_t l) {
     if (l >= p->spec.length)
         return -0.0;
-    double value = ts_element_real(p->elements, p->spec.dtype, p->line + l * p->inner);
-    return p->spec.op == TS_FOLD_DOT ? value * ts_element_real(p->weights, p->spec.dtype, l)
-                                     : value;
+    ts_complex x = ts_element_complex(p->elements, p->spec.dtype, p->line + l * p->inner);
+    if (p->spec.op != TS_FOLD_DOT)
+        return p->part ? x.imag : x.real;
+    ts_complex w = ts_element_complex(p->weights, p->spec.dtype, l);
+    if (!ts_dtype_is_complex(p->spec.dtype))
+        return x.real * w.real;
+    return p->part ? x.real * w.imag + x.imag * w.real : x.real * w.real - x.imag * w.imag;
 }
 
 /* The lanes l, l + gap, ... of a leaf. Halving adds the even ones to the odd ones last. */
@@ -59,6 +64,8 @@ static double expected_value(const problem *p) {
 /* Integers stay small enough for their sums to be exact in f64. */
 static void *any_values(ts_dtype dtype, int64_t count) {
     void *values = ts_calloc(count, ts_dtype_size(dtype));
+    count *= ts_dtype_parts(dtype);
+    dtype = ts_dtype_part(dtype);
     for (int64_t i = 0; i < count; i++) {
         double whole = (double)(draw(4000000000) - 1000000000);
         ts_element_set_real(values, dtype, i,
@@ -80,6 +87,7 @@ static void try_fold(ts_fold_op op, ts_dtype dtype, int64_t outer, int64_t lengt
                  inner,
                  any_values(dtype, outputs * length),
                  any_values(dtype, length),
+                 0,
                  0};
     ts_fold fold = {
         .outer = outer,
@@ -96,7 +104,9 @@ static void try_fold(ts_fold_op op, ts_dtype dtype, int64_t outer, int64_t lengt
     int64_t wrong = 0;
     for (int64_t output = 0; output < outputs; output++) {
         p.line = output / inner * length * inner + output % inner;
-        wrong += ts_element_real(found, result, output) != ts_narrow(expected_value(&p), result);
+        ts_complex value = ts_element_complex(found, result, output);
+        for (p.part = 0; p.part < ts_dtype_parts(result); p.part++)
+            wrong += (p.part ? value.imag : value.real) != ts_narrow(expected_value(&p), result);
     }
     CU_ASSERT_EQUAL(wrong, 0);
     free(p.elements);
@@ -113,7 +123,8 @@ static void every_reducer_follows_the_tree_on_every_kind_of_shape(void) {
     for (ts_dtype dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
         open_device();
         ts_fold_op last = ts_dtype_is_float(dtype) ? TS_FOLD_DOT : TS_FOLD_MEAN;
-        for (ts_fold_op op = TS_FOLD_MIN; op <= last; op++)
+        for (ts_fold_op op = ts_dtype_is_complex(dtype) ? TS_FOLD_SUM : TS_FOLD_MIN; op <= last;
+             op++)
             for (int s = 0; s < TS_LENGTH(shapes); s++)
                 try_fold(op, dtype, shapes[s][0], shapes[s][1], shapes[s][2]);
         ts_device_close(&device);

@@ -44,8 +44,8 @@ static void assert_tiles_cover(const ts_panels_plan *plan, int side) {
 
 static void assert_panels_cover(const ts_panels_plan *plan) {
     int64_t next = 0;
-    for (int64_t index = 0; index < plan->chunks; index++) {
-        ts_range chunk = ts_panels_chunk(plan, index);
+    for (int64_t index = 0; index < plan->layers * plan->chunks; index++) {
+        ts_range chunk = ts_panels_chunk(plan, (int)(index / plan->chunks), index % plan->chunks);
         while (next < ts_range_end(chunk)) {
             ts_panel panel = ts_panels_panel(plan, chunk, next);
             CU_ASSERT_FATAL(panel.depth.count > 0 && panel.depth.count <= plan->panel);

@@ -1,5 +1,6 @@
 """matmul: panels go round the rows and columns of a grid of ranks (src/linalg/panels_plan.h)."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from .problem import SIZES, Load, Record, ceil_div
 
 # The modular product: starting and storing a slice of k takes as long as so much more of it.
 SLICE_COST, DEEPEST_SLICE = 600, 16384
+RESIDUE_ALIGNMENT = 16  # of a row of residues
 MOST_FOLLOWED = 512  # panels; any later ones are taken to go as these did
 
 
@@ -21,10 +23,14 @@ class Product:
     size: int
     depth: int  # of the panels that the kernel prefers
     is_modular: bool = False
+    is_gram: bool = False
+    parts: int = 1  # 2 for complex numbers
+    sum_bytes: int = 0  # of the modular method, for each element
 
     @staticmethod
     def of(record: Record) -> "Product":
         result = record["result"]
+        parts = 1 + record["dtype"].startswith("c")
         return Product(
             result["m"],
             result["k"],
@@ -32,11 +38,51 @@ class Product:
             SIZES[record["dtype"]],
             result.get("panel_depth", result["panel"]),
             record["method"] == "modular",
+            result.get("gram", False),
+            parts,
+            parts * result.get("moduli", 0) + 4 * ("redone" in result),
         )
 
     @property
     def work(self) -> float:
-        return 2.0 * self.m * self.k * self.n
+        return self._work(self.m, self.k, self.n)
+
+    def _work(self, m: int, k: int, n: int) -> float:
+        return 2.0 * self.parts**2 * m * k * n
+
+    def _cost(self, depth: int) -> int:
+        """Of a panel, as a depth."""
+        return depth + self.is_modular * SLICE_COST * ceil_div(depth, DEEPEST_SLICE)
+
+    @property
+    def _partial_bytes(self) -> int:
+        """What a layer sends."""
+        if not self.is_modular:
+            return self.m * self.n * self.size
+        return self.m * ceil_div(self.n, RESIDUE_ALIGNMENT) * RESIDUE_ALIGNMENT * self.sum_bytes
+
+    def _layer_loads(self, depths: list[int]) -> list[Load]:
+        """A layer sends its sums to the rank that has the lowest bit of its number cleared."""
+        children = Counter(rank & (rank - 1) for rank in range(1, len(depths)))
+        return [
+            Load(
+                self._work(self.m, depth, self.n),
+                children[rank] * self._partial_bytes,
+                children[rank],
+                self.is_modular * (5 - 2 * self.is_gram),
+            )
+            for rank, depth in enumerate(depths)
+        ]
+
+    def _layer_seconds(self, depths: list[int], machine: Machine, unit_s: float) -> float:
+        ranks = len(depths)
+        gaps = (1 << level for level in range((ranks - 1).bit_length()))
+        merging = sum(
+            machine.wait_s + machine.link(gap, 0).seconds(self._partial_bytes) for gap in gaps
+        )
+        return (
+            machine.launch_s + self._work(self.m, self._cost(depths[0]), self.n) * unit_s + merging
+        )
 
     def grown(self, factor: float) -> "Product":
         m, k, n = (round(side * growth("matmul", factor)) for side in (self.m, self.k, self.n))
@@ -48,6 +94,8 @@ class Product:
 
     def loads(self, ranks: int) -> list[Load]:
         grid = self._plan(ranks)
+        if len(grid["layers"]) > 1:
+            return self._layer_loads(grid["layers"])
         received: list[list[int]] = [[] for _ in range(ranks)]  # the elements of each message
         for side, rings in enumerate(grid["rings"]):
             for ring in rings:
@@ -58,10 +106,12 @@ class Product:
                             for depth, *owners in grid["panels"]
                             if owners[side] != place
                         ]
+        for sizes, mirrored in zip(received, grid["mirrored"], strict=True):
+            sizes += [mirrored] if self.is_gram and mirrored else []
         shared_sides = sum(len(rings[0]) > 1 for rings in grid["rings"])
         agrees = self.is_modular * (2 * shared_sides + (ranks > 1))
         return [
-            Load(2.0 * m * self.k * n, sum(sizes) * self.size, len(sizes), agrees)
+            Load(self._work(m, self.k, n), sum(sizes) * self.size, len(sizes), agrees)
             for (m, n), sizes in zip(grid["blocks"], received, strict=True)
         ]
 
@@ -69,6 +119,9 @@ class Product:
         """Follows each panel round its rings. A rank has room for two, and passes each piece on
         when it has come."""
         grid = self._plan(ranks)
+        scaling = self._scaling(ranks, machine) if self.is_modular else 0
+        if len(grid["layers"]) > 1:
+            return self._layer_seconds(grid["layers"], machine, unit_s) + scaling + machine.wait_s
         blocks, rings = grid["blocks"], grid["rings"]
         # A rank whose two rings both leave its node sends both panels through one port.
         leaving = [0] * ranks
@@ -100,21 +153,22 @@ class Product:
                         first = start + link.seconds(size / pieces)
                         last = max(start + link.seconds(size), last + link.seconds(size / pieces))
                         host[to], slot[rank] = max(host[to], last), max(slot[rank], last)
-            cost = depth + self.is_modular * SLICE_COST * ceil_div(depth, DEEPEST_SLICE)
             for rank, (m, n) in enumerate(blocks):
                 done[rank] = (
-                    max(done[rank], host[rank] + machine.launch_s) + 2 * m * n * cost * unit_s
+                    max(done[rank], host[rank] + machine.launch_s)
+                    + self._work(m, self._cost(depth), n) * unit_s
                 )
                 slot[rank] = max(slot[rank], done[rank])
             followed += depth
-        scaling = self._scaling(ranks, machine) if self.is_modular else 0
-        return max(done) * self.k / followed + scaling + machine.wait_s
+        mirrored = self.is_gram * max(grid["mirrored"]) * self.size
+        mirroring = machine.link(0, ranks - 1).seconds(mirrored) if mirrored else 0
+        return max(done) * self.k / followed + scaling + mirroring + machine.wait_s
 
     def _scaling(self, ranks: int, machine: Machine) -> float:
         """Each ring merges the figures of its lines twice, and then all ranks agree."""
         grid = self._plan(ranks)
         merges = (
-            machine.collective(len(rings[0]), grid["stats_bytes"] * lines)
+            machine.collective(len(rings[0]) * len(grid["layers"]), grid["stats_bytes"] * lines)
             for rings, lines in zip(grid["rings"], grid["blocks"][0], strict=True)
         )
         return 2 * sum(merges) + machine.collective(ranks)

@@ -150,17 +150,18 @@ def draw(figure: Figure, result: Result, index: tuple[int, ...]) -> None:
         return
     part = _choose(result, index)
     if not part.shape:
-        state(figure, str(part.read()), heading)
+        state(figure, str(result.data[part.place]), heading)
         return
     if result.data.ndim > 2:
         heading += f", at [{', '.join(':' if at is None else str(at) for at in part.place)}]"
     axes = figure.subplots()
+    label = "magnitude" if result.data.dtype.kind == "c" else "value"
     if len(part.shape) == 1:
         figure.set_size_inches(8, 4.5)
-        note = curve(axes, part, "value")
+        note = curve(axes, part, label)
     else:
         plane = views.plane(part)
-        number_cells(axes, heat_map(axes, plane, "value"), plane)
+        number_cells(axes, heat_map(axes, plane, label), plane)
         note = plane.note
     axes.set_title(title(heading, note))
 

@@ -41,10 +41,11 @@ class Part:
         return tuple(n for n, at in zip(self.dataset.shape, self.place, strict=True) if at is None)
 
     def read(self, *ranges: slice) -> NDArray[Any]:
-        """Axes after those of `ranges` are read whole."""
+        """Axes after those of `ranges` are read whole. Complex numbers give their magnitudes."""
         rest = iter(ranges)
         key = tuple(next(rest, slice(None)) if at is None else at for at in self.place)
-        return np.asarray(self.dataset[key])
+        values = np.asarray(self.dataset[key])
+        return np.abs(values) if np.iscomplexobj(values) else values
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ enum { PIECE = 1 << 14 };
 
 #define DEFINE_LOOP(Real)                                                                          \
     TS_VECTORISED static void linear_##Real(const ts_linear *linear, ts_range part) {              \
-        const Real *x = linear->x, *y = linear->y, alpha = (Real)linear->alpha.real, beta = (Real)linear->beta.real;                  \
+        const Real *x = linear->x, *y = linear->y, alpha = (Real)linear->alpha.real,               \
+                   beta = (Real)linear->beta.real;                                                 \
         ts_linear_op op = linear->op;                                                              \
         void *to = linear->to;                                                                     \
-        _Pragma("omp simd") for (int64_t i = part.start; i < ts_range_end(part); i++)                                  \
-            ((Real *)to)[i] = TS_LINEAR_VALUE(op, alpha, x[i], beta, y[i]);                             \
+        _Pragma("omp simd") for (int64_t i = part.start; i < ts_range_end(part); i++)(             \
+            (Real *)to)[i] = TS_LINEAR_VALUE(op, alpha, x[i], beta, y[i]);                         \
     }
 DEFINE_LOOP(float)
 DEFINE_LOOP(double)

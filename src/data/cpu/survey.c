@@ -75,7 +75,9 @@ static void run_digest(const void *arguments) {
 
 static void queue_digest(ts_queue *queue, const ts_shape *shape, const ts_view *part,
                          uint64_t *digest) {
-    ts_cpu_submit(queue, run_digest, &(digest_task){shape->size[1] * ts_dtype_parts(part->dtype), ts_survey_as_reals(part), digest},
+    ts_cpu_submit(queue, run_digest,
+                  &(digest_task){shape->size[1] * ts_dtype_parts(part->dtype),
+                                 ts_survey_as_reals(part), digest},
                   sizeof(digest_task));
 }
 
