@@ -60,7 +60,7 @@ def test_a_bad_or_missing_key_is_named(pattern):
         ({"pattern": "stream", "shape": [1]}, 2**32 + 1, "a plan is for 1 to"),
         ({"pattern": "stream", "shape": [2**40, 2**40]}, 1, "more than 2.56 elements"),
         (
-            PROBLEMS["panels"] | {"pattern": "panels", "m": 2**14, "n": 2**14, "k": 2**40},
+            PROBLEMS["panels"] | {"pattern": "panels", "m": 2**24, "n": 2**24, "k": 2**26},
             2,
             "panels",
         ),

@@ -14,6 +14,7 @@ FLAGS = frozenset(
     {"--check", "--force", "--json", "--quiet", "--help", "--transpose", "--transpose-a"}
     | {"--transpose-b", "--correlate", "--gray", "--abs", "--free-end-gaps", "--score-only"}
     | {"--keep-missing", "--skip-nan", "--isolated", "--as-stored"}
+    | {"--conjugate-a", "--conjugate-b"}
 )
 GENERATOR = "gen:"
 
