@@ -29,7 +29,7 @@ $(LATER): setup ; @:
 else
 
 DOCUMENTS := $(BUILD)/tessera.1 $(BUILD)/tessera.bash
-PRODUCTS := $(BUILD)/tessera $(BUILD)/libtessera.so $(DOCUMENTS)
+PRODUCTS := $(BUILD)/tessera $(BUILD)/libtessera.so $(BUILD)/libtessera-dropin.so $(DOCUMENTS)
 all: $(PRODUCTS)
 
 quote = '$(subst ','\'',$1)'
@@ -90,7 +90,8 @@ LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 
 MANUAL_SOURCES := $(wildcard src/app/manual/*.c)
 APP_SOURCES := $(filter-out src/app/main.c,$(wildcard src/app/*.c src/app/commands/*.c))
-C_SOURCES := $(filter-out src/app/%,$(wildcard src/*/*.c src/*/*/*.c io/*.c io/*/*.c))
+DROPIN_SOURCES := $(wildcard src/dropin/*.c)
+C_SOURCES := $(filter-out src/app/% src/dropin/%,$(wildcard src/*/*.c src/*/*/*.c io/*.c io/*/*.c))
 ifneq ($(NVCC),)
 GPU_SOURCES := $(wildcard cuda/*/*.cu)
 CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
@@ -121,6 +122,11 @@ $(BUILD)/libtessera.so.0: $(LIBRARY_OBJECTS) $(BUILD)/exports
 
 $(BUILD)/libtessera.so: $(BUILD)/libtessera.so.0
 	ln -sf $(<F) $@
+
+# A preloaded library's dependencies would replace those of the program. So the drop-in needs only
+# the C library, and loads libtessera privately from its own folder.
+$(BUILD)/libtessera-dropin.so: $(DROPIN_SOURCES:%=$(BUILD)/obj/%.o) | $(BUILD)/libtessera.so.0
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-soname,$(@F),-z,nodelete -o $@ $^ -ldl -lm
 
 # The program has the library linked in, so that it runs wherever it is copied.
 $(BUILD)/tessera: $(BUILD)/obj/src/app/main.c.o $(OBJECTS)

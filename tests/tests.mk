@@ -74,11 +74,12 @@ test-slurm:
 slurm-suite: all
 	$(PYTEST) tests/slurm $(PYTEST_FLAGS)
 
-bench: $(BUILD)/tessera $(BUILD)/libtessera.so $(PEERS)
+LIBRARIES := $(BUILD)/libtessera.so $(BUILD)/libtessera-dropin.so
+bench: $(BUILD)/tessera $(LIBRARIES) $(PEERS)
 	$(PYTHON) tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)
 
 # hypre and the solvers that it links would add 8 MB to a bundle.
-bundle: $(TEST_PROGRAMS) $(BUILD)/libtessera.so $(filter-out $(BUILD)/peer-hypre,$(PEERS))
+bundle: $(TEST_PROGRAMS) $(LIBRARIES) $(filter-out $(BUILD)/peer-hypre,$(PEERS))
 	tests/tools/bundle.sh $(BUILD)/bundle $^
 
 ALL_C := $(shell find src io cuda tests docs -name '*.c')
@@ -93,7 +94,7 @@ ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
 ALIASES := -cert-dcl37-c,-cert-dcl51-cpp
 
 # TESTED_STRICTLY=1 says that `make test` has just compiled its C with -Werror.
-TESTED_C := src/app/main.c $(APP_SOURCES) $(C_SOURCES) $(MANUAL_SOURCES) $(wildcard tests/unit/*.c) $(FAULT_SOURCES)
+TESTED_C := src/app/main.c $(APP_SOURCES) $(C_SOURCES) $(DROPIN_SOURCES) $(MANUAL_SOURCES) $(wildcard tests/unit/*.c) $(FAULT_SOURCES)
 COMPILED := $(filter-out $(UNBUILDABLE) $(if $(TESTED_STRICTLY),$(TESTED_C)),$(ALL_CUDA) $(ALL_C))
 
 lint:

@@ -37,6 +37,7 @@ ContextOptions = _struct(
     io=c_int,
     transport=c_int,
     memory=c_int64,
+    kept_memory=c_int64,
     data=c_void_p,
     note=c_void_p,
     warning=Message,

@@ -80,11 +80,18 @@ static ts_status open_gpu(int number, ts_device_identity *identity) {
         error = cudaGetDeviceProperties(&properties, identity->index);
     if (error == cudaSuccess)
         error = cudaFuncGetAttributes(&attributes, any_kernel);
+    int ratio = 1;
+    if (error == cudaSuccess)
+        error = cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio,
+                                       identity->index);
     leave(before);
     if (error != cudaSuccess)
         return ts_fail(TS_FAILED, "GPU %d: %s", identity->index, cudaGetErrorString(error));
     snprintf(identity->name, sizeof identity->name, "%.90s", properties.name);
     identity->multiprocessors = properties.multiProcessorCount;
+    /* A multiprocessor has at least 64 lanes for multiply-adds, and runs at 1 GHz or more. */
+    identity->least_flops[0] = properties.multiProcessorCount * 128e9;
+    identity->least_flops[1] = identity->least_flops[0] / ratio;
     format_uuid(&properties.uuid, identity->uuid);
     return TS_OK;
 }

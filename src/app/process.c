@@ -8,6 +8,7 @@
 
 #include "app/cli.h"
 #include "app/lone_rank.h"
+#include "core/local_rank.h"
 #include "core/parse.h"
 #include "io/hdf5/h5.h"
 #include "runtime/comm.h"
@@ -31,23 +32,6 @@ static void keep_full_precision(void) {
     unsetenv("CUBLAS_EMULATE_SINGLE_PRECISION");
     unsetenv("CUBLAS_EMULATE_DOUBLE_PRECISION");
     unsetenv("CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT");
-}
-
-/* This rank's number on its node, as the launcher gives it, or TS_AUTO. Slurm's comes last, since
- * another launcher's ranks inherit it, and counts only in a step, since a batch script has it too.
- */
-static int read_local_rank(void) {
-    static const char *const variables[] = {
-        "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MVP_COMM_WORLD_LOCAL_RANK",
-        "MPI_LOCALRANKID", "PALS_LOCAL_RANKID"};
-    const char *text = NULL;
-    for (int v = 0; !text && v < TS_LENGTH(variables); v++)
-        text = getenv(variables[v]);
-    if (!text && getenv("SLURM_STEP_ID"))
-        text = getenv("SLURM_LOCALID");
-    int64_t rank;
-    return text && ts_parse_integer("rank", text, 0, INT32_MAX, &rank) == TS_OK ? (int)rank
-                                                                                : TS_AUTO;
 }
 
 /* The command line is parsed again once MPI runs, and any error is reported then. */
@@ -79,7 +63,7 @@ int ts_process_start(int *argc, char ***argv) {
     ts_h5_prepare_process();
     ts_lone_rank_prepare();
     /* Some MPI libraries tie themselves, and their network card, to the GPU that they find. */
-    int local_rank = read_local_rank();
+    int local_rank = ts_local_rank();
     if (local_rank != TS_AUTO && may_use_a_gpu(*argc, *argv))
         gpu = ts_place_gpu_early(local_rank);
     int level;

@@ -71,6 +71,7 @@ typedef struct {
     int io;         /* a ts_io_mode: how arrays move to and from files */
     int transport;  /* a ts_transport_choice: how memory moves between the ranks' GPUs */
     int64_t memory; /* bytes of workspace on a rank's device and on its host; 0 for what is free */
+    int64_t kept_memory; /* the most of the device's that is kept between operations, or TS_AUTO */
 
     /* Each callback may be NULL, gets `data` last, and must not call the library. */
     void *data;
@@ -119,6 +120,9 @@ void ts_context_set_stream(ts_context *context, void *stream);
 
 /* Frees the workspace that the context keeps for its next operations. */
 void ts_context_trim(ts_context *context);
+
+/* The bytes of its node's free memory that this rank can count on, for buffers of your own. */
+int64_t ts_context_free_host_bytes(ts_context *context);
 
 /* The next four describe the last operation, if it returned TS_OK or TS_CHECK_FAILED; otherwise
  * they return NULL. The context owns what they return, until its next operation. */
@@ -321,7 +325,12 @@ ts_status ts_matvec(ts_context *context, const ts_array *a, const ts_array *x,
 ts_status ts_pi(ts_context *context, int64_t intervals, const ts_options *options,
                 ts_array *result);
 
-typedef enum { TS_MATMUL_AUTO, TS_MATMUL_BLAS, TS_MATMUL_MODULAR } ts_matmul_method;
+typedef enum {
+    TS_MATMUL_AUTO,
+    TS_MATMUL_BLAS,
+    TS_MATMUL_MODULAR,
+    TS_MATMUL_MODULAR_IF_FASTER /* fails with TS_BAD_INPUT where TS_MATMUL_AUTO takes BLAS */
+} ts_matmul_method;
 
 typedef struct {
     ts_options common;
@@ -334,9 +343,21 @@ typedef struct {
 ts_matmul_options ts_matmul_defaults(void);
 
 /* alpha A B + beta C. Where B is the transpose of A, in the same dataset, generator or memory, the
- * product takes half the work and is exactly symmetric or Hermitian. */
+ * product takes half the work and is exactly symmetric or Hermitian. Operands that the method
+ * refuses, and a lack of memory, leave the result untouched. */
 ts_status ts_matmul(ts_context *context, const ts_array *a, const ts_array *b,
                     const ts_matmul_options *options, ts_array *result);
+
+typedef struct {
+    double blas_seconds, modular_seconds; /* INFINITY where nothing is known, as on the CPU */
+    bool is_modular_faster;               /* by enough for TS_MATMUL_AUTO to try it */
+} ts_matmul_times;
+
+/* Estimates the time that the context's GPUs take for an m x k times a k x n matrix of ordinary
+ * numbers, which they hold already. It takes about a microsecond on one rank, once the device is
+ * open, and waits for no kernel. */
+ts_status ts_matmul_forecast(ts_context *context, ts_dtype dtype, int64_t m, int64_t k, int64_t n,
+                             ts_matmul_times *times);
 
 typedef enum { TS_LAPLACE_MULTIGRID, TS_LAPLACE_JACOBI } ts_laplace_method;
 

@@ -124,7 +124,8 @@ static int count_worthwhile(const ts_device *device, ts_panels_problem problem, 
     scales->most_moduli = 1; /* the workspace of each plan below follows this */
     ts_scales_reserve(scales, &problem);
     ts_panels_plan plan = ts_panels_plan_make(&problem);
-    scales->most_moduli = (int)ts_comm_least(ts_forecast_moduli(rates, &plan, scales->dtype));
+    scales->affordable = (int)ts_comm_least(ts_forecast_moduli(rates, &plan, scales->dtype));
+    scales->most_moduli = (int)ts_min(scales->affordable, ts_moduli_most(scales->dtype));
     while (scales->most_moduli > 0 && !ts_panels_plan_make(&problem).resident)
         scales->most_moduli--;
     return scales->most_moduli < ts_forecast_usual_moduli(scales->dtype, problem.k)
@@ -137,8 +138,8 @@ static int most_moduli(const ts_device *device, int method, const ts_panels_prob
                        ts_scales *scales) {
     if (method == TS_MATMUL_BLAS || problem->k == 0)
         return 0;
-    return method == TS_MATMUL_AUTO ? count_worthwhile(device, *problem, scales)
-                                    : ts_moduli_most(scales->dtype);
+    return scales->must_gain ? count_worthwhile(device, *problem, scales)
+                             : ts_moduli_most(scales->dtype);
 }
 
 static void record_method(ts_record *record, const ts_scales *scales, int method) {
@@ -163,7 +164,7 @@ static void record_method(ts_record *record, const ts_scales *scales, int method
 /* Validates the arguments, and describes the product but for its memory. */
 static ts_status describe(ts_run *run, const ts_matmul_options *given, ts_panels *product,
                           ts_panels_problem *problem, ts_shape *shape) {
-    ts_status status = ts_count_validate("--method", given->method, 0, TS_MATMUL_MODULAR);
+    ts_status status = ts_count_validate("--method", given->method, 0, TS_MATMUL_MODULAR_IF_FASTER);
     if (!status)
         status = fit_shapes(run, given, product, problem);
     *shape = (ts_shape){2, {problem->extent[TS_SIDE_A], problem->extent[TS_SIDE_B]}};
@@ -191,6 +192,7 @@ static void make_plan(const ts_run *run, int method, ts_panels_problem problem, 
     if (run->options.check)
         ts_freivalds_reserve(&device->budget, product->dtype, &problem);
     *scales = (ts_scales){device->backend->modular, product->dtype,
+                          .must_gain = method != TS_MATMUL_MODULAR,
                           .may_fall_back = method == TS_MATMUL_AUTO};
     scales->most_moduli = most_moduli(device, method, &problem, scales);
     if (scales->most_moduli)
@@ -219,6 +221,13 @@ static ts_status run_matmul(ts_run *run, const void *arguments) {
     ts_scales scales;
     make_plan(run, method, problem, &product, &scales);
     record_plan(&run->record, &product);
+    if (method == TS_MATMUL_MODULAR_IF_FASTER && !scales.most_moduli)
+        return ts_fail(TS_BAD_INPUT, "the modular method would not be faster than BLAS for this "
+                                     "shape, device and free memory");
+    /* A product that fits has all its operands on the GPU before it stores anything on the host. */
+    if (product.plan.resident && !run->options.check && run->engine.result &&
+        run->engine.result->place == TS_HOST && !run->engine.device->backend->is_host)
+        run->engine.result_overlaps_operand = false;
 
     ts_freivalds *check = NULL;
     if (run->options.check)
@@ -233,7 +242,7 @@ static ts_status run_matmul(ts_run *run, const void *arguments) {
             ts_resumption_attach(&resumption, &run->journal, &run->engine, run->output, &product);
     if (!status)
         status = ts_panels_run(&run->engine, &product);
-    if (status && scales.refusal)
+    if (status && scales.refusal && method == TS_MATMUL_MODULAR)
         ts_set_error("--method modular cannot multiply these operands: %s; use --method blas",
                      scales.refusal);
     record_method(&run->record, &scales, method);

@@ -81,7 +81,7 @@ static ts_status allocate_workspace(ts_scales *self) {
 static ts_status require_gain(const ts_scales *self) {
     const ts_guard_verdict *verdict = &self->verdict;
     int tests = verdict->tests_elements * PRODUCTS_FOR_TESTS / ts_dtype_parts(self->dtype);
-    if (verdict->expects_doubts || verdict->moduli + tests > self->most_moduli ||
+    if (verdict->expects_doubts || verdict->moduli + tests > self->affordable ||
         needed_bytes(self) > reserved_bytes(self))
         return ts_fail(TS_BAD_INPUT,
                        "the entries of the rows of A or the columns of B are too unequal in "
@@ -97,7 +97,7 @@ static ts_status prepare(void *context, ts_summa *summa) {
     self->redone = 0;
     ts_status status =
         ts_guard_judge(summaries, problem->k, self->dtype, problem->is_gram, &self->verdict);
-    if (!status && self->may_fall_back)
+    if (!status && self->must_gain)
         status = require_gain(self);
     if (status && !self->refusal)
         self->refusal = ts_sprintf("%s", ts_last_error());

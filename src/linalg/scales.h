@@ -9,7 +9,9 @@ typedef struct {
     const ts_modular_kernels *kernels;
     ts_dtype dtype;
     int most_moduli;
-    bool may_fall_back; /* to BLAS, where more would be needed or many elements redone */
+    bool must_gain;     /* refuses where it would take longer than BLAS */
+    int affordable;     /* the number of moduli that takes as long as BLAS */
+    bool may_fall_back; /* to BLAS, after a refusal */
 
     /* The outcome of the last trial. */
     ts_guard_verdict verdict;

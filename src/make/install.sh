@@ -80,6 +80,7 @@ put 755 "$BUILD/tessera" bin/tessera
 put 755 "$BUILD/libtessera.so.0" lib/libtessera.so.0
 echo lib/libtessera.so >>"$manifest"
 ln -sf libtessera.so.0 "$stage/lib/libtessera.so"
+put 755 "$BUILD/libtessera-dropin.so" lib/libtessera-dropin.so
 put 644 src/include/tessera.h include/tessera.h
 put 644 <(describe_library) lib/pkgconfig/tessera.pc
 put 644 "$BUILD/tessera.1" share/man/man1/tessera.1

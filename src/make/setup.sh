@@ -23,7 +23,7 @@ for goal; do
     case $goal in
     test | test-sanitized | test-memcheck | test-racecheck | test-mpich)
         [[ $goal != test-mpich ]] || packages+=("${mpich[@]}")
-        packages+=(libcunit1-dev gfortran samtools groff-base)
+        packages+=(libcunit1-dev gfortran samtools groff-base libblas-test scalapack-mpi-test)
         requirements+=(-r tests/requirements.txt -r tests/requirements-snapshots.txt)
         ;;
     test-aarch64)

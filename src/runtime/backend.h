@@ -31,7 +31,8 @@ typedef struct {
     char uuid[48]; /* tells cards apart where every rank sees its own as device 0; "" on the CPU */
     int index;     /* among the visible cards; -1 on the CPU */
     int multiprocessors;
-    int spared; /* how many of those long kernels leave free for transfers */
+    double least_flops[2]; /* that a large product by BLAS reaches, in f32 and f64; 0 on the CPU */
+    int spared;            /* how many of those long kernels leave free for transfers */
 } ts_device_identity;
 
 /* NCCL's transfers are kernels, which may take this many multiprocessors. */

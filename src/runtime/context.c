@@ -14,7 +14,7 @@ const char *ts_version(void) {
 }
 
 ts_context_options ts_context_defaults(void) {
-    return (ts_context_options){.gpu = TS_AUTO, .threads = TS_AUTO};
+    return (ts_context_options){.gpu = TS_AUTO, .threads = TS_AUTO, .kept_memory = TS_AUTO};
 }
 
 void ts_context_enter(ts_context *context) {
@@ -42,6 +42,7 @@ static ts_status validate(const ts_context_options *options) {
     bool is_wrong = ts_count_validate("--device", options->device, 0, TS_DEVICE_CPU) ||
                     ts_count_validate("--io", options->io, 0, TS_IO_MPI) ||
                     ts_count_validate("--transport", options->transport, 0, TS_TRANSPORT_NCCL) ||
+                    ts_count_validate("kept_memory", options->kept_memory, TS_AUTO, INT64_MAX) ||
                     ts_count_validate("gpu", options->gpu, TS_AUTO, INT32_MAX) ||
                     ts_count_validate("threads", options->threads, TS_AUTO, MOST_THREADS);
     return is_wrong ? TS_BAD_INPUT : TS_OK;
@@ -111,6 +112,8 @@ ts_status ts_context_open_device(ts_context *context) {
     if (!status && (status = ts_transport_prepare(&context->device)))
         ts_device_close(&context->device);
     context->device.pool.cap = options->memory;
+    context->device.pool.most_kept =
+        options->kept_memory == TS_AUTO ? INT64_MAX : options->kept_memory;
     return status;
 }
 
@@ -122,6 +125,13 @@ void ts_context_trim(ts_context *context) {
     ts_context_enter(context);
     ts_pool_trim(&context->device.pool);
     ts_context_leave(context);
+}
+
+int64_t ts_context_free_host_bytes(ts_context *context) {
+    ts_context_enter(context);
+    int64_t bytes = ts_place_host_share();
+    ts_context_leave(context);
+    return bytes;
 }
 
 const char *ts_context_outcome(const ts_context *context) {

@@ -5,7 +5,7 @@
 #include "core/text.h"
 
 ts_status ts_device_open(ts_device *device, const ts_backend *backend, int number, int threads) {
-    *device = (ts_device){.pool = {backend}, .threads = threads};
+    *device = (ts_device){.pool = {backend, .most_kept = INT64_MAX}, .threads = threads};
     ts_status status = backend->open(number, &device->identity);
     if (status)
         return status;

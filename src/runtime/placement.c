@@ -154,7 +154,7 @@ int64_t ts_place_host_share(void) {
     return (int64_t)((double)node * USABLE_HOST_SHARE) / ts_group_size(ts_comm_node());
 }
 
-static int ranks_on_card(const ts_device_identity *mine) {
+int ts_place_ranks_on_card(const ts_device_identity *mine) {
     ts_device_identity *all = ts_group_gather(ts_comm_node(), mine, sizeof *mine);
     int count = 1;
     for (int rank = 0; rank < ts_group_size(ts_comm_node()); rank++)
@@ -179,7 +179,7 @@ ts_budget ts_budget_divide(int64_t host, int64_t device, bool is_host, ts_memory
 
 ts_status ts_place_memory(const ts_device *device, ts_free_memory *found) {
     /* The gather is also the barrier after which every rank on the card has its context. */
-    int sharers = ranks_on_card(&device->identity);
+    int sharers = ts_place_ranks_on_card(&device->identity);
     bool is_host = device->backend->is_host;
     const int64_t *idle = device->pool.idle_bytes;
     int64_t host = ts_place_host_share() + idle[TS_MEMORY_STAGING] + idle[TS_MEMORY_HOST];

@@ -27,6 +27,9 @@ int ts_place_gpu_early(int local_rank);
  * TS_AUTO. */
 ts_status ts_place_device(ts_device *device, ts_device_choice choice, int gpu, int threads);
 
+/* Collective. How many ranks use this rank's device. */
+int ts_place_ranks_on_card(const ts_device_identity *mine);
+
 typedef struct {
     int64_t cap;           /* --memory, or 0 */
     int64_t largest_array; /* in bytes; no slab needs to be larger */

@@ -127,6 +127,8 @@ void ts_pool_reclaim(ts_pool *pool) {
         pool->lent_bytes[item->kind] -= item->bytes;
         pool->idle_bytes[item->kind] += item->bytes;
     }
+    if (pool->idle_bytes[TS_MEMORY_DEVICE] > pool->most_kept)
+        shrink(pool, TS_MEMORY_DEVICE, pool->most_kept);
 }
 
 void ts_pool_trim(ts_pool *pool) {

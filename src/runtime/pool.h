@@ -12,7 +12,8 @@ typedef struct {
     /* In bytes, for each ts_memory. */
     int64_t lent_bytes[TS_MEMORY_KINDS], idle_bytes[TS_MEMORY_KINDS];
     int64_t most_lent[TS_MEMORY_KINDS];
-    int64_t cap; /* on what is lent and idle together, or 0 */
+    int64_t cap;       /* on what is lent and idle together, or 0 */
+    int64_t most_kept; /* of the device's memory, after ts_pool_reclaim */
 } ts_pool;
 
 /* Each lends its result until ts_pool_reclaim. A buffer is uninitialised, or NULL if there is no

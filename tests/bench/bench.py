@@ -10,6 +10,7 @@ from pathlib import Path
 import align
 import arrays
 import checkpoints
+import dropin
 import files
 import images
 import laplace
@@ -26,6 +27,8 @@ SUITES = {
     "auto-gpu": modular.choice,
     "accuracy-gpu": modular.accuracy,
     "library-gpu": library.on_gpu,
+    "dropin-gpu": dropin.on_gpu,
+    "offload-gpu": dropin.from_host,
     "nccl-gpu": library.beside_nccl,
     "checkpoint-gpu": checkpoints.on_gpu,
     "files-gpu": files.on_gpu,
@@ -36,6 +39,7 @@ SUITES = {
     "images-gpu": images.on_gpu,
     "align-gpu": align.on_gpu,
     "matmul-cpu": matmul.on_cpu,
+    "dropin-cpu": dropin.on_cpu,
     "arrays-cpu": arrays.on_cpu,
     "laplace-cpu": laplace.on_cpu,
     "nbody-cpu": nbody.on_cpu,

@@ -42,6 +42,7 @@ int main(int argc, char **argv) {
     double *a = malloc(3 * count * sizeof *a), alpha = 1, beta = 0;
     if (!a)
         return 1;
+#pragma omp parallel for
     for (int64_t i = 0; i < 3 * count; i++)
         a[i] = peer_normal(3 * count * rank + i);
     for (int run = 0; run <= request.repeat; run++) {

@@ -24,6 +24,6 @@ $(SYSROOT):
 test-aarch64: $(BUILD)/tessera | $(SYSROOT)
 	PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig PKG_CONFIG_PATH= \
 		$(MAKE) --no-print-directory BUILD=$(BUILD)/aarch64 NVCC= CC='aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)' \
-		$(addprefix $(BUILD)/aarch64/,tessera libtessera.so unit-tests)
+		$(addprefix $(BUILD)/aarch64/,tessera libtessera.so libtessera-dropin.so unit-tests)
 	$(EMULATOR) $(BUILD)/aarch64/unit-tests
 	TESSERA_EMULATED='$(EMULATOR) $(abspath $(BUILD))/aarch64/tessera' $(PYTEST) tests/sites/emulated.py $(PYTEST_FLAGS)

@@ -61,11 +61,18 @@ def mpich_for_mpi4py():
     return {"MPI4PY_LIBMPI": found[1], "LD_LIBRARY_PATH": path}
 
 
-def python(tessera, *arguments, ranks=1, env=(), code=0):
+def preloading(*libraries):
+    """What to put before a command. A wrapper's own preloaded libraries stay."""
+    settings = sanitizer_runtime()
+    first = " ".join([settings.pop("LD_PRELOAD", ""), *map(str, libraries)])
+    variables = [f"{name}={value}" for name, value in settings.items()]
+    return ["env", *variables, "sh", "-c", 'LD_PRELOAD="$0 $LD_PRELOAD" exec "$@"', first]
+
+
+def python(tessera, *arguments, ranks=1, env=(), code=0, preload=()):
     """`tessera` is the fixture. One rank runs without a launcher."""
     launcher = [ROOT / "jobs/mpirun.sh", ranks] if ranks > 1 else []
     wrapper = WRAPPER if tessera.device == "cuda" else []
-    runtime = ["env", *(f"{name}={value}" for name, value in sanitizer_runtime().items())]
     path = f"{ROOT}/analysis:{ROOT}/tests/support:{os.environ.get('PYTHONPATH', '')}".rstrip(":")
     settings = (
         LIBRARY
@@ -73,32 +80,34 @@ def python(tessera, *arguments, ranks=1, env=(), code=0):
         | {"TESSERA_BUILD": BUILD, "TESSERA_DEVICE": tessera.device, "PYTHONPATH": path}
         | dict(env)
     )
-    command = [*launcher, *wrapper, *runtime, sys.executable, *arguments]
+    command = [*launcher, *wrapper, *preloading(*preload), sys.executable, *arguments]
     done = execute(command, tessera.folder, settings)
     assert done.returncode == code, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
 
 
-def in_program(ranks=0, devices=("cpu", "cuda")):
-    """Makes a test of a function that runs in a process of its own, where it may print nothing.
+def call_in_program(tessera, function, ranks=0, prelude="", **options):
+    """Runs a function in a process of its own. It takes `xp`, the module of the device's arrays,
+    and with `ranks` also `comm`. It has the names of both preludes, and none of its own file."""
+    source = textwrap.dedent(inspect.getsource(function))
+    source = source[source.index("def ") :]
+    array_module(tessera.device)
+    if ranks and not find_spec("mpi4py"):
+        pytest.skip("needs mpi4py")
+    arguments = f"array_module({tessera.device!r})" + ", MPI.COMM_WORLD" * bool(ranks)
+    start = "from mpi4py import MPI\n" * bool(ranks)
+    script = tessera.folder / ".program.py"
+    script.write_text(f"{start}{PRELUDE}{prelude}{source}\n{function.__name__}({arguments})\n")
+    # With mpi4py's runner, an exception on one rank ends the others.
+    return python(tessera, *("-m", "mpi4py") * bool(ranks), script, ranks=ranks, **options)
 
-    The function takes `xp`, the module of the device's arrays, and with `ranks` also `comm`. It has
-    the names of PRELUDE, and none of its own file."""
+
+def in_program(ranks=0, devices=("cpu", "cuda")):
+    """Makes a test of such a function, which may print nothing."""
 
     def make_test(function):
-        source = textwrap.dedent(inspect.getsource(function))
-        source = source[source.index("def ") :]
-
         def run(tessera):
-            array_module(tessera.device)
-            if ranks and not find_spec("mpi4py"):
-                pytest.skip("needs mpi4py")
-            arguments = f"array_module({tessera.device!r})" + ", MPI.COMM_WORLD" * bool(ranks)
-            start = "from mpi4py import MPI\n" * bool(ranks)
-            script = tessera.folder / ".program.py"
-            script.write_text(f"{start}{PRELUDE}{source}\n{function.__name__}({arguments})\n")
-            # With mpi4py's runner, an exception on one rank ends the others.
-            done = python(tessera, *("-m", "mpi4py") * bool(ranks), script, ranks=ranks)
+            done = call_in_program(tessera, function, ranks)
             assert (done.stdout, done.stderr) == ("", "")
 
         return pytest.mark.parametrize("tessera", devices, indirect=True)(run)

@@ -32,7 +32,7 @@ make() {
     local goals=() word
     for word; do [[ $word == setup || $word == test ]] || goals+=("$word"); done
     ((${#goals[@]} == 0)) || MAKEFLAGS= command make -o build/tessera -o build/libtessera.so \\
-        -o build/tessera.1 -o build/tessera.bash "${goals[@]}"
+        -o build/libtessera-dropin.so -o build/tessera.1 -o build/tessera.bash "${goals[@]}"
 }
 mpirun() { jobs/mpirun.sh "${@:2}"; }
 sbatch() {

@@ -36,4 +36,5 @@ LD_LIBRARY_PATH=\${LD_LIBRARY_PATH:+\$LD_LIBRARY_PATH:}\$here/lib exec -a "\$0" 
 END
     chmod +x "$folder/$name"
 done
+ln -s libtessera.so "$folder/libtessera.so.0"
 du -sh "$folder"

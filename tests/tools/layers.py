@@ -11,17 +11,18 @@ ROOT = Path(__file__).resolve().parents[2]
 SUBJECTS = ["arrays", "linalg", "poisson", "nbody", "image", "align", "probe"]
 
 # From the top down. A file includes from its own folder and from the layers below its own.
-LAYERS = [["app"], ["plans"], SUBJECTS, ["patterns"], ["data"], ["io"], ["runtime"], ["core"]]
+CLIENTS = ["app", "dropin"]
+LAYERS = [CLIENTS, ["plans"], SUBJECTS, ["patterns"], ["data"], ["io"], ["runtime"], ["core"]]
 LAYERS += [["include"]]
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 
-# The program is a client of tessera.h. One file also prepares the process for the library.
-FOR_THE_PROGRAM = {"app", "core", "include"}
+# The clients use tessera.h. The program also prepares the process for the library.
+FOR_CLIENTS = {"core", "include"}
 PREPARES_THE_PROCESS = {"src/app/process.c", "src/app/lone_rank.c"}
 
 # Where a library's headers may be included.
 LIBRARIES = {
-    r"mpi(-ext)?\.h": r"src/runtime/|io/|src/app/(process|launcher)",
+    r"mpi(-ext)?\.h": r"src/runtime/|io/|src/app/(process|launcher)|src/dropin/grids",
     r"(hdf5|H5\w+|tiff\w*|png|jpeglib|jerror|stb_image|kseq|zlib)\.h": r"io/",
     r"(cuda\w*|cublas\w*|cub/.*|nvtx.*)\.(h|cuh)": r"cuda/",
     r"cblas\.h": r"src/\w+/cpu/",
@@ -54,8 +55,8 @@ def objection(path: str, target: str) -> str | None:
     # The folder plans answers ts_plan from the plans of all subjects.
     if own not in (other, "plans") and other in SUBJECTS and not target.endswith("/kernels.h"):
         return f"is private to {other}"
-    if own == "app" and other not in FOR_THE_PROGRAM and path not in PREPARES_THE_PROCESS:
-        return "is inside the library, which the program uses through tessera.h"
+    if own in CLIENTS and other not in {own, *FOR_CLIENTS} and path not in PREPARES_THE_PROCESS:
+        return "is inside the library, which its clients use through tessera.h"
     if target.endswith("_library.h") and own != other:
         return "would bring a library's headers with it"
     return None

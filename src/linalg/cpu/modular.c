@@ -1,9 +1,9 @@
 /* The modular product on the CPU, for the same bits as a GPU's, not for speed: residues are small
  * enough for OpenBLAS to multiply them exactly in f32. */
-#include <cblas.h>
 #include <string.h>
 
 #include "core/vectorised.h"
+#include "linalg/cpu/own_blas.h"
 #include "linalg/cpu/products.h"
 #include "runtime/cpu/cpu.h"
 #include "runtime/halt.h"
@@ -122,9 +122,9 @@ static void multiply(const ts_modular_task *task, product making) {
                        bytes + vector * k);
         TS_EACH_STRIP (strip, sum->triangle, m, n, ts_cpu_strip_height(sum)) {
             ts_range rows = strip.rows, columns = strip.columns;
-            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)rows.count,
-                        (int)columns.count, k, 1, bytes + rows.start * k, k,
-                        bytes + (m + columns.start) * k, k, 0, sums, (int)columns.count);
+            ts_own_blas()->sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)rows.count,
+                                 (int)columns.count, k, 1, bytes + rows.start * k, k,
+                                 bytes + (m + columns.start) * k, k, 0, sums, (int)columns.count);
 #pragma omp parallel for if (rows.count * columns.count > TS_CPU_PARALLEL_ELEMENTS)
             for (int64_t row = 0; row < rows.count; row++)
                 add_row(task, making, rows.start + row, columns, sums + row * columns.count);

@@ -1,8 +1,8 @@
 /* Matrix products by OpenBLAS. */
-#include <cblas.h>
 #include <string.h>
 
 #include "arrays/kernels.h"
+#include "linalg/cpu/own_blas.h"
 #include "linalg/cpu/products.h"
 #include "runtime/cpu/cpu.h"
 #include "runtime/current.h"
@@ -31,13 +31,13 @@ static void multiply_strip(const panel_product *p, ts_strip strip) {
     gemm(CblasRowMajor, forms[a.form], forms[b.form], m, n, k, alpha, a.data, a.pitch, b.data,     \
          b.pitch, beta, c, (int)sum->n)
     if (sum->dtype == TS_F32)
-        MULTIPLY(cblas_sgemm, 1, adds);
+        MULTIPLY(ts_own_blas()->sgemm, 1, adds);
     else if (sum->dtype == TS_F64)
-        MULTIPLY(cblas_dgemm, 1, adds);
+        MULTIPLY(ts_own_blas()->dgemm, 1, adds);
     else if (sum->dtype == TS_C64)
-        MULTIPLY(cblas_cgemm, (&(ts_c64){1, 0}), (&(ts_c64){adds, 0}));
+        MULTIPLY(ts_own_blas()->cgemm, (&(ts_c64){1, 0}), (&(ts_c64){adds, 0}));
     else
-        MULTIPLY(cblas_zgemm, (&(ts_c128){1, 0}), (&(ts_c128){adds, 0}));
+        MULTIPLY(ts_own_blas()->zgemm, (&(ts_c128){1, 0}), (&(ts_c128){adds, 0}));
 }
 
 /* A call of BLAS cannot be interrupted, so where that may be wanted a long one is cut into bands.
