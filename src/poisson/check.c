@@ -13,6 +13,7 @@ typedef struct {
     ts_poisson *laplace;
     ts_view own;
     double *edges[2]; /* [axis]: the first and last line of each block along that axis */
+    int block[2];     /* this rank's, along each axis */
     ts_view held;     /* a tile, and what the own box has of the cells around it */
     void *cells, *terms;
 } checker;
@@ -42,7 +43,7 @@ static double *gather_edges(const checker *self, int axis, int64_t tile_elements
                     ts_element_real(self->cells, self->own.dtype, i);
         }
     }
-    ts_group *group = ts_group_split(ts_blocks_coordinate(blocks, ts_comm_rank(), !axis));
+    ts_group *group = ts_group_split(self->block[!axis]);
     double *all = ts_group_gather(group, lines, (int)(2 * along.count * sizeof *lines));
     ts_group_free(group);
     free(lines);
@@ -56,7 +57,7 @@ static inline double cell(const checker *self, int64_t row, int64_t column) {
         ts_range across = self->own.box.range[axis], along = self->own.box.range[!axis];
         if (ts_range_has(across, index[axis]))
             continue;
-        int block = ts_blocks_coordinate(&self->laplace->plan.blocks, ts_comm_rank(), axis);
+        int block = self->block[axis];
         int64_t line = index[axis] < across.start ? 2 * block - 1 : 2 * block + 2;
         return self->edges[axis][line * along.count + index[!axis] - along.start];
     }
@@ -135,6 +136,8 @@ ts_status ts_laplace_check(ts_poisson *laplace, ts_survey *expected) {
     status = ts_comm_agree(status);
     if (status)
         return status;
+    for (int axis = 0; axis < 2; axis++)
+        self.block[axis] = ts_blocks_coordinate(&laplace->plan.blocks, ts_comm_rank(), axis);
     for (int axis = 0; axis < 2; axis++)
         self.edges[axis] = gather_edges(&self, axis, most);
 

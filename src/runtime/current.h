@@ -3,7 +3,7 @@
  * A public function makes its context current on entry, and a worker thread inherits that of the
  * thread which started it. Code at any depth so reaches the ranks, the callbacks and the clock
  * without each function in between passing them on. This is the part of a context that such code
- * needs; runtime/context.h has the rest. */
+ * needs; runtime/context.h has the rest. The threads of an OpenMP region inherit nothing. */
 #pragma once
 
 #include <pthread.h>

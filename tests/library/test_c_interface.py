@@ -43,6 +43,21 @@ def test_the_library_exports_the_headers_functions_and_no_more(folder):
     assert len(declared) <= 100
 
 
+def test_no_openmp_thread_asks_for_the_current_context(folder):
+    """It has none, and would take itself for rank 0 of 1. This follows the direct calls."""
+    code = succeed(["objdump", "-d", "--no-show-raw-insn", BUILD / "libtessera.so"], folder)
+    callers, names = {}, {}
+    for address, name, body in re.findall(r"(?m)^0*(\w+) <(.+)>:\n((?:.+\n)*)", code):
+        names[address] = name
+        for callee in re.findall(r"\t(?:call|j\w+|bl?)\s+(\w+) <[^+>]+>", body):
+            callers.setdefault(callee, set()).add(address)
+    askers = [address for address, name in names.items() if name == "ts_current"]
+    for address in askers:  # an abort is right without a context too
+        askers += {a for a in callers.get(address, ()) if names[a] != "ts_abort"} - set(askers)
+    assert len(askers) > 100 and any("_omp_fn" in name for name in names.values())
+    assert [names[address] for address in askers if "_omp_fn" in names[address]] == []
+
+
 def test_cplusplus_sees_the_structs_as_python_does(folder, prefix):
     lines = ["#include <cstddef>", "#include <cstdio>", "#include <tessera.h>"]
     for name, struct in _structs.STRUCTS.items():

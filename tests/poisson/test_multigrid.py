@@ -63,7 +63,9 @@ def test_any_ranks_and_either_device_give_the_same_bits(tessera, shape, ranks, o
     problem = "laplace", f"gen:normal,shape={shape}", "--source", f"gen:uniform,shape={shape}"
     alone = Tessera(tessera.folder, "cpu").result(*problem)[0]
     history = tessera.history()
-    u, record = tessera.result(*problem, "--check", *options, ranks=ranks, fault="poison")
+    u, record = tessera.result(
+        *problem, "--check", *options, ranks=ranks, fault="poison", env={"OMP_NUM_THREADS": 2}
+    )
     assert_same_bits(u, alone)
     assert_same_bits(tessera.history()["residual"], history["residual"])
     assert record["check"]["passed"]

@@ -78,7 +78,8 @@ static void add_to_wide_row(const ts_modular_task *task, int64_t row, const pack
     }
 }
 
-static void add_to_cell(const ts_modular_task *task, ts_range rows, ts_range columns) {
+static void add_to_cell(const ts_modular_task *task, ts_range rows, ts_range columns,
+                        const int *halt) {
     int64_t doubtful[SIDE], count = 0;
     for (int64_t row = rows.start; row < ts_range_end(rows); row++)
         if (has_doubt(task, row, columns))
@@ -87,7 +88,7 @@ static void add_to_cell(const ts_modular_task *task, ts_range rows, ts_range col
         return;
     ts_range depth = ts_modular_overlap(&task->tile, task->vectors, rows.start, columns.start);
     packed b = {.columns = columns};
-    for (int64_t piece = 0; piece * DEPTH < depth.count && !ts_halted(); piece++) {
+    for (int64_t piece = 0; piece * DEPTH < depth.count && !ts_halt_flag_is_set(halt); piece++) {
         b.depth = ts_range_piece(depth, DEPTH, piece);
         for (int64_t l = 0; l < b.depth.count; l++)
             for (int64_t j = 0; j < columns.count; j++) {
@@ -103,12 +104,13 @@ static void add_to_cell(const ts_modular_task *task, ts_range rows, ts_range col
 static void run_accumulate(const void *arguments) {
     const ts_modular_task *task = arguments;
     ts_range rows = {0, task->sum.m}, columns = {0, task->sum.n};
+    const int *halt = ts_halt_flag();
 #pragma omp parallel for collapse(2)                                                               \
     schedule(dynamic) if (rows.count * columns.count > TS_CPU_PARALLEL_ELEMENTS)
     for (int64_t down = 0; down < ts_ceil_div(rows.count, SIDE); down++)
         for (int64_t across = 0; across < ts_ceil_div(columns.count, SIDE); across++)
             add_to_cell(task, ts_range_piece(rows, SIDE, down),
-                        ts_range_piece(columns, SIDE, across));
+                        ts_range_piece(columns, SIDE, across), halt);
 }
 
 static void run_finish(const void *arguments) {
