@@ -49,7 +49,7 @@ ifeq ($$(origin $1_LIBS),undefined)
 $1_LIBS := $$(if $$($1_PACKAGE),$$(shell $(PKG_CONFIG) --libs $$($1_PACKAGE)),$3)
 endif
 endef
-LINKED := MPI HDF5 BLAS JANSSON TIFF PNG JPEG ZLIB
+LINKED := MPI HDF5 BLAS JANSSON TIFF PNG JPEG ZLIB BLOSC ZSTD
 # Where there are both, the library must be the one whose mpirun will start the ranks.
 MPI_PACKAGES := $(if $(findstring HYDRA,$(shell mpirun --version 2>/dev/null)),mpich) ompi-c mpi-c mpich
 $(eval $(call library,MPI,$(MPI_PACKAGES),-lmpi))
@@ -64,6 +64,8 @@ $(eval $(call library,JPEG,libjpeg,-ljpeg))
 # Only its header is used, so STB_LIBS is not linked.
 $(eval $(call library,STB,stb,))
 $(eval $(call library,ZLIB,zlib,-lz))
+$(eval $(call library,BLOSC,blosc,-lblosc))
+$(eval $(call library,ZSTD,libzstd,-lzstd))
 # kseq.h is one header, with no pkg-config file. The copies of bwa, htslib and minimap2 all serve.
 KSEQ_CFLAGS ?= $(if $(wildcard .headers/kseq.h),,-I/usr/include/bwa)
 $(eval $(call library,CUNIT,cunit,-lcunit))
@@ -78,14 +80,15 @@ INCLUDES := -Isrc/include -Isrc -I.
 # Random123, stb_image and kseq.h, where `make headers` or a tarball brought them.
 HEADERS := $(patsubst %,-isystem %,$(wildcard .headers))
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(MPI_CFLAGS) $(HDF5_CFLAGS) $(BLAS_CFLAGS) $(JANSSON_CFLAGS) \
-	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS) $(ZLIB_CFLAGS) $(KSEQ_CFLAGS)) $(HEADERS)
+	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS) $(ZLIB_CFLAGS) $(BLOSC_CFLAGS) $(ZSTD_CFLAGS) \
+	$(KSEQ_CFLAGS)) $(HEADERS)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla \
 	-Werror=switch
 # Contraction would let the compiler, not the source, decide the bits of a result.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fopenmp -ffp-contract=off -fno-math-errno -fno-trapping-math
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) $(TIFF_LIBS) $(PNG_LIBS) $(JPEG_LIBS) \
-	$(ZLIB_LIBS) -ldl -lm
+	$(ZLIB_LIBS) $(BLOSC_LIBS) $(ZSTD_LIBS) -ldl -lm
 LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 
 MANUAL_SOURCES := $(wildcard src/app/manual/*.c)

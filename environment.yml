@@ -17,6 +17,8 @@ dependencies:
   - libpng
   - libjpeg-turbo
   - zlib
+  - blosc
+  - zstd
   # The analysis package
   - python>=3.11
   - h5py
@@ -34,3 +36,8 @@ dependencies:
   - pytest-xdist
   - scipy
   - tifffile
+  - h5netcdf
+  - rasterio
+  - rioxarray
+  - xarray
+  - zarr

@@ -3,9 +3,8 @@
 
 #include <stdio.h>
 
-#include "core/box.h"
+#include "core/description.h"
 #include "core/history.h"
-#include "core/json.h"
 #include "io/encoding.h"
 
 /* The last lines above a table's numbers, comments included: one of them may name the columns. */
@@ -60,6 +59,7 @@ typedef struct {
     int64_t memory; /* the user's cap, or 0; it sizes what a reader keeps beside the budget */
     ts_read_options options;
     json_t *drawn_on; /* NULL, or the set of files that the run reads; see ts_input_spare */
+    ts_description *description; /* NULL, or on rank 0 an empty one for the format to fill */
 } ts_input_file;
 
 typedef struct {
@@ -70,8 +70,9 @@ typedef struct {
     const void *content; /* for a format that holds more than an array */
 
     /* For a format that can record them. */
-    bool has_alpha;      /* the last channel is alpha */
-    bool nan_is_missing; /* a NaN stands for a missing value */
+    bool has_alpha;                    /* the last channel is alpha */
+    bool nan_is_missing;               /* a NaN stands for a missing value */
+    const ts_description *description; /* may be NULL, and is on every rank but 0 */
 } ts_output_file;
 
 /* Elements start at a multiple of this in an output, so that ranks with whole pages share none. */

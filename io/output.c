@@ -58,6 +58,7 @@ ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape
                          .dtype = dtype,
                          .content = target->content,
                          .has_alpha = target->has_alpha,
+                         .description = target->description,
                          .nan_is_missing = target->nan_is_missing && ts_dtype_is_float(dtype) &&
                                            !ts_dtype_is_complex(dtype)};
     output->io = target->io;

@@ -10,10 +10,11 @@ typedef struct {
     const ts_format *format; /* NULL for the one that the name asks for */
     bool replace;
     ts_io_mode io;
-    const void *content;            /* see ts_output_file */
-    int64_t content_bytes;          /* the room that it needs, in place of the array's */
-    bool has_alpha, nan_is_missing; /* see ts_output_file */
-    bool is_resumed;                /* it needs no room, as ts_output_adopt will follow */
+    const void *content;               /* see ts_output_file */
+    int64_t content_bytes;             /* the room that it needs, in place of the array's */
+    bool has_alpha, nan_is_missing;    /* see ts_output_file */
+    const ts_description *description; /* likewise; it must outlive the output */
+    bool is_resumed;                   /* it needs no room, as ts_output_adopt will follow */
 } ts_output_target;
 
 /* Collective. Refuses what cannot be written, lays the file out under a temporary name and starts

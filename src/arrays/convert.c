@@ -34,6 +34,7 @@ static ts_status run_convert(ts_run *run, const void *arguments) {
     ts_dtype dtype = ts_run_dtype(run, has_type ? run->result->dtype : own);
     run->options.dtype = dtype == own ? run->options.dtype : (int)dtype;
     run->target.has_alpha = run->sources[0].reader && run->sources[0].reader->has_alpha;
+    run->description = ts_description_copy(run->sources[0].array->description);
     run->may_saturate = true;
     return ts_elementwise_run(run,
                               &(ts_elementwise){.dtype = dtype,

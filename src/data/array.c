@@ -179,6 +179,7 @@ void ts_array_empty(ts_array *array) {
         ts_pool_put_back(&array->context->device.pool, memory_kind(array), array->local.data,
                          local_bytes(array));
     free(array->boxes);
+    ts_description_free(array->description);
     *array = (ts_array){array->context, TS_ARRAY_EMPTY, .place = array->place,
                         .allocator = array->allocator, .allocator_data = array->allocator_data};
 }

@@ -19,6 +19,7 @@ struct ts_array {
     ts_array_kind kind;
     ts_shape shape;
     ts_dtype dtype;
+    ts_description *description; /* may be NULL, and is on every rank but 0 */
 
     char *text;           /* the operand as the user wrote it; NULL for memory */
     char *path;           /* of a file or an output */

@@ -63,6 +63,8 @@ static ts_status open_file(ts_array *array, const ts_read_options *options) {
                            .memory = ts_current()->options.memory,
                            .options = *options,
                            .drawn_on = array->drawn_on = json_object()};
+    if (ts_comm_rank() == 0)
+        input.description = array->description = ts_description_create();
     ts_status status = TS_OK;
     if (array->format)
         array->path = ts_sprintf("%s", array->text);

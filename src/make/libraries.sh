@@ -52,6 +52,8 @@ elif need 'A C compiler with OpenMP' stdlib.h malloc '' gcc c-compiler; then
     need libpng png.h png_create_read_struct "$PNG_LIBS" libpng-dev libpng
     need libjpeg jpeglib.h jpeg_read_header "$JPEG_LIBS" libjpeg-dev libjpeg-turbo
     need zlib zlib.h gzread "$ZLIB_LIBS" zlib1g-dev zlib
+    need c-blosc blosc.h blosc_cbuffer_validate "$BLOSC_LIBS" libblosc-dev blosc
+    need Zstandard zstd.h ZSTD_compress2 "$ZSTD_LIBS" libzstd-dev zstd
     need stb_image stb_image.h STBI_VERSION '' libstb-dev ''
     need kseq.h kseq.h KS_SEP_LINE '' libbwa-dev ''
     need Random123 Random123/philox.h philox4x32_rounds '' librandom123-dev ''

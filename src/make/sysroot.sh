@@ -5,7 +5,8 @@ set -euo pipefail
 architecture=$1 folder=$2
 
 packages=(libmpich-dev libhdf5-mpich-dev libopenblas-pthread-dev libjansson-dev librandom123-dev
-    libtiff-dev libpng-dev libjpeg-dev libstb-dev zlib1g-dev libcunit1-dev libgomp1)
+    libtiff-dev libpng-dev libjpeg-dev libstb-dev zlib1g-dev libblosc-dev libzstd-dev
+    libcunit1-dev libgomp1)
 
 if ! command -v apt-get >/dev/null; then
     echo "The libraries for $architecture come from Debian, and there is no apt." >&2

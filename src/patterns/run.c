@@ -189,6 +189,12 @@ static void release(ts_run *run, ts_status status) {
         run->free_kept(run->kept);
     for (int s = 0; s < TS_MAX_SOURCES; s++)
         ts_array_release(run->opened[s]);
+    if (!status && run->engine.result) {
+        ts_description_free(run->result->description);
+        run->result->description = run->description;
+    } else {
+        ts_description_free(run->description);
+    }
     ts_journal_close(&run->journal, status == TS_OK);
     ts_checkpoint_close(&run->checkpoint);
     json_decref(run->drawn_on);

@@ -27,8 +27,9 @@ typedef struct {
     json_t *drawn_on;                 /* every file that they read; see ts_inputs_include */
     bool uses_files, takes_complex;
 
-    ts_array *result;        /* the caller's, or NULL */
-    ts_output_target target; /* of a file; the driver may change it before ts_run_begin */
+    ts_array *result;            /* the caller's, or NULL */
+    ts_output_target target;     /* of a file; the driver may change it before ts_run_begin */
+    ts_description *description; /* of the result, for the driver to set likewise; may be NULL */
     ts_output *output;
     ts_writer *preview; /* in place of a result that is not kept */
     FILE *preview_text; /* see ts_run_preview */

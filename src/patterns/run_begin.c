@@ -239,6 +239,7 @@ ts_status ts_run_begin(ts_run *run, const ts_shape *shape, ts_dtype dtype) {
     run->record.dtype = dtype;
     for (int s = 0; s < run->source_count; s++)
         run->target.nan_is_missing |= ts_source_marks_missing(&run->sources[s]);
+    run->target.description = run->description;
     ts_status status = ts_shape_validate(shape, "the result");
     for (int s = 0; !status && s < run->source_count; s++)
         if (ts_dtype_is_complex(run->sources[s].dtype) && !ts_dtype_is_complex(dtype))
