@@ -78,7 +78,7 @@ typedef struct {
 /* Elements start at a multiple of this in an output, so that ranks with whole pages share none. */
 enum { TS_PAGE_BYTES = 4096 };
 
-/* A format with no `lay_out`, `append` or `encode` is only read. */
+/* A format with no `lay_out`, `append`, `encode` or `fill_folder` is only read. */
 typedef struct {
     const char *extensions; /* "h5|hdf5" */
     bool holds_only_integers, holds_complex;
@@ -109,6 +109,10 @@ typedef struct {
     /* For a sequential format; without `admit` it is text, and holds at most two axes. Rank 0.
      * Writes the finished array, and closes its reader. The caller tests the stream for errors. */
     ts_status (*encode)(const ts_output_file *file, ts_reader *array, FILE *to);
+
+    /* For a format whose outputs are folders. Collective; returns the agreed status. Writes the
+     * finished array, durably, into the empty folder at `file->path`. */
+    ts_status (*fill_folder)(const ts_output_file *file, ts_reader *array);
 } ts_format;
 
 /* Adds `path` to the files that the run reads, and refuses it if it is the output under any name.

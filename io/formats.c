@@ -14,11 +14,12 @@
 #include "io/images/tiff.h"
 #include "io/images/tiff_setup.h"
 #include "io/tables/table.h"
+#include "io/zarr/zarr.h"
 
 static const ts_format *const formats[] = {
     &ts_h5_format,  &ts_npy_format,    &ts_mtx_format,    &ts_csv_format,   &ts_tsv_format,
     &ts_txt_format, &ts_matlab_format, &ts_netcdf_format, &ts_stack_format, &ts_tiff_format,
-    &ts_png_format, &ts_jpeg_format,   &ts_bmp_format};
+    &ts_png_format, &ts_jpeg_format,   &ts_bmp_format,    &ts_zarr_format};
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static int depth;
@@ -47,12 +48,12 @@ static const ts_format *by_extension(const char *path) {
 }
 
 const ts_format *ts_format_for_input(const char *path) {
-    const ts_format *format = by_extension(path);
+    const ts_format *format = ts_zarr_recognise(path) ? &ts_zarr_format : by_extension(path);
     return format ? format : &ts_h5_format;
 }
 
 static bool is_written(const ts_format *format) {
-    return format->lay_out || format->append || format->encode;
+    return format->lay_out || format->append || format->encode || format->fill_folder;
 }
 
 ts_status ts_format_for_output(const char *path, const ts_format **format) {

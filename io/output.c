@@ -14,6 +14,21 @@
 #include "runtime/halt.h"
 #include "runtime/worker.h"
 
+char *ts_output_name(const char *given) {
+    char *name = ts_sprintf("%s", given);
+    for (size_t length = strlen(name); length > 1 && name[length - 1] == '/';)
+        name[--length] = '\0';
+    const ts_format *format;
+    if (strcmp(name, given) != 0 && (ts_format_for_output(name, &format) || !format->fill_folder))
+        memcpy(name, given, strlen(given));
+    return name;
+}
+
+ts_status ts_output_examine(const ts_format *format, const char *name, bool replace) {
+    (void)format;
+    return ts_commit_examine(name, replace);
+}
+
 static void reserve_space(const void *arguments) {
     ts_output *output = *(ts_output *const *)arguments;
     output->reserve_error = ts_commit_reserve(&output->commit, output->offset + output->bytes);

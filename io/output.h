@@ -17,6 +17,12 @@ typedef struct {
     bool is_resumed;                   /* it needs no room, as ts_output_adopt will follow */
 } ts_output_target;
 
+/* A copy of an output's name, without the slashes that may end that of a folder. */
+char *ts_output_name(const char *given);
+
+/* Rank 0. Refuses, as ts_output_create would, a name that may not be replaced. */
+ts_status ts_output_examine(const ts_format *format, const char *name, bool replace);
+
 /* Collective. Refuses what cannot be written, lays the file out under a temporary name and starts
  * to reserve its space in the background. */
 ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape, ts_dtype dtype,

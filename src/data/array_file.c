@@ -9,9 +9,10 @@
 #include "data/array.h"
 #include "data/generator_spec.h"
 #include "io/bodies/snapshot.h"
-#include "io/files/commit.h"
 #include "io/files/file.h"
 #include "io/formats.h"
+#include "io/output.h"
+#include "io/zarr/zarr.h"
 #include "runtime/comm.h"
 
 /* File names may have colons too, so the file is the longest part before one that exists. */
@@ -27,6 +28,8 @@ static ts_status locate_file(ts_array *array, const char **selector) {
         *colon = '\0';
         *selector = array->text + (colon - array->path) + 1;
     }
+    if (ts_zarr_recognise(array->path))
+        return TS_OK;
     if (!S_ISREG(file.st_mode))
         return ts_fail(TS_BAD_INPUT, "%s is not a regular file", array->path);
     if (access(array->path, R_OK) != 0)
@@ -41,7 +44,7 @@ static char *refusal_of(const ts_array *output) {
     const ts_format *format;
     if (!output || ts_comm_rank() != 0 ||
         (!ts_format_for_output(output->path, &format) &&
-         !ts_commit_examine(output->path, output->replace)))
+         !ts_output_examine(format, output->path, output->replace)))
         return NULL;
     return ts_sprintf("%s", ts_last_error());
 }
@@ -145,6 +148,6 @@ ts_status ts_array_create_file(ts_context *context, const char *path, bool repla
         return ts_fail(TS_BAD_INPUT, "the path is NULL");
     *array = ts_calloc(1, sizeof **array);
     **array =
-        (ts_array){context, TS_ARRAY_OUTPUT, .path = ts_sprintf("%s", path), .replace = replace};
+        (ts_array){context, TS_ARRAY_OUTPUT, .path = ts_output_name(path), .replace = replace};
     return TS_OK;
 }

@@ -18,6 +18,7 @@ import library
 import matmul
 import modular
 import nbody
+import zarr_stores
 from measure import Programs, Row
 
 SUITES = {
@@ -46,6 +47,7 @@ SUITES = {
     "images-cpu": images.on_cpu,
     "align-cpu": align.on_cpu,
     "checkpoint-cpu": checkpoints.on_cpu,
+    "zarr-cpu": zarr_stores.on_cpu,
 }
 
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "app/cli.h"
@@ -18,7 +19,7 @@
 #include "io/sequences/fasta.h"
 #include "io/sequences/score_matrix.h"
 
-enum { MOST_WORDS = 64, CORNER_SIDE = 3 };
+enum { MOST_WORDS = 64, CORNER_SIDE = 3, LARGEST_CHUNK = 1 << 20 };
 
 /* A file in memory that holds the input. */
 static int descriptor;
@@ -86,6 +87,39 @@ static void parse_array(const char *extension) {
     reader->close(reader);
 }
 
+static void put_file(const char *folder, const char *name, const char *bytes, size_t size) {
+    char *whole = ts_sprintf("%s/%s", folder, name);
+    FILE *file = fopen(whole, "we");
+    if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0)
+        ts_abort(TS_FAILED, "cannot write %s", whole);
+    free(whole);
+}
+
+/* The input is an array's metadata, a zero byte, and the chunk whose key is 0.0. */
+static void parse_store(const char *text, size_t size) {
+    const char *scratch = getenv("TESSERA_SCRATCH");
+    bool is_old = strstr(text, "\"compressor\"");
+    char *folder = ts_sprintf("%s/fuzzed-%d.zarr", scratch ? scratch : ".", is_old ? 2 : 3);
+    size_t length = strlen(text);
+    mkdir(folder, 0777);
+    put_file(folder, is_old ? ".zarray" : "zarr.json", text, length);
+    put_file(folder, "0.0", text + length + 1, size - length - (size > length));
+    ts_reader *reader;
+    ts_input_file input = {.path = folder, .options.as_stored = true};
+    if (accepts(ts_format_for_input(folder)->open(&input, &reader))) {
+        assert(ts_shape_validate(&reader->shape, folder) == TS_OK);
+        ts_box box = ts_box_whole(&reader->shape);
+        for (ts_range *range = box.range; range < box.range + box.axes; range++)
+            range->count = ts_min(range->count, CORNER_SIDE);
+        void *values = ts_calloc(ts_box_elements(&box), reader->encoding.size);
+        if (ts_box_elements(&box) > 0 && ts_shape_elements(&reader->block) <= LARGEST_CHUNK)
+            accepts(reader->read(reader, &box, values));
+        free(values);
+        reader->close(reader);
+    }
+    free(folder);
+}
+
 static void parse_scores(void) {
     ts_score_matrix matrix;
     if (accepts(ts_score_matrix_read(&(ts_input_file){.path = path}, &matrix)))
@@ -106,8 +140,8 @@ static void parse_sequences(void) {
     ts_sequence_set_free(&set);
 }
 
-static const char PARSERS[] = "options|operand|table|npy|mtx|stack|scores|fasta";
-static enum { OPTIONS, OPERAND, TABLE, NPY, MTX, STACK, SCORES, FASTA } parser;
+static const char PARSERS[] = "options|operand|table|npy|mtx|stack|scores|fasta|zarr";
+static enum { OPTIONS, OPERAND, TABLE, NPY, MTX, STACK, SCORES, FASTA, ZARR } parser;
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): libFuzzer fixes the signature. */
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
@@ -134,6 +168,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     case STACK: parse_array(".dat"); break;
     case SCORES: parse_scores(); break;
     case FASTA: parse_sequences(); break;
+    case ZARR: parse_store(text, size); break;
     }
     free(text);
     return 0;

@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+import zarr_seeds
+
 
 def npy(version: int, descr: str, order: bool, shape: str) -> bytes:
     header = f"{{'descr': '{descr}', 'fortran_order': {order}, 'shape': {shape}, }}\n".encode()
@@ -65,6 +67,7 @@ SEEDS: dict[str, list[str | bytes]] = {
         "@a\nAC\nGT\n+a\n@!\n+~\n@\n\n+\n\n",
         gzip.compress(b">a\nACGT\n", mtime=0),
     ],
+    "zarr": [*zarr_seeds.stores()],
 }
 
 
