@@ -49,7 +49,7 @@ ifeq ($$(origin $1_LIBS),undefined)
 $1_LIBS := $$(if $$($1_PACKAGE),$$(shell $(PKG_CONFIG) --libs $$($1_PACKAGE)),$3)
 endif
 endef
-LINKED := MPI HDF5 BLAS JANSSON TIFF PNG JPEG ZLIB BLOSC ZSTD
+LINKED := MPI HDF5 BLAS JANSSON TIFF PNG JPEG ZLIB DEFLATE LZF MINIZIP BLOSC ZSTD
 # Where there are both, the library must be the one whose mpirun will start the ranks.
 MPI_PACKAGES := $(if $(findstring HYDRA,$(shell mpirun --version 2>/dev/null)),mpich) ompi-c mpi-c mpich
 $(eval $(call library,MPI,$(MPI_PACKAGES),-lmpi))
@@ -64,10 +64,22 @@ $(eval $(call library,JPEG,libjpeg,-ljpeg))
 # Only its header is used, so STB_LIBS is not linked.
 $(eval $(call library,STB,stb,))
 $(eval $(call library,ZLIB,zlib,-lz))
+$(eval $(call library,DEFLATE,libdeflate,-ldeflate))
+$(eval $(call library,LZF,liblzf,-llzf))
+$(eval $(call library,MINIZIP,minizip,-lminizip))
 $(eval $(call library,BLOSC,blosc,-lblosc))
 $(eval $(call library,ZSTD,libzstd,-lzstd))
 # kseq.h is one header, with no pkg-config file. The copies of bwa, htslib and minimap2 all serve.
 KSEQ_CFLAGS ?= $(if $(wildcard .headers/kseq.h),,-I/usr/include/bwa)
+# These two are optional, and are loaded on first use: they may bring a second HDF5 with them. Only
+# the files that call them get their flags, which may name the headers of that HDF5 too.
+LOADED := NETCDF MATIO
+$(eval $(call library,NETCDF,netcdf,-lnetcdf))
+$(eval $(call library,MATIO,matio,-lmatio))
+soname = $(shell src/make/soname.sh $2 $(call quote,$(filter-out -lhdf5%,$($1_LIBS))) $(CC) $(CPPFLAGS) $($1_CFLAGS) $(LDFLAGS))
+NETCDF_SONAME := $(call soname,NETCDF,netcdf.h)
+MATIO_SONAME := $(call soname,MATIO,matio.h)
+LOADED_CFLAGS := $(foreach l,$(LOADED),$(if $($l_SONAME),$(patsubst -I%,-isystem %,$($l_CFLAGS)) -DTS_$l_SONAME=\"$($l_SONAME)\"))
 $(eval $(call library,CUNIT,cunit,-lcunit))
 $(eval $(call library,SCALAPACK,scalapack-$(MPI_FAMILY) scalapack,-lscalapack))
 
@@ -80,15 +92,15 @@ INCLUDES := -Isrc/include -Isrc -I.
 # Random123, stb_image and kseq.h, where `make headers` or a tarball brought them.
 HEADERS := $(patsubst %,-isystem %,$(wildcard .headers))
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(MPI_CFLAGS) $(HDF5_CFLAGS) $(BLAS_CFLAGS) $(JANSSON_CFLAGS) \
-	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS) $(ZLIB_CFLAGS) $(BLOSC_CFLAGS) $(ZSTD_CFLAGS) \
-	$(KSEQ_CFLAGS)) $(HEADERS)
+	$(TIFF_CFLAGS) $(PNG_CFLAGS) $(JPEG_CFLAGS) $(STB_CFLAGS) $(ZLIB_CFLAGS) $(DEFLATE_CFLAGS) $(LZF_CFLAGS) \
+	$(MINIZIP_CFLAGS) $(BLOSC_CFLAGS) $(ZSTD_CFLAGS) $(KSEQ_CFLAGS)) $(HEADERS)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla \
 	-Werror=switch
 # Contraction would let the compiler, not the source, decide the bits of a result.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fopenmp -ffp-contract=off -fno-math-errno -fno-trapping-math
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(LIBRARY_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := $(HDF5_LIBS) $(MPI_LIBS) $(BLAS_LIBS) $(JANSSON_LIBS) $(TIFF_LIBS) $(PNG_LIBS) $(JPEG_LIBS) \
-	$(ZLIB_LIBS) $(BLOSC_LIBS) $(ZSTD_LIBS) -ldl -lm
+	$(ZLIB_LIBS) $(DEFLATE_LIBS) $(LZF_LIBS) $(MINIZIP_LIBS) $(BLOSC_LIBS) $(ZSTD_LIBS) -ldl -lm
 LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 
 MANUAL_SOURCES := $(wildcard src/app/manual/*.c)
@@ -147,6 +159,8 @@ $(BUILD)/obj/%.c.o: %.c $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/io/arrays/%_library.c.o: private COMPILE += $(LOADED_CFLAGS)
+
 # Hopper's matrix instructions are in no later card, and so have a target of their own.
 $(BUILD)/obj/cuda/linalg/modular_product.cu.o: private GENCODE := \
 	$(subst compute_90$(COMMA)code=sm_90,compute_90a$(COMMA)code=sm_90a,$(GENCODE))
@@ -158,7 +172,7 @@ $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/settings
 CHECK_LIBRARIES = $(call pass,COMPILE LINK MPI_FAMILY $(addsuffix _LIBS,$(LINKED) CUNIT)) src/make/libraries.sh
 
 # Changes only with the compilers or their flags, and then rebuilds everything.
-SETTINGS := $(call quote,$(COMPILE) | $(COMPILE_CUDA) | $(LINK) $(LIBS))
+SETTINGS := $(call quote,$(COMPILE) $(LOADED_CFLAGS) | $(COMPILE_CUDA) | $(LINK) $(LIBS))
 .PHONY: always
 $(BUILD)/settings: always
 	@mkdir -p $(@D)
@@ -173,6 +187,7 @@ info:
 	@echo "C:     $(CC) $(CFLAGS)"
 	@echo "CUDA:  $(if $(NVCC),$(NVCC) for $(CUDA_ARCHS),none (CPU-only))"
 	@$(foreach l,$(LINKED),echo "$l: $(or $($l_PACKAGE),not in pkg-config): $($l_LIBS)";)
+	@$(foreach l,$(LOADED),echo "$l: $(if $($l_SONAME),loaded on first use: $($l_SONAME),not found)";)
 
 clean:
 	rm -rf $(BUILD)

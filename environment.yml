@@ -17,6 +17,11 @@ dependencies:
   - libpng
   - libjpeg-turbo
   - zlib
+  - libdeflate
+  - liblzf
+  - minizip
+  - libnetcdf
+  - libmatio
   - blosc
   - zstd
   # The analysis package

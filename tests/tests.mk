@@ -110,8 +110,8 @@ lint:
 		CUDA_ARCHS=$(lastword $(CUDA_ARCHS)) NVCCFLAGS='-Werror all-warnings -Xcompiler -Werror' \
 		$(patsubst %,$(BUILD)/lint/obj/%.o,$(COMPILED))
 	printf '%s\n' $(LINTED_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet --checks=$(ALIASES) FILE -- \
-		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) -fno-caret-diagnostics \
-		$(ANALYZER)
+		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(LOADED_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) \
+		-fno-caret-diagnostics $(ANALYZER)
 
 format:
 	$(call TOOL,clang-format) -i $(FORMATTED)

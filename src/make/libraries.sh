@@ -52,6 +52,9 @@ elif need 'A C compiler with OpenMP' stdlib.h malloc '' gcc c-compiler; then
     need libpng png.h png_create_read_struct "$PNG_LIBS" libpng-dev libpng
     need libjpeg jpeglib.h jpeg_read_header "$JPEG_LIBS" libjpeg-dev libjpeg-turbo
     need zlib zlib.h gzread "$ZLIB_LIBS" zlib1g-dev zlib
+    need libdeflate libdeflate.h libdeflate_zlib_decompress "$DEFLATE_LIBS" libdeflate-dev libdeflate
+    need LibLZF lzf.h lzf_decompress "$LZF_LIBS" liblzf-dev liblzf
+    need minizip unzip.h unzGetCurrentFileZStreamPos64 "$MINIZIP_LIBS" libminizip-dev minizip
     need c-blosc blosc.h blosc_cbuffer_validate "$BLOSC_LIBS" libblosc-dev blosc
     need Zstandard zstd.h ZSTD_compress2 "$ZSTD_LIBS" libzstd-dev zstd
     need stb_image stb_image.h STBI_VERSION '' libstb-dev ''

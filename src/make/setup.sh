@@ -9,7 +9,8 @@ is_installed() {
 }
 
 packages=(gcc g++ make pkg-config libopenblas-dev libjansson-dev librandom123-dev libtiff-dev
-    libpng-dev libjpeg-dev libstb-dev zlib1g-dev libblosc-dev libzstd-dev libbwa-dev)
+    libpng-dev libjpeg-dev libstb-dev zlib1g-dev libblosc-dev libzstd-dev libbwa-dev
+    libdeflate-dev liblzf-dev libminizip-dev libnetcdf-dev libmatio-dev)
 mpich=(mpich libmpich-dev libhdf5-mpich-dev)
 # Open MPI would become the default of a machine that has MPICH alone.
 if is_installed libmpich-dev && ! is_installed libopenmpi-dev; then

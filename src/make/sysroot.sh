@@ -6,7 +6,7 @@ architecture=$1 folder=$2
 
 packages=(libmpich-dev libhdf5-mpich-dev libopenblas-pthread-dev libjansson-dev librandom123-dev
     libtiff-dev libpng-dev libjpeg-dev libstb-dev zlib1g-dev libblosc-dev libzstd-dev
-    libcunit1-dev libgomp1)
+    libdeflate-dev liblzf-dev libminizip-dev libcunit1-dev libgomp1)
 
 if ! command -v apt-get >/dev/null; then
     echo "The libraries for $architecture come from Debian, and there is no apt." >&2

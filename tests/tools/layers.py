@@ -24,6 +24,7 @@ PREPARES_THE_PROCESS = {"src/app/process.c", "src/app/lone_rank.c"}
 LIBRARIES = {
     r"mpi(-ext)?\.h": r"src/runtime/|io/|src/app/(process|launcher)|src/dropin/grids",
     r"(hdf5|H5\w+|tiff\w*|png|jpeglib|jerror|stb_image|kseq|zlib|blosc|zstd)\.h": r"io/",
+    r"(libdeflate|lzf|unzip|netcdf|matio)\.h": r"io/",
     r"(cuda\w*|cublas\w*|cub/.*|nvtx.*)\.(h|cuh)": r"cuda/",
     r"cblas\.h": r"src/\w+/cpu/",
 }
