@@ -5,14 +5,14 @@
 
 #include "io/bodies/snapshot.h"
 #include "io/bodies/snapshot_library.h"
-#include "io/hdf5/netcdf.h"
+#include "io/cf/variable.h"
 
 /* A larger attribute would not fit in the header of an object. */
 enum { LARGEST_ATTRIBUTE = 60000 };
 
 /* Attributes that describe how the input stores its numbers do not apply to the output. */
 static bool describes_storage(const char *name, hid_t type) {
-    return ts_netcdf_is_packing(name) || strstr(name, "ompression") || strcmp(name, "CLASS") == 0 ||
+    return ts_cf_is_packing(name) || strstr(name, "ompression") || strcmp(name, "CLASS") == 0 ||
            H5Tdetect_class(type, H5T_REFERENCE) > 0 ||
            (H5Tget_class(type) != H5T_STRING && H5Tdetect_class(type, H5T_VLEN) > 0);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "io/hdf5/netcdf.h"
+#include "io/cf/variable.h"
 
 static const char *const PART_NAMES[][2] = {{"r", "i"}, {"real", "imag"}, {"re", "im"}};
 
@@ -90,7 +90,7 @@ static bool is_nan(hid_t dataset, const char *name) {
 static herr_t find_packing(hid_t dataset, const char *name, const H5A_info_t *info, void *found) {
     (void)info;
     /* Without "ScaleFactor", which is found too, "Offset" does not pack. */
-    if (!ts_netcdf_is_packing(name) || strcmp(name, "Offset") == 0 || is_nan(dataset, name))
+    if (!ts_cf_is_packing(name) || strcmp(name, "Offset") == 0 || is_nan(dataset, name))
         return 0;
     snprintf(((ts_text *)found)->text, sizeof(ts_text), "%s", name);
     return 1;

@@ -11,6 +11,7 @@
 
 #include "core/json.h"
 #include "io/files/file.h"
+#include "io/files/path.h"
 #include "io/hdf5/h5_complex.h"
 #include "io/hdf5/matlab.h"
 #include "io/hdf5/netcdf.h"
@@ -29,7 +30,7 @@ typedef struct {
     const char *group; /* the path of the one being listed */
     int64_t count;
     candidate *candidates;
-    char *helpers; /* as ts_netcdf_note_helpers keeps them */
+    json_t *helpers; /* the set of the names that others give as their coordinates */
 } survey;
 
 static H5T_class_t class_of(hid_t dataset) {
@@ -95,7 +96,7 @@ static herr_t note_link(hid_t group, const char *name, const H5L_info_t *link, v
     if (object < 0) {
         add_candidate(self, path, object);
     } else if (is_first_visit(self, object)) {
-        ts_netcdf_note_helpers(object, &self->helpers);
+        ts_netcdf_note_helpers(object, self->helpers);
         if (may_hold_numbers(object) || self->depth == DEEPEST_GROUP)
             add_candidate(self, path, object);
         else if (H5Iget_type(object) == H5I_GROUP)
@@ -165,7 +166,7 @@ static ts_status take(hid_t file, const ts_input_file *input, const char *chosen
 
 /* NetCDF's coordinates only describe the data. */
 static bool is_data(const survey *self, const candidate *one) {
-    return !one->is_scale && !ts_netcdf_is_helper(one->path, self->helpers);
+    return !one->is_scale && !json_object_get(self->helpers, ts_path_name(one->path));
 }
 
 static const char *only_candidate(const survey *self) {
@@ -207,7 +208,7 @@ static ts_status refuse(const survey *self, const ts_input_file *input, const ch
 /* Takes the only candidate if `may_choose`; else lists them all after the problem. */
 static ts_status search(hid_t file, const ts_input_file *input, const char *problem,
                         bool may_choose, char **path) {
-    survey self = {.file = file, .seen = json_object()};
+    survey self = {.file = file, .seen = json_object(), .helpers = json_object()};
     hid_t root = H5Oopen(file, "/", H5P_DEFAULT);
     ts_status status;
     if (root < 0 || !is_first_visit(&self, root) || list_group(&self, root, "") < 0)
@@ -220,7 +221,7 @@ static ts_status search(hid_t file, const ts_input_file *input, const char *prob
     for (int64_t c = 0; c < self.count; c++)
         free(self.candidates[c].path);
     free(self.candidates);
-    free(self.helpers);
+    json_decref(self.helpers);
     json_decref(self.seen);
     return status;
 }

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/parse.h"
+#include "io/cf/axes.h"
+#include "io/cf/group.h"
 #include "io/files/path.h"
+#include "io/hdf5/h5_attributes.h"
 
 bool ts_netcdf_holds(hid_t dataset) {
     char home[PATH_MAX] = "";
@@ -22,25 +24,12 @@ bool ts_netcdf_is_bare_dimension(hid_t dataset) {
     return ts_h5_attribute_starts(dataset, "NAME", "This is a netCDF dimension but not");
 }
 
-/* Each name is kept with a space on either side. */
-void ts_netcdf_note_helpers(hid_t object, char **helpers) {
-    static const char *const attributes[] = {"coordinates", "bounds", "climatology",
-                                             "grid_mapping"};
-    for (int a = 0; a < TS_LENGTH(attributes); a++) {
-        char *names = ts_h5_text_attribute(object, attributes[a]), *before = *helpers;
-        if (*names) {
-            *helpers = ts_sprintf("%s%s ", before ? before : " ", names);
-            free(before);
-        }
+void ts_netcdf_note_helpers(hid_t object, json_t *helpers) {
+    for (int link = 0; link < TS_LENGTH(ts_cf_links); link++) {
+        char *names = ts_h5_text_attribute(object, ts_cf_links[link]);
+        ts_cf_note_names(names, helpers);
         free(names);
     }
-}
-
-bool ts_netcdf_is_helper(const char *path, const char *helpers) {
-    char *word = ts_sprintf(" %s ", ts_path_name(path));
-    bool is_helper = helpers && strstr(helpers, word);
-    free(word);
-    return is_helper;
 }
 
 /* The dimension of an axis, for the caller to release. A coordinate variable is its own. */
@@ -102,19 +91,8 @@ void ts_netcdf_add_records(hid_t dataset, ts_shape *shape) {
     }
 }
 
-/* 0 for a name that is not known. */
-static char letter_for(const char *name) {
-    static const char *const names[] = {"t|T|time", "z|Z|depth|level|lev|height",
-                                        "y|Y|lat|latitude", "x|X|lon|longitude",
-                                        "c|C|channel|channels|band|bands"};
-    for (int n = 0; n < TS_LENGTH(names); n++)
-        if (ts_choice_position(name, names[n]) >= 0)
-            return *names[n];
-    return 0;
-}
-
 void ts_netcdf_name_axes(hid_t dataset, int axes, char *letters) {
-    char *labels[TS_MAX_AXES] = {0};
+    char *labels[TS_MAX_AXES] = {0}, *names[TS_MAX_AXES];
     hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, H5T_VARIABLE);
     ts_h5_read_attribute(dataset, "DIMENSION_LABELS", type, labels, TS_MAX_AXES);
@@ -125,11 +103,26 @@ void ts_netcdf_name_axes(hid_t dataset, int axes, char *letters) {
         if (dimension >= 0)
             H5Iget_name(dimension, path, sizeof path);
         ts_h5_release(dimension);
-        letters[axis] =
-            letter_for(labels[axis] && *labels[axis] ? labels[axis] : ts_path_name(path));
+        names[axis] =
+            ts_sprintf("%s", labels[axis] && *labels[axis] ? labels[axis] : ts_path_name(path));
     }
-    if (strlen(letters) < (size_t)axes)
-        *letters = '\0';
+    ts_cf_letters(names, axes, letters);
+    for (int axis = 0; axis < axes; axis++)
+        free(names[axis]);
     for (int axis = 0; axis < TS_MAX_AXES; axis++)
         H5free_memory(labels[axis]);
+}
+
+static bool bears_on_packing(const char *name) {
+    return ts_cf_is_packing(name) || strcmp(name, "units") == 0 || strcmp(name, "rhdf5-NA.OK") == 0;
+}
+
+ts_status ts_netcdf_read_packing(hid_t dataset, const char *name, ts_encoding *stored,
+                                 ts_packing *packing) {
+    ts_cf_variable variable = {0};
+    ts_h5_read_attributes(dataset, bears_on_packing, &variable);
+    ts_status status =
+        ts_cf_read_packing(&variable, name, ts_netcdf_holds(dataset), stored, packing);
+    ts_cf_variable_free(&variable);
+    return status;
 }

@@ -1,16 +1,16 @@
-/* The attributes that say what a dataset's numbers mean, by the NetCDF User's Guide and CF. HDF-EOS
- * has the same ones under other names. */
+/* The attributes that say what a variable's numbers mean, by the NetCDF User's Guide and CF.
+ * HDF-EOS has the same ones under other names. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-#include "io/hdf5/netcdf.h"
+#include "io/cf/variable.h"
 
 enum { MOST_MISSING_VALUES = 16 };
 
 enum { FACTOR, OFFSET, FILL, MISSING, RANGE, LEAST, MOST, KINDS };
 
-/* Each kind's names, of which the first that a dataset has counts. */
+/* Each kind's names, of which the first that a variable has counts. */
 static const char *const NAMES[KINDS][3] = {
     [FACTOR] = {"scale_factor", "ScaleFactor"},
     [OFFSET] = {"add_offset", "Offset"},
@@ -29,7 +29,7 @@ typedef struct {
     bool is_real, is_single; /* the attribute's own type */
 } attribute;
 
-bool ts_netcdf_is_packing(const char *name) {
+bool ts_cf_is_packing(const char *name) {
     for (int kind = 0; kind < KINDS; kind++)
         for (const char *const *known = NAMES[kind]; *known; known++)
             if (strcmp(name, *known) == 0)
@@ -37,42 +37,34 @@ bool ts_netcdf_is_packing(const char *name) {
     return strcmp(name, UNSIGNED) == 0;
 }
 
-/* Some writers store numbers as text. Returns their count, or -1. */
-static int parse_numbers(const char *text, long double *values, int most) {
-    int count = 0;
-    for (char *end; *text; text = end + strspn(end, ", ")) {
-        if (count == most)
-            return -1;
-        values[count++] = strtod(text, &end);
-        if (end == text)
-            return -1;
-    }
-    return count ? count : -1;
+static bool has(const ts_cf_variable *variable, const char *name) {
+    const json_t *value = json_object_get(variable->attributes, name);
+    return value && !json_is_null(value);
 }
 
-static ts_status read_attribute(hid_t dataset, const char *dataset_name, int kind,
+bool ts_cf_is_scaled(const ts_cf_variable *variable) {
+    return has(variable, NAMES[FACTOR][0]) || has(variable, NAMES[FACTOR][1]) ||
+           has(variable, NAMES[OFFSET][0]);
+}
+
+static ts_status read_attribute(const ts_cf_variable *variable, const char *variable_name, int kind,
                                 attribute *found) {
     const char *const *name = NAMES[kind];
-    while (*name && !ts_h5_has_attribute(dataset, *name))
+    while (*name && !has(variable, *name))
         name++;
     /* Without "ScaleFactor", "Offset" more often gives a position than an offset of the values. */
-    if (!*name || (name == &NAMES[OFFSET][1] && !ts_h5_has_attribute(dataset, NAMES[FACTOR][1])))
+    if (!*name || (name == &NAMES[OFFSET][1] && !has(variable, NAMES[FACTOR][1])))
         return TS_OK;
     int most = kind == MISSING ? MOST_MISSING_VALUES : kind == RANGE ? 2 : 1;
-    found->count = ts_h5_read_attribute(dataset, *name, H5T_NATIVE_LDOUBLE, found->values, most);
-    hid_t opened = H5Aopen(dataset, *name, H5P_DEFAULT), type = H5Aget_type(opened);
-    found->is_real = H5Tget_class(type) == H5T_FLOAT;
-    found->is_single = found->is_real && H5Tget_size(type) == sizeof(float);
-    ts_h5_release(type);
-    ts_h5_release(opened);
-    if (found->count < 0) {
-        char *text = ts_h5_text_attribute(dataset, *name);
-        found->count = parse_numbers(text, found->values, most);
-        free(text);
-    }
+    const json_t *value = json_object_get(variable->attributes, *name);
+    found->count = ts_cf_numbers(value, found->values, most);
+    found->is_real = json_is_real(value);
+    for (int n = 0; n < found->count; n++)
+        found->is_real |= json_is_real(json_array_get(value, n)) || !isfinite(found->values[n]);
+    found->is_single = json_object_get(variable->singles, *name);
     if (found->count < 0 || (kind == RANGE && found->count == 1))
         return ts_fail(TS_BAD_INPUT, "%s: its attribute %s is not %s; correct it, " TS_OR_AS_STORED,
-                       dataset_name, *name, kind == RANGE ? "two numbers" : "a number");
+                       variable_name, *name, kind == RANGE ? "two numbers" : "a number");
     return TS_OK;
 }
 
@@ -121,25 +113,27 @@ static void set_scale(const attribute *factor, const attribute *offset, ts_packi
 }
 
 /* Before there was _Unsigned, bytes were marked as unsigned by a range that passes 127. */
-static bool is_unsigned(hid_t dataset, const attribute *given, ts_encoding stored) {
+static bool is_unsigned(const ts_cf_variable *variable, const attribute *given,
+                        ts_encoding stored) {
     const attribute *range = given[RANGE].count ? &given[RANGE] : &given[MOST];
     bool has_high_bytes = stored.size == 1 && range->count && !range->is_real &&
                           range->values[0] >= 0 && range->values[range->count - 1] > INT8_MAX;
-    return stored.kind == TS_SIGNED &&
-           (has_high_bytes || ts_h5_attribute_starts(dataset, UNSIGNED, "true"));
+    bool is_marked = strncasecmp(ts_cf_text(variable->attributes, UNSIGNED), "true", 4) == 0 ||
+                     json_is_true(json_object_get(variable->attributes, UNSIGNED));
+    return stored.kind == TS_SIGNED && (has_high_bytes || is_marked);
 }
 
-ts_status ts_netcdf_read_packing(hid_t dataset, const char *name, ts_encoding *stored,
-                                 ts_packing *packing) {
+ts_status ts_cf_read_packing(const ts_cf_variable *variable, const char *name, bool is_netcdf,
+                             ts_encoding *stored, ts_packing *packing) {
     attribute given[KINDS] = {0};
     for (int kind = 0; kind < KINDS; kind++)
-        if (read_attribute(dataset, name, kind, &given[kind]))
+        if (read_attribute(variable, name, kind, &given[kind]))
             return TS_BAD_INPUT;
-    if (is_unsigned(dataset, given, *stored)) {
+    if (is_unsigned(variable, given, *stored)) {
         stored->kind = TS_UNSIGNED;
         for (int kind = FILL; kind < KINDS; kind++)
             make_unsigned(&given[kind], stored->size);
-    } else if (given[FILL].count == 0 && ts_netcdf_holds(dataset)) {
+    } else if (given[FILL].count == 0 && is_netcdf) {
         add_default_fill(*stored, packing);
     }
     for (int kind = FILL; kind <= MISSING; kind++)
@@ -147,9 +141,8 @@ ts_status ts_netcdf_read_packing(hid_t dataset, const char *name, ts_encoding *s
             packing->marks[packing->mark_count++] = given[kind].values[n];
     /* The least integer is R's NA, and NumPy's NaT in the times and durations that xarray writes.
      */
-    bool may_be_time = stored->size == sizeof(int64_t) && ts_netcdf_holds(dataset) &&
-                       ts_h5_has_attribute(dataset, "units");
-    if (stored->kind == TS_SIGNED && (may_be_time || ts_h5_has_attribute(dataset, "rhdf5-NA.OK")))
+    bool may_be_time = stored->size == sizeof(int64_t) && is_netcdf && has(variable, "units");
+    if (stored->kind == TS_SIGNED && (may_be_time || has(variable, "rhdf5-NA.OK")))
         packing->marks[packing->mark_count++] = -ldexpl(1, 8 * stored->size - 1);
     set_scale(&given[FACTOR], &given[OFFSET], packing);
     set_range(given, *stored, packing);
