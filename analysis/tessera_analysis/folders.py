@@ -18,7 +18,7 @@ from .results import Record
 if TYPE_CHECKING:
     import pandas as pd
 
-HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")  # all under which the program writes HDF5
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4")  # all that are written as HDF5
 LEADING_COLUMNS = ["file", "command", "ranks", "nodes", "device", "gpus", "median_s"]
 NOT_FINITE = ("nan", "inf", "-inf")
 

@@ -1,4 +1,4 @@
-"""One HDF5 result: its arrays, which stay on disk until they are sliced, and its run record."""
+"""One HDF5 or NetCDF result: its arrays, which stay on disk until sliced, and its run record."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 FORMAT = 1
+BARE_DIMENSION = "This is a netCDF dimension but not"
 
 
 class NotAResult(AnalysisError):
@@ -35,6 +36,19 @@ def as_record(record: object) -> Record | None:
     if isinstance(record, dict) and all(isinstance(record.get(k), t) for k, t in kinds.items()):
         return record
     return None
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _holds_values(item: object) -> bool:
+    import h5py
+
+    if not isinstance(item, h5py.Dataset):
+        return False
+    is_record = item.name == "/run" and "tessera_run" not in item.file.attrs
+    return not is_record and not _text(item.attrs.get("NAME")).startswith(BARE_DIMENSION)
 
 
 class Result(Mapping[str, "h5py.Dataset"]):
@@ -72,18 +86,18 @@ class Result(Mapping[str, "h5py.Dataset"]):
         return f"<{self.record['command']} result {self.path}: {arrays}>"
 
     def _names(self) -> list[str]:
-        import h5py
-
         if not self.file:
             raise ValueError(f"{self.path} is closed")
         names: list[str] = []
         self.file.visit(names.append)
-        return [n for n in names if n != "run" and isinstance(self.file[n], h5py.Dataset)]
+        return [name for name in names if _holds_values(self.file[name])]
 
     @property
     def data(self) -> h5py.Dataset:
         """The array that the command computed; for align, the scores."""
-        return self["score" if "score" in self.file else "data"]
+        if "tessera_run" in self.file.attrs:
+            return self[_text(self.file.attrs.get("tessera_variable"))]
+        return self["data" if "data" in self.file else "score"]
 
     @property
     def history(self) -> dict[str, h5py.Dataset]:
@@ -136,20 +150,23 @@ def _record_of(path: Path, file: h5py.File) -> Record:
     import h5py
 
     version, run = file.attrs.get("tessera_format"), file.get("run")
-    if not (isinstance(version, Integral) and isinstance(run, h5py.Dataset)) or run.size != 1:
+    text = file.attrs.get("tessera_run")  # where NetCDF has it
+    if text is None and isinstance(run, h5py.Dataset) and run.size == 1:
+        text = run[()]
+    if not isinstance(version, Integral) or text is None:
         raise NotAResult(
             f"{path} has no run record; 'tessera convert' turns an array into a result file"
         )
     if int(version) > FORMAT:
         raise AnalysisError(f"{path} is in format {version}; install a later tessera-analysis")
-    record = parse_record(run[()])
+    record = parse_record(text)
     if record is None:
         raise NotAResult(f"{path}: its /run is not a run record")
     return record
 
 
 def open(path: str | os.PathLike[str]) -> Result:
-    """Opens an HDF5 result for reading. Close it, or use it in a with statement."""
+    """Opens an HDF5 or NetCDF result for reading. Close it, or use it in a with statement."""
     import h5py
 
     path = Path(path)

@@ -55,12 +55,14 @@ static bool is_same(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
 }
 
-/* Finds the array's axis for each of the variable's. */
+/* Finds the array's axis for each of the variable's. Without names, it needs the array's shape. */
 static bool place(const describing *self, const ts_cf_variable *variable, int *along) {
     unsigned used = 0;
+    bool is_alike = ts_shape_equal(&variable->shape, &self->array->shape);
     for (int own = 0; own < variable->shape.axes; own++) {
-        int axis = 0;
-        while (axis < self->array->shape.axes &&
+        bool is_placed = is_alike && !variable->dimensions[own];
+        int axis = is_placed ? own : 0;
+        while (!is_placed && axis < self->array->shape.axes &&
                !is_same(variable->dimensions[own], self->array->dimensions[axis]))
             axis++;
         if (axis == self->array->shape.axes || used >> axis & 1)

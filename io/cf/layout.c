@@ -216,13 +216,16 @@ ts_cf_layout ts_cf_lay_out(const ts_output_file *output, const char *name, const
     for (int c = description->coordinate_count - 1; c >= 0; c--)
         if (!fits(&description->coordinates[c], shape))
             ts_description_remove(description, c);
-    for (int axis = 0; axis < shape->axes; axis++)
+    bool names_axes = false;
+    for (int axis = 0; axis < shape->axes; axis++) {
+        names_axes |= description->axes[axis].name != NULL;
         if (!description->axes[axis].name)
             description->axes[axis].name = ts_sprintf("dim_%d", axis);
+    }
     spell_out_grids(description, shape);
 
     plan self = {{1, ts_calloc(1 + description->coordinate_count, sizeof(ts_cf_stored)),
-                  json_incref(description->file_attributes)},
+                  json_incref(description->file_attributes), names_axes},
                  description,
                  reserved,
                  json_object(),

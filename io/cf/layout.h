@@ -20,6 +20,7 @@ typedef struct {
     int count;
     ts_cf_stored *variables; /* the first is the array */
     json_t *attributes;      /* of the file */
+    bool names_axes; /* the description names an axis; the others are dim_0, dim_1 and so on */
 } ts_cf_layout;
 
 /* Rank 0. The array is called `name`, or if that is NULL as its description says, else "data". No

@@ -4,14 +4,25 @@
 #include "io/cf/variable.h"
 #include "io/hdf5/h5_library.h"
 
-/* Gives the variable the object's attributes, or those that `is_wanted` if that is not NULL. One
- * that holds neither numbers nor text is left out, or is JSON's false if it is wanted. */
+/* Gives the variable the object's attributes, but for those of HDF5's own conventions and those
+ * that hold neither numbers nor text. With `is_wanted` it gets just those, the odd ones as false.
+ */
 void ts_h5_read_attributes(hid_t object, bool (*is_wanted)(const char *name),
                            ts_cf_variable *variable);
 
-/* The host's type that holds the numbers of a stored one, and its encoding. It is predefined, and
- * invalid if they are not numbers. */
-hid_t ts_h5_number_type(hid_t stored, ts_encoding *encoding);
+/* An array of all the strings of an attribute or a dataset, or NULL. Unless `joined` is 0, they are
+ * the characters of so many strings. */
+json_t *ts_h5_read_strings(hid_t holder, int64_t joined);
 
-/* An array of all the strings of an attribute or a dataset, or NULL. */
-json_t *ts_h5_read_strings(hid_t holder);
+/* The strings of an array, which lends them. The caller frees the list. */
+const char **ts_h5_list_strings(const json_t *strings);
+
+/* Stores `count` values of a type, or with -1 one as a scalar. */
+bool ts_h5_put_attribute(hid_t object, const char *name, hid_t type, int64_t count,
+                         const void *values);
+
+/* Text has a fixed length for NetCDF, as its older programs read no other. */
+bool ts_h5_put_text(hid_t object, const char *name, const char *text, bool is_netcdf);
+
+/* Stores the members of an object. One that HDF5 has no form for becomes its JSON text. */
+bool ts_h5_write_attributes(hid_t object, json_t *attributes, bool is_netcdf);

@@ -1,8 +1,8 @@
 /* Which dataset of an HDF5 file an operand means.
  *
- * Without a name, that is /data or else the only dataset. Every dataset that may hold numbers
- * counts, readable or not, so that a readable one is never silently chosen in place of the one that
- * the user means. */
+ * Without a name, that is /data, the variable of a NetCDF result, or else the only dataset. Every
+ * dataset that may hold numbers counts, readable or not, so that a readable one is never silently
+ * chosen in place of the one that the user means. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -226,19 +226,37 @@ static ts_status search(hid_t file, const ts_input_file *input, const char *prob
     return status;
 }
 
-ts_status ts_h5_find_dataset(hid_t file, const ts_input_file *input, char **path) {
-    const char *wanted = input->selector ? input->selector : "/data";
+static ts_status find_path(hid_t file, const ts_input_file *input, const char *wanted,
+                           char **path) {
     hid_t object = H5Oopen(file, wanted, H5P_DEFAULT);
     bool is_meant = object < 0 ? H5Lexists(file, wanted, H5P_DEFAULT) > 0
                                : ts_matlab_is_numeric(object) || !examine(file, wanted);
     bool is_dataset =
         object >= 0 && H5Iget_type(object) == H5I_DATASET && !ts_netcdf_is_bare_dimension(object);
+    bool is_scale = !input->selector && is_dataset && ts_netcdf_is_dimension(object);
     ts_h5_release(object);
+    if (is_scale)
+        return search(file, input, "/data is a coordinate", true, path);
     if (is_meant)
         return take(file, input, wanted, path);
     examine(file, wanted);
     char *problem = ts_sprintf("%s", ts_last_error());
     ts_status status = search(file, input, problem, !input->selector && !is_dataset, path);
     free(problem);
+    return status;
+}
+
+/* Other programs copy the attribute that names a result's variable, and those files are searched.
+ */
+ts_status ts_h5_find_dataset(hid_t file, const ts_input_file *input, char **path) {
+    char *own = ts_h5_text_attribute(file, TS_H5_VARIABLE);
+    bool is_own = *own && ts_h5_has_attribute(file, TS_H5_RECORD) &&
+                  !ts_h5_has_attribute(file, "_NCProperties");
+    ts_status status = find_path(file, input,
+                                 input->selector ? input->selector
+                                 : is_own        ? own
+                                                 : "/data",
+                                 path);
+    free(own);
     return status;
 }

@@ -15,7 +15,10 @@ const ts_format ts_h5_format = {
 
 /* Attributes, not the extension, say which conventions a dataset follows. */
 const ts_format ts_matlab_format = {.extensions = "mat", .open = ts_h5_open};
-const ts_format ts_netcdf_format = {.extensions = "nc|nc4", .open = ts_h5_open};
+const ts_format ts_netcdf_format = {.extensions = "nc|nc4",
+                                    .open = ts_h5_open,
+                                    .lay_out = ts_h5_lay_out,
+                                    .seal = ts_h5_seal_netcdf};
 
 /* HDF5 would silently end a virtual dataset's series of source files at the first missing one. It
  * is told to look across gaps of up to this many files, which are then refused as missing. */
@@ -97,12 +100,30 @@ hid_t ts_h5_open_path(const char *path, unsigned mode, bool through_mpi) {
     return file;
 }
 
-hid_t ts_h5_create_file(const char *path, hsize_t alignment) {
-    hid_t access = file_access(false);
+static hid_t create_file(const char *path, hsize_t alignment, unsigned order) {
+    hid_t access = file_access(false), creation = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_alignment(access, alignment, alignment);
-    hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    H5Pset_link_creation_order(creation, order);
+    H5Pset_attr_creation_order(creation, order);
+    hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, creation, access);
+    ts_h5_release(creation);
     ts_h5_release(access);
     return file;
+}
+
+hid_t ts_h5_create_file(const char *path, hsize_t alignment) {
+    return create_file(path, alignment, 0);
+}
+
+hid_t ts_h5_create_ordered_file(const char *path, hsize_t alignment) {
+    return create_file(path, alignment, TS_H5_IN_ORDER);
+}
+
+hid_t ts_h5_space(const ts_shape *shape) {
+    hsize_t sizes[TS_MAX_AXES];
+    for (int axis = 0; axis < shape->axes; axis++)
+        sizes[axis] = shape->size[axis];
+    return H5Screate_simple(shape->axes, sizes, NULL);
 }
 
 hid_t ts_h5_native_type(ts_dtype dtype) {

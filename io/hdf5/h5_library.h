@@ -9,6 +9,14 @@
 #error "This HDF5 is serial. Load or install a parallel one (Debian: libhdf5-openmpi-dev)."
 #endif
 
+/* Root attributes of a result: the name of its variable, and in NetCDF its record. */
+#define TS_H5_VARIABLE "tessera_variable"
+#define TS_H5_RECORD "tessera_run"
+
+/* NetCDF adds only to a file whose links and attributes keep their order. Such attributes may also
+ * pass 64 KiB. */
+#define TS_H5_IN_ORDER (H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED)
+
 /* Why the last call failed, in the library's or the system's words. */
 const char *ts_h5_cause(void);
 
@@ -21,6 +29,12 @@ hid_t ts_h5_open_path(const char *path, unsigned mode, bool through_mpi);
 /* Empties or makes a file, for this rank alone. Objects of `alignment` bytes or more start on a
  * multiple of that. */
 hid_t ts_h5_create_file(const char *path, hsize_t alignment);
+
+/* The same, with a root that is TS_H5_IN_ORDER. */
+hid_t ts_h5_create_ordered_file(const char *path, hsize_t alignment);
+
+/* The caller releases it. */
+hid_t ts_h5_space(const ts_shape *shape);
 
 /* The library's predefined type for the host's own form of an element type. */
 /* For a complex type, that of its parts. */
@@ -82,6 +96,10 @@ ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader);
 ts_status ts_h5_lay_out(const ts_output_file *output, int64_t *offset);
 ts_status ts_h5_seal(const ts_output_file *output, const char *record, const ts_history *history);
 
+/* That of ts_netcdf_format. */
+ts_status ts_h5_seal_netcdf(const ts_output_file *output, const char *record,
+                            const ts_history *history);
+
 /* ts_h5_lay_out, with another name for /data. */
 ts_status ts_h5_lay_out_as(const ts_output_file *output, const char *dataset, int64_t *offset);
 
@@ -91,6 +109,9 @@ bool ts_h5_create_array(hid_t group, const char *name, const ts_shape *shape, ts
 
 /* Writes the root attribute, /run and /history of a Tessera file. */
 bool ts_h5_write_run(hid_t file, const char *record, const ts_history *history);
+
+/* The same, with the record in an attribute, since NetCDF's programs would take /run for data. */
+bool ts_h5_write_netcdf_run(hid_t file, const char *record, const ts_history *history);
 
 /* Closes a file that was written, if it is open. Fails unless the writes `succeeded` and so does
  * the closing; `name` is for that message. */

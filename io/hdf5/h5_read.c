@@ -305,6 +305,7 @@ static ts_status open_stored(const ts_input_file *input, ts_reader **reader, ts_
         return status;
     if (ts_matlab_is_variable(self->dataset))
         return ts_matlab_adapt(self->dataset, self->name, reader);
+    ts_netcdf_describe(self->file, self->dataset, self->path, &self->reader.shape, input);
     if (self->reader.encoding.kind == TS_COMPLEX && has_holes(self))
         return ts_fail(TS_BAD_INPUT,
                        "%s: some of its complex elements were never written, and it has no fill "

@@ -1,6 +1,6 @@
 /* What every HDF5 file of Tessera's says of its run: the format's version, /run and /history. */
 
-#include "io/hdf5/h5_library.h"
+#include "io/hdf5/h5_attributes.h"
 
 enum { FORMAT_VERSION = 1 };
 static const char VERSION_NAME[] = "tessera_format";
@@ -25,7 +25,10 @@ static hid_t select_column(const ts_history *history, int first, int width) {
 }
 
 static bool write_history(hid_t file, const ts_history *history) {
-    hid_t group = H5Gcreate2(file, "history", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t creation = H5Pcreate(H5P_GROUP_CREATE);
+    H5Pset_link_creation_order(creation, TS_H5_IN_ORDER);
+    hid_t group = H5Gcreate2(file, "history", H5P_DEFAULT, creation, H5P_DEFAULT);
+    ts_h5_release(creation);
     bool written = group >= 0;
     int first = 0;
     for (const ts_history_column *column = history->columns; written && column->name; column++) {
@@ -45,9 +48,18 @@ static bool write_history(hid_t file, const ts_history *history) {
     return written;
 }
 
-bool ts_h5_write_run(hid_t file, const char *record, const ts_history *history) {
+static bool write_version_and_history(hid_t file, const ts_history *history) {
     return ts_h5_write_attribute(file, VERSION_NAME, H5T_STD_I32LE, &(double){FORMAT_VERSION}, 0) &&
-           write_record(file, record) && (!history->columns || write_history(file, history));
+           (!history->columns || write_history(file, history));
+}
+
+bool ts_h5_write_run(hid_t file, const char *record, const ts_history *history) {
+    return write_record(file, record) && write_version_and_history(file, history);
+}
+
+bool ts_h5_write_netcdf_run(hid_t file, const char *record, const ts_history *history) {
+    return write_version_and_history(file, history) &&
+           ts_h5_put_text(file, TS_H5_RECORD, record, true);
 }
 
 static ts_status open_own(const char *path, hid_t *file) {

@@ -113,7 +113,7 @@ def test_older_versions_get_the_remedy(cpu, name, start, remedy):
     assert remedy in cpu.refusal("convert", name, ranks=2)
 
 
-@pytest.mark.parametrize("name", ["b.mat", "b.nc", "b.dat"])
+@pytest.mark.parametrize("name", ["b.mat", "b.dat"])
 def test_formats_that_are_only_read(cpu, name):
     message = cpu.refusal("convert", "gen:normal,shape=2x2", "-o", name)
     assert "read but not written; use one of h5" in message and "npy" in message
