@@ -91,6 +91,11 @@ TS_VECTORISED static int decode_batch(void *to, ts_dtype dtype, const void *from
             } single = {(uint32_t)bits[i]};
             reals[i] = single.value;
         }
+    } else if (ts_dtype_is_float(dtype) && ts_encoding_dtype(encoding) != TS_I64) {
+        /* Only integers of 32 bits have vector conversions on every CPU. */
+        int unused = encoding.kind == TS_SIGNED ? 32 - 8 * encoding.size : 0;
+        for (int64_t i = 0; i < count; i++)
+            reals[i] = (int32_t)((uint32_t)bits[i] << unused) >> unused;
     } else if (encoding.kind == TS_UNSIGNED && ts_dtype_is_float(dtype)) {
         for (int64_t i = 0; i < count; i++)
             reals[i] = ts_real_is_single(dtype) ? (float)bits[i] : (double)bits[i];
@@ -116,6 +121,8 @@ int ts_decode(void *to, ts_dtype dtype, const void *from, ts_encoding encoding, 
         return ts_decode(to, ts_dtype_part(dtype), from,
                          (ts_encoding){TS_FLOATING, encoding.size / 2, encoding.swapped},
                          2 * count);
+    if (count <= BATCH) /* as from within a parallel loop, where even a team of one is costly */
+        return count > 0 ? decode_batch(to, dtype, from, encoding, count) : 0;
     int64_t batches = ts_ceil_div(count, BATCH);
     int lost = 0;
 #pragma omp parallel for reduction(| : lost) if (batches > PARALLEL_BATCHES)

@@ -21,5 +21,6 @@ ts_dtype ts_encoding_dtype(ts_encoding encoding);
 bool ts_encoding_is(ts_encoding encoding, ts_dtype dtype);
 
 /* Converts as core/narrow.h does, with one rounding, on all the rank's threads. Returns the
- * TS_LOST_* flags. Complex numbers need a complex type. */
+ * TS_LOST_* flags. Complex numbers need a complex type. `to` may be `from` if the sizes are equal.
+ */
 int ts_decode(void *to, ts_dtype dtype, const void *from, ts_encoding encoding, int64_t count);

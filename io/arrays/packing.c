@@ -61,8 +61,8 @@ static void round_to_f32(ts_packing *packing) {
 }
 
 /* `numbers` are the stored ones, which f64 holds exactly. */
-TS_VECTORISED static void find_missing(const ts_packing *packing, const double *restrict numbers,
-                                       int64_t count, int64_t *restrict is_missing) {
+TS_SHARED void find_missing(const ts_packing *packing, const double *restrict numbers,
+                            int64_t count, int64_t *restrict is_missing) {
     double least = (double)packing->least, most = (double)packing->most;
     for (int64_t i = 0; i < count; i++)
         is_missing[i] = (numbers[i] < least) | (numbers[i] > most);
@@ -94,7 +94,7 @@ typedef struct {
     int64_t per_mask; /* elements that share one of the mask's */
 } fetched_box;
 
-static void scale(const ts_packing *packing, const ts_box *box, ts_range batch, double *values) {
+TS_SHARED void scale(const ts_packing *packing, const ts_box *box, ts_range batch, double *values) {
     if (packing->scale_count == 1) {
         ts_linear_scale by = *packing->scales;
         for (int64_t i = 0; i < batch.count; i++)
@@ -109,8 +109,8 @@ static void scale(const ts_packing *packing, const ts_box *box, ts_range batch, 
 }
 
 /* Says whether it rounded an integer that is not missing. */
-static bool unpack_batch(const unpacker *self, const fetched_box *from, ts_range batch,
-                         double *values) {
+TS_VECTORISED static bool unpack_batch(const unpacker *self, const fetched_box *from,
+                                       ts_range batch, double *values) {
     const ts_packing *packing = &self->packing;
     ts_encoding encoding = self->wrapper.inner->encoding;
     const char *stored = (char *)self->wrapper.scratch + batch.start * encoding.size;
@@ -164,6 +164,47 @@ static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
     return status;
 }
 
+/* Stored reals that are not scaled need no conversion, and so are marked where they lie. */
+TS_VECTORISED static void mark_floats(const ts_packing *packing, float *values, int64_t count) {
+    float least = (float)packing->least, most = (float)packing->most, missing = (float)ts_missing();
+    if (has_range(packing))
+        for (int64_t i = 0; i < count; i++)
+            values[i] = (values[i] < least) | (values[i] > most) ? missing : values[i];
+    for (int m = 0; m < packing->mark_count; m++) {
+        float mark = (float)packing->marks[m];
+        for (int64_t i = 0; i < count; i++)
+            values[i] =
+                (isnan(mark) ? values[i] != values[i] : values[i] == mark) ? missing : values[i];
+    }
+}
+
+TS_VECTORISED static void mark_doubles(const ts_packing *packing, double *values, int64_t count) {
+    int64_t is_missing[BATCH];
+    find_missing(packing, values, count, is_missing);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = is_missing[i] ? ts_missing() : values[i];
+}
+
+static ts_status read_reals(ts_reader *reader, const ts_box *box, void *to) {
+    const unpacker *self = (unpacker *)reader;
+    ts_reader *stored = self->wrapper.inner;
+    ts_status status = stored->read(stored, box, to);
+    int64_t all = status ? 0 : ts_box_elements(box);
+    ts_dtype dtype = ts_encoding_dtype(reader->encoding);
+#pragma omp parallel for if (all > PARALLEL_ELEMENTS)
+    for (int64_t first = 0; first < all; first += BATCH) {
+        void *values = (char *)to + first * reader->encoding.size;
+        int64_t count = ts_min(BATCH, all - first);
+        if (stored->encoding.swapped)
+            ts_decode(values, dtype, values, stored->encoding, count);
+        if (ts_real_is_single(dtype))
+            mark_floats(&self->packing, values, count);
+        else
+            mark_doubles(&self->packing, values, count);
+    }
+    return status;
+}
+
 static void close_reader(ts_reader *reader) {
     ts_packing_free(&((unpacker *)reader)->packing);
     ts_wrapper_close(reader);
@@ -182,8 +223,10 @@ ts_reader *ts_unpacking_reader(ts_reader *stored, ts_packing *packing) {
         return stored;
     if (ts_encoding_dtype(stored->encoding) == TS_F32)
         round_to_f32(packing);
+    bool only_marks = stored->encoding.kind == TS_FLOATING && stored->encoding.size > 2 &&
+                      packing->scale_count == 0 && !packing->mask;
     unpacker *self = ts_calloc(1, sizeof *self);
-    *self = (unpacker){ts_wrapper_make(stored, read_box), *packing};
+    *self = (unpacker){ts_wrapper_make(stored, only_marks ? read_reals : read_box), *packing};
     ts_reader *reader = &self->wrapper.reader;
     reader->close = close_reader;
     reader->encoding = ts_encoding_of(unpacked_dtype(stored->encoding, packing));

@@ -10,7 +10,9 @@
 #include "io/files/path.h"
 #include "io/files/raw.h"
 #include "io/files/signature.h"
+#include "io/hdf5/h5_chunks.h"
 #include "io/hdf5/h5_complex.h"
+#include "io/hdf5/h5_filters.h"
 #include "io/hdf5/h5_storage.h"
 #include "io/hdf5/matlab.h"
 #include "io/hdf5/netcdf.h"
@@ -27,34 +29,42 @@ typedef struct {
     char *path, *name; /* /dataset, and FILE:/dataset */
     hid_t file, dataset, memory_type;
     ts_h5_storage *storage;
-    ts_box stored;    /* a NetCDF variable may have more records than its dataset */
-    ts_raw_array raw; /* its descriptor is -1 unless pread can serve */
+    ts_h5_chunks *chunks; /* NULL unless Tessera undoes the filters */
+    ts_box stored;        /* a NetCDF variable may have more records than its dataset */
+    ts_raw_array raw;     /* its descriptor is -1 unless pread can serve */
     bool is_chunked, is_compressed, has_warned;
     double decompressed, delivered; /* elements */
 } h5_reader;
 
-/* Warns once if reads cut across compressed chunks, and so throw most of their cost away. */
-static void weigh_waste(h5_reader *self, const ts_box *box) {
+/* Warns once if reads cut across compressed chunks, and so throw most of their cost away. A slice
+ * that takes a little of each chunk, once, is no such case. */
+static void weigh_waste(h5_reader *self, const ts_box *box, int64_t chunks) {
     const double tolerated_ratio = 4, noticeable_elements = 1e8;
-    double chunks = 1;
-    for (int axis = 0; axis < box->axes; axis++) {
-        int64_t size = self->reader.block.size[axis];
-        int64_t touched =
-            ts_ceil_div(ts_range_end(box->range[axis]), size) - box->range[axis].start / size;
-        chunks *= (double)touched;
-    }
-    if (chunks <= CACHED_CHUNKS || self->has_warned)
+    if (self->has_warned)
         return;
-    self->decompressed += chunks * (double)ts_shape_elements(&self->reader.block);
+    self->decompressed += (double)chunks * (double)ts_shape_elements(&self->reader.block);
     self->delivered += (double)ts_box_elements(box);
-    self->has_warned = self->decompressed > tolerated_ratio * self->delivered + noticeable_elements;
+    self->has_warned =
+        self->decompressed > tolerated_ratio * self->delivered + noticeable_elements &&
+        self->decompressed > 2 * (double)ts_box_elements(&self->stored);
     if (self->has_warned)
         ts_log_warning("%s: its chunks are decompressed many times, as this command reads across "
                        "them; give more --memory, or convert it first",
                        self->name);
 }
 
-static ts_status read_part(h5_reader *self, const ts_box *part, void *to, const ts_box *held) {
+/* How many chunks the library decompresses for a box, if its cache does not hold them all. */
+static int64_t chunks_beyond_cache(const h5_reader *self, const ts_box *box) {
+    int64_t chunks = 1;
+    for (int axis = 0; axis < box->axes; axis++) {
+        int64_t size = self->reader.block.size[axis];
+        chunks *= ts_ceil_div(ts_range_end(box->range[axis]), size) - box->range[axis].start / size;
+    }
+    return chunks > CACHED_CHUNKS ? chunks : 0;
+}
+
+static ts_status read_part(void *reader, const ts_box *part, void *to, const ts_box *held) {
+    h5_reader *self = reader;
     hid_t in_file, in_memory;
     ts_status status = ts_h5_select_box(self->dataset, part, held, &in_file, &in_memory)
                            ? ts_h5_storage_read(self->storage, self->dataset, self->memory_type,
@@ -68,8 +78,14 @@ static ts_status read_part(h5_reader *self, const ts_box *part, void *to, const 
 /* Leaves the elements that were never written, and have no fill value, as they are in `to`. */
 static ts_status read_written(h5_reader *self, const ts_box *box, void *to) {
     ts_box written = ts_box_intersect(box, &self->stored);
+    if (self->chunks) {
+        int64_t decoded = 0;
+        ts_status status = ts_h5_chunks_read(self->chunks, &written, to, box, &decoded);
+        weigh_waste(self, box, decoded);
+        return ts_h5_storage_require_whole(self->storage) ? TS_BAD_INPUT : status;
+    }
     if (self->is_compressed)
-        weigh_waste(self, box);
+        weigh_waste(self, box, chunks_beyond_cache(self, box));
     int64_t limit = self->is_chunked ? CHUNKS_PER_CALL : TS_MAX_ELEMENTS;
     for (int axis = 0; axis < box->axes; axis++)
         limit *= ts_min(self->reader.block.size[axis], box->range[axis].count);
@@ -128,6 +144,7 @@ static ts_reader *mask_of_holes(h5_reader *self) {
 
 static void close_reader(ts_reader *reader) {
     h5_reader *self = (h5_reader *)reader;
+    ts_h5_chunks_close(self->chunks);
     ts_h5_storage_close(self->storage);
     ts_h5_release(self->memory_type);
     ts_h5_release(self->dataset);
@@ -138,6 +155,7 @@ static void close_reader(ts_reader *reader) {
 }
 
 ts_status ts_h5_open_file(const ts_input_file *input, hid_t *file) {
+    ts_h5_register_filters();
     *file = ts_h5_open_path(input->path, H5F_ACC_RDONLY, false);
     if (*file >= 0)
         return TS_OK;
@@ -234,6 +252,13 @@ static ts_status adopt_chunks(h5_reader *self, hid_t creation, const ts_input_fi
     return ts_h5_open_dataset(self->file, self->path, input, CACHED_CHUNKS * bytes, &self->dataset);
 }
 
+static ts_h5_chunks *open_chunks(h5_reader *self, hid_t creation, const ts_input_file *input) {
+    return ts_h5_chunks_open(
+        &(ts_h5_chunked){self->dataset, self->name, ts_box_shape(&self->stored), self->reader.block,
+                         self->reader.encoding.size, input->memory, read_part, self},
+        creation);
+}
+
 static void find_raw_array(h5_reader *self) {
     haddr_t offset = H5Dget_offset(self->dataset);
     hid_t home = H5Iget_file_id(self->dataset);
@@ -285,6 +310,8 @@ static ts_status open_dataset(h5_reader *self, const ts_input_file *input) {
         status = adopt_chunks(self, creation, input);
     else if (layout == H5D_CONTIGUOUS && as_stored && !through_mpi && !has_holes(self))
         find_raw_array(self);
+    if (!status && self->is_compressed && as_stored)
+        self->chunks = open_chunks(self, creation, input);
     ts_h5_release(creation);
     return status;
 }

@@ -267,6 +267,10 @@ static ts_status require_whole_files(const node *self) {
     return TS_OK;
 }
 
+ts_status ts_h5_storage_require_whole(const ts_h5_storage *storage) {
+    return require_whole_files(&storage->root);
+}
+
 /* Keeps only the latest few sources open, as there may be more than a process can have. */
 static ts_status dataset_of(ts_h5_storage *self, const source *wanted, hid_t *dataset) {
     for (int slot = 0; slot < MOST_OPEN_SOURCES; slot++) {

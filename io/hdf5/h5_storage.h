@@ -19,6 +19,10 @@ void ts_h5_storage_close(ts_h5_storage *storage);
  * in its buffer. */
 bool ts_h5_storage_has_holes(const ts_h5_storage *storage);
 
+/* Fails if the dataset's own file has become shorter, after a read that bypassed the next function.
+ */
+ts_status ts_h5_storage_require_whole(const ts_h5_storage *storage);
+
 /* As H5Dread. */
 ts_status ts_h5_storage_read(ts_h5_storage *storage, hid_t dataset, hid_t memory_type,
                              hid_t in_memory, hid_t in_file, void *to);

@@ -129,9 +129,9 @@ def test_a_file_that_another_program_has_locked(cpu):
 
 
 def test_a_missing_filter_is_named(cpu):
-    cpu.save("a.h5", np.zeros((50, 50)), compression="lzf")
+    cpu.save("a.h5", np.zeros((50, 50)), compression=32004, allow_unknown_filter=True)  # LZ4
     message = cpu.refusal("convert", "a.h5", env={"HDF5_PLUGIN_PATH": cpu.folder})
-    assert "'lzf'" in message and "HDF5_PLUGIN_PATH" in message
+    assert "number 32004" in message and "HDF5_PLUGIN_PATH" in message
 
 
 @pytest.mark.parametrize("io", ["posix", "mpiio"])
