@@ -108,11 +108,19 @@ ts_coordinate *ts_cf_projection(const ts_description *description) {
     return NULL;
 }
 
+/* A round number if that leads to the same centre, so that a corner survives the way there and
+ * back.
+ */
+static double corner_of(double centre, double half) {
+    double rounded = simplest(centre - half, 2 * DBL_EPSILON * fmax(fabs(centre), fabs(half)));
+    return rounded + half == centre ? rounded : centre - half;
+}
+
 void ts_cf_to_transform(const ts_axis *y, const ts_axis *x, double transform[6]) {
-    transform[0] = x->origin - (x->step + y->skew) / 2;
+    transform[0] = corner_of(x->origin, (x->step + y->skew) / 2);
     transform[1] = x->step;
     transform[2] = y->skew;
-    transform[3] = y->origin - (x->skew + y->step) / 2;
+    transform[3] = corner_of(y->origin, (x->skew + y->step) / 2);
     transform[4] = x->skew;
     transform[5] = y->step;
 }

@@ -36,7 +36,7 @@ static bool is_about_storage(const char *name, const json_t *value, bool is_scal
            strcmp(name, "rhdf5-NA.OK") == 0 || ts_choice_position(name, LINKS) >= 0;
 }
 
-static void copy_attributes(json_t *from, bool is_scaled, json_t *to) {
+void ts_cf_copy_attributes(json_t *from, bool is_scaled, json_t *to) {
     const char *name;
     json_t *value;
     json_object_foreach(from, name, value) {
@@ -47,7 +47,7 @@ static void copy_attributes(json_t *from, bool is_scaled, json_t *to) {
 
 static json_t *attributes_of(const ts_cf_variable *variable) {
     json_t *attributes = json_object();
-    copy_attributes(variable->attributes, ts_cf_is_scaled(variable), attributes);
+    ts_cf_copy_attributes(variable->attributes, ts_cf_is_scaled(variable), attributes);
     return attributes;
 }
 
@@ -229,6 +229,9 @@ static void add_projection(describing *self) {
     json_t *attributes = attributes_of(variable);
     adopt_transform(self, json_object_get(attributes, "GeoTransform"));
     json_object_del(attributes, "GeoTransform");
+    json_t *own = self->description->attributes;
+    if (json_equal(json_object_get(own, "crs"), json_object_get(attributes, "srid")))
+        json_object_del(own, "crs");
     ts_description_add(self->description, (ts_coordinate){.name = ts_sprintf("%s", variable->name),
                                                           .dtype = TS_I32,
                                                           .attributes = attributes});
@@ -242,8 +245,8 @@ void ts_cf_describe(ts_cf_group *group, const ts_cf_variable *variable,
     describing self = {group, variable, input->path, description, MOST_BYTES};
     if (variable->name && *variable->name)
         description->name = ts_sprintf("%s", variable->name);
-    copy_attributes(variable->attributes, ts_cf_is_scaled(variable), description->attributes);
-    copy_attributes(group->attributes, false, description->file_attributes);
+    ts_cf_copy_attributes(variable->attributes, ts_cf_is_scaled(variable), description->attributes);
+    ts_cf_copy_attributes(group->attributes, false, description->file_attributes);
     if (input->options.as_stored && ts_cf_is_scaled(variable))
         json_object_del(description->attributes, "units");
     for (int axis = 0; axis < variable->shape.axes; axis++)

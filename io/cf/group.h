@@ -43,6 +43,9 @@ ts_cf_variable *ts_cf_only_data(const ts_cf_group *group);
  * damaged or does not fit the variable is left out. */
 void ts_cf_describe(ts_cf_group *group, const ts_cf_variable *variable, const ts_input_file *input);
 
+/* Copies the attributes that a description keeps. `is_scaled` is ts_cf_is_scaled of their owner. */
+void ts_cf_copy_attributes(json_t *from, bool is_scaled, json_t *to);
+
 /* ---- coordinate.c */
 
 /* Sets the type, and the values or labels, of a coordinate. Scales are applied. */

@@ -179,6 +179,13 @@ static void append_word(json_t *attributes, const char *name, const char *word) 
     json_object_set_new(attributes, name, json_sprintf("%s%s%s", before, *before ? " " : "", word));
 }
 
+/* Of a projection that has only a code, GDAL reads `srid`, and rioxarray the array's `crs`. */
+static void link_projection(json_t *attributes, const json_t *projection, const char *name) {
+    set_text(attributes, "grid_mapping", name);
+    if (*ts_cf_text(projection, "srid") && !*ts_cf_text(projection, "crs_wkt"))
+        set_text(attributes, "crs", ts_cf_text(projection, "srid"));
+}
+
 static void store_coordinates(plan *self) {
     ts_description *description = self->description;
     const ts_cf_stored *array = self->layout.variables;
@@ -193,7 +200,7 @@ static void store_coordinates(plan *self) {
             is_index ? ts_sprintf("%s", array->dimensions[axis]) : claim(self, one->name, false);
         store(self, one, name);
         if (one == projection)
-            set_text(array->attributes, "grid_mapping", name);
+            link_projection(array->attributes, one->attributes, name);
         if (!is_index)
             append_word(array->attributes, "coordinates", name);
         store_bounds(self, one->attributes, one->shape.axes);

@@ -223,6 +223,8 @@ static ts_status open_bmp(const ts_input_file *input, ts_reader **reader) {
         status = ts_signature_open(input->path, TS_BMP_FILE, &self->file, &file_bytes);
     if (!status)
         status = parse_header(self, input->path, file_bytes);
+    if (!status)
+        ts_image_name_axes(input->description, self->reader.shape.axes);
     if (status)
         close_reader(&self->reader);
     else

@@ -63,25 +63,35 @@ static ts_status parse_sidecar(const char *name, char *text, ts_gdal_bands bands
     return status;
 }
 
-ts_status ts_gdal_read_sidecar(const ts_input_file *input, ts_gdal_bands bands,
-                               ts_packing *packing) {
-    char *path = ts_sprintf("%s.aux.xml", input->path);
+ts_status ts_gdal_load(const ts_input_file *input, const char *path, char **text) {
     FILE *file = NULL;
     int64_t bytes = 0;
+    *text = NULL;
     ts_status status = *ts_file_identity(path).text ? ts_file_open(path, &file, &bytes) : TS_OK;
-    if (file) {
-        char *text = ts_calloc(ts_min(bytes, LARGEST_SIDECAR) + 1, 1);
-        if (bytes > LARGEST_SIDECAR || (int64_t)fread(text, 1, bytes, file) != bytes)
-            status = ts_fail(TS_BAD_INPUT,
-                             "cannot read %s, or it is larger than %s; remove it, " TS_OR_AS_STORED,
-                             path, ts_text_bytes(LARGEST_SIDECAR).text);
-        if (!status)
-            status = ts_input_spare(input, path);
-        if (!status)
-            status = parse_sidecar(path, text, bands, packing);
-        free(text);
-        fclose(file);
-    }
+    if (!file)
+        return status;
+    char *held = ts_calloc(ts_min(bytes, LARGEST_SIDECAR) + 1, 1);
+    if (bytes > LARGEST_SIDECAR || (int64_t)fread(held, 1, bytes, file) != bytes)
+        status = ts_fail(TS_BAD_INPUT,
+                         "cannot read %s, or it is larger than %s; remove it, " TS_OR_AS_STORED,
+                         path, ts_text_bytes(LARGEST_SIDECAR).text);
+    if (!status)
+        status = ts_input_spare(input, path);
+    if (status)
+        free(held);
+    else
+        *text = held;
+    fclose(file);
+    return status;
+}
+
+ts_status ts_gdal_read_sidecar(const ts_input_file *input, ts_gdal_bands bands,
+                               ts_packing *packing) {
+    char *path = ts_sprintf("%s.aux.xml", input->path), *text;
+    ts_status status = ts_gdal_load(input, path, &text);
+    if (text)
+        status = parse_sidecar(path, text, bands, packing);
+    free(text);
     free(path);
     return status;
 }

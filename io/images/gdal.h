@@ -15,6 +15,10 @@ typedef enum { TS_GDAL_NO_DATA, TS_GDAL_FACTOR, TS_GDAL_OFFSET } ts_gdal_propert
 ts_status ts_gdal_set(const char *name, ts_gdal_bands bands, int64_t band,
                       ts_gdal_property property, const char *text, ts_packing *packing);
 
+/* The text of a small file beside an input, for the caller to free. It is NULL if there is no such
+ * file, and after a failure. */
+ts_status ts_gdal_load(const ts_input_file *input, const char *path, char **text);
+
 /* Adds the properties in FILE.aux.xml, if there is one. GDAL keeps there what it cannot write into
  * FILE. */
 ts_status ts_gdal_read_sidecar(const ts_input_file *input, ts_gdal_bands bands,

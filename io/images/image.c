@@ -68,6 +68,12 @@ void ts_image_describe(const ts_image *image, ts_reader *reader) {
     reader->has_alpha = image->has_alpha;
 }
 
+void ts_image_name_axes(ts_description *description, int axes) {
+    for (int axis = 0; description && axis < axes; axis++)
+        if (!description->axes[axis].name)
+            description->axes[axis].name = ts_sprintf("%c", "yxc"[axis]);
+}
+
 /* Rank 0. */
 static ts_status survey(const ts_image_decoder *decoder, void *state, const ts_input_file *input,
                         ts_image *image) {
@@ -132,8 +138,10 @@ ts_status ts_image_decode(const ts_image_decoder *decoder, void *state, const ts
         status = ts_spool_finish(
             spool, is_first ? fill_spool(decoder, state, input->path, &found, spool) : TS_OK,
             reader);
-    if (!status)
+    if (!status) {
         ts_image_describe(&found, *reader);
+        ts_image_name_axes(input->description, (*reader)->shape.axes);
+    }
     if (!status && !input->options.as_stored)
         status = apply_metadata(input, &found, reader);
     ts_clock_enter(before);

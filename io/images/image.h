@@ -35,6 +35,9 @@ ts_status ts_image_validate(const char *path, const ts_image *image);
 /* Sets what a reader says of the image's axes and its alpha. */
 void ts_image_describe(const ts_image *image, ts_reader *reader);
 
+/* Calls the axes y, x and c in a description, if it is not NULL and they have no names yet. */
+void ts_image_name_axes(ts_description *description, int axes);
+
 /* How a sequential image is read. Both steps run on rank 0 alone, and share `state`. */
 typedef struct {
     /* Reads the header. A size that the file only claims must be one that it could hold. */

@@ -66,13 +66,38 @@ static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
     return status;
 }
 
+bool ts_orientation_transposes(int orientation) {
+    return orientation >= 5 && orientation <= 8;
+}
+
+/* The order of the stored rows, for axis 0, or of the stored columns. */
+static bool mirrors(int orientation, int axis) {
+    return orientation >= 2 && orientation <= 8 &&
+           strchr(axis ? "2378" : "3467", '0' + orientation);
+}
+
+void ts_upright_transform(int orientation, int64_t rows, int64_t columns, double transform[6]) {
+    bool transposes = ts_orientation_transposes(orientation);
+    for (double *line = transform; line < transform + 6; line += 3) {
+        double steps[] = {line[2], line[1]};
+        for (int axis = 0; axis < 2; axis++) {
+            if (mirrors(orientation, axis)) {
+                line[0] += steps[axis] * (double)(axis ? columns : rows);
+                steps[axis] = 0 - steps[axis];
+            }
+        }
+        line[1] = steps[!transposes];
+        line[2] = steps[transposes];
+    }
+}
+
 ts_reader *ts_upright_reader(ts_reader *stored, int orientation) {
     if (orientation < 2 || orientation > 8)
         return stored;
     upright_reader *self = ts_calloc(1, sizeof *self);
-    *self = (upright_reader){ts_wrapper_make(stored, read_box), .transposes = orientation >= 5,
-                             .mirrors = {strchr("3467", '0' + orientation) != NULL,
-                                         strchr("2378", '0' + orientation) != NULL}};
+    *self = (upright_reader){ts_wrapper_make(stored, read_box),
+                             .transposes = ts_orientation_transposes(orientation),
+                             .mirrors = {mirrors(orientation, 0), mirrors(orientation, 1)}};
     ts_reader *reader = &self->wrapper.reader;
     for (int axis = 0; self->transposes && axis < 2; axis++) {
         reader->shape.size[axis] = stored->shape.size[!axis];

@@ -8,6 +8,7 @@
 #include "io/files/signature.h"
 #include "io/images/colours.h"
 #include "io/images/orientation.h"
+#include "io/images/tiff_description.h"
 #include "io/images/tiff_library.h"
 #include "runtime/comm.h"
 
@@ -120,6 +121,21 @@ static ts_status require_plain_colours(const char *name, const ts_tiff_page *pag
     return TS_OK;
 }
 
+static void describe(ts_tiff_source source, const ts_tiff_page *page) {
+    ts_description *description = source.input->description;
+    source.image = page->image;
+    if (source.input->options.as_stored)
+        source.image.orientation = ORIENTATION_TOPLEFT;
+    ts_image_name_axes(description, 2);
+    bool is_map = ts_geotiff_read(&source);
+    if (!is_map)
+        ts_pixel_size_read(&source);
+    if (source.image.channels > 1)
+        description->axes[2].name = ts_sprintf(is_map ? "band" : "c");
+    if (!page->has_inks) /* which do not stay the channels that they are */
+        ts_gdal_items_read(&source);
+}
+
 static ts_status examine(const ts_input_file *input, ts_tiff_file *file, ts_tiff_page *page,
                          ts_tiff_choice *choice, ts_packing *packing) {
     TIFF *tiff;
@@ -127,6 +143,8 @@ static ts_status examine(const ts_input_file *input, ts_tiff_file *file, ts_tiff
     if (status)
         return status;
     bool as_stored = input->options.as_stored;
+    char *notes = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
+    uint64_t first = TIFFCurrentDirOffset(tiff);
     status = ts_tiff_choose_page(file, input->selector, tiff, choice);
     if (!status) {
         page->is_picture =
@@ -137,6 +155,11 @@ static ts_status examine(const ts_input_file *input, ts_tiff_file *file, ts_tiff
         status = require_plain_colours(file->name, page);
     if (!status && !as_stored)
         status = ts_tiff_read_packing(input, tiff, page, packing);
+    if (!status && input->description)
+        describe(
+            (ts_tiff_source){input, tiff, .notes = notes, .is_first = page->directory == first},
+            page);
+    free(notes);
     TIFFClose(tiff);
     return status;
 }

@@ -6,8 +6,7 @@
 #include "io/arrays/packing.h"
 #include "io/images/image.h"
 #include "io/images/tiff_setup.h"
-
-enum { TS_GDAL_NODATA_TAG = 42113 };
+#include "io/images/tiff_tags.h"
 
 typedef struct {
     const char *name;

@@ -7,63 +7,21 @@
 #include "io/images/tiff_library.h"
 
 enum {
-    GEO_PIXEL_SCALE = 33550,
     METAMORPH_PLANES = 33629, /* has a value for each plane */
-    GEO_TIE_POINTS = 33922,
-    GEO_TRANSFORMATION = 34264,
     ZEISS_LSM_INFO = 34412,
-    GEO_KEYS = 34735,
-    GDAL_METADATA = 42112,
 };
 
-/* Returns how many values the tag has. How libtiff hands them over depends on whether its version
- * knows the tag. */
-static int64_t tag_values(TIFF *tiff, uint32_t tag, const void **values) {
-    const TIFFField *field = TIFFFindField(tiff, tag, TIFF_ANY);
-    uint16_t short_count = 0;
-    uint32_t count = 0;
-    if (!field)
-        return 0;
-    if (!TIFFFieldPassCount(field))
-        return TIFFFieldDataType(field) == TIFF_ASCII && TIFFGetField(tiff, tag, values)
-                   ? (int64_t)strlen(*values)
-                   : 0;
-    if (TIFFFieldReadCount(field) == TIFF_VARIABLE2)
-        return TIFFGetField(tiff, tag, &count, values) ? count : 0;
-    return TIFFGetField(tiff, tag, &short_count, values) ? short_count : 0;
-}
-
-/* "" if the page lacks it. The caller frees it. */
-static char *text_tag(TIFF *tiff, uint32_t tag) {
-    const void *text = "";
-    int64_t length = ts_min(tag_values(tiff, tag, &text), INT32_MAX);
-    return ts_sprintf("%.*s", (int)length, length ? (const char *)text : "");
-}
-
-/* What follows the first `key` in the text, or NULL. */
-static const char *after(const char *text, const char *key) {
-    const char *found = strstr(text, key);
-    return found ? found + strlen(key) : NULL;
-}
-
-/* ImageJ's description has a line "key=value" for each setting. */
-static double imagej_setting(const char *description, const char *line_start, double absent) {
-    const char *value =
-        ts_text_starts(description, "ImageJ=") ? after(description, line_start) : NULL;
-    return value ? strtod(value, NULL) : absent;
-}
-
 bool ts_tiff_holds_measurements(TIFF *tiff) {
-    static const uint32_t tags[] = {GEO_PIXEL_SCALE,  GEO_TIE_POINTS, GEO_TRANSFORMATION,
-                                    GEO_KEYS,         GDAL_METADATA,  TS_GDAL_NODATA_TAG,
-                                    METAMORPH_PLANES, ZEISS_LSM_INFO};
-    char *description = text_tag(tiff, TIFFTAG_IMAGEDESCRIPTION);
-    char *software = text_tag(tiff, TIFFTAG_SOFTWARE);
+    static const uint32_t tags[] = {
+        TS_GEO_PIXEL_SCALE_TAG, TS_GEO_TIE_POINTS_TAG, TS_GEO_TRANSFORMATION_TAG, TS_GEO_KEYS_TAG,
+        TS_GDAL_METADATA_TAG,   TS_GDAL_NODATA_TAG,    METAMORPH_PLANES,          ZEISS_LSM_INFO};
+    char *description = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
+    char *software = ts_tiff_text(tiff, TIFFTAG_SOFTWARE);
     bool found = ts_text_starts(description, "ImageJ=") || strstr(description, "<OME") ||
                  ts_text_starts(description, "{\"shape\"") || ts_text_starts(software, "tifffile");
     const void *values;
     for (int t = 0; t < TS_LENGTH(tags); t++)
-        found |= tag_values(tiff, tags[t], &values) > 0;
+        found |= ts_tiff_values(tiff, tags[t], TIFF_ANY, &values) > 0;
     free(software);
     free(description);
     return found;
@@ -71,9 +29,9 @@ bool ts_tiff_holds_measurements(TIFF *tiff) {
 
 /* tifffile gives the array's shape, as {"shape": [5, 2, 2]} or formerly as shape=(5,2,2). */
 static double elements_described(const char *description) {
-    const char *at = ts_text_starts(description, "shape=(") ? after(description, "(")
-                     : *description == '{'                  ? after(description, "\"shape\": [")
-                                                            : NULL;
+    const char *at = ts_text_starts(description, "shape=(") ? ts_text_after(description, "(")
+                     : *description == '{' ? ts_text_after(description, "\"shape\": [")
+                                           : NULL;
     double elements = 1;
     for (char *end; at && *at >= '0' && *at <= '9'; at = end + strspn(end, ", "))
         elements *= strtod(at, &end);
@@ -86,14 +44,15 @@ int64_t ts_tiff_count_planes(TIFF *tiff) {
     TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &rows);
     TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &columns);
     TIFFGetField(tiff, TIFFTAG_SAMPLESPERPIXEL, &samples);
-    char *description = text_tag(tiff, TIFFTAG_IMAGEDESCRIPTION);
+    char *description = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
     double planes = elements_described(description) / ((double)rows * columns * samples);
-    double images = imagej_setting(description, "\nimages=", 1);
+    double images = ts_imagej_setting(description, "\nimages=", 1);
     /* Some writers count the colours of one RGB image as images. */
-    bool are_colours = images == samples && imagej_setting(description, "\nchannels=", 1) == images;
+    bool are_colours =
+        images == samples && ts_imagej_setting(description, "\nchannels=", 1) == images;
     free(description);
     const void *values;
-    planes = fmax(planes, (double)tag_values(tiff, METAMORPH_PLANES, &values));
+    planes = fmax(planes, (double)ts_tiff_values(tiff, METAMORPH_PLANES, TIFF_ANY, &values));
     return (int64_t)fmin(fmax(fmax(planes, are_colours ? 1 : images), 1), INT32_MAX);
 }
 
@@ -101,10 +60,10 @@ int64_t ts_tiff_count_planes(TIFF *tiff) {
 static ts_status read_calibration(const char *name, TIFF *tiff, const ts_tiff_page *page,
                                   ts_packing *packing) {
     enum { STRAIGHT_LINE = 0, NONE = 20 };
-    char *description = text_tag(tiff, TIFFTAG_IMAGEDESCRIPTION);
-    double function = imagej_setting(description, "\ncf=", NONE);
-    ts_linear_scale line = {imagej_setting(description, "\nc1=", NAN),
-                            imagej_setting(description, "\nc0=", NAN)};
+    char *description = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
+    double function = ts_imagej_setting(description, "\ncf=", NONE);
+    ts_linear_scale line = {ts_imagej_setting(description, "\nc1=", NAN),
+                            ts_imagej_setting(description, "\nc0=", NAN)};
     free(description);
     if (function == NONE || page->bits > 16 || page->image.channels > 1)
         return TS_OK;
@@ -125,11 +84,12 @@ static ts_gdal_bands bands_of(const ts_tiff_page *page) {
 /* The tag has items such as <Item name="SCALE" sample="0" role="scale">0.1</Item>. */
 static ts_status read_gdal_tags(const char *name, TIFF *tiff, const ts_tiff_page *page,
                                 ts_packing *packing) {
-    char *no_data = text_tag(tiff, TS_GDAL_NODATA_TAG), *items = text_tag(tiff, GDAL_METADATA);
+    char *no_data = ts_tiff_text(tiff, TS_GDAL_NODATA_TAG),
+         *items = ts_tiff_text(tiff, TS_GDAL_METADATA_TAG);
     ts_status status =
         *no_data ? ts_gdal_set(name, bands_of(page), 0, TS_GDAL_NO_DATA, no_data, packing) : TS_OK;
     for (char *rest = items, *item; !status && (item = strsep(&rest, "<"));) {
-        const char *element = strsep(&item, ">"), *band = after(element, " sample=\"");
+        const char *element = strsep(&item, ">"), *band = ts_text_after(element, " sample=\"");
         bool is_factor = strstr(element, " role=\"scale\"");
         if (item && band && (is_factor || strstr(element, " role=\"offset\"")))
             status = ts_gdal_set(name, bands_of(page), strtoll(band, NULL, 10),

@@ -1,17 +1,21 @@
 /* An output is one page of uncompressed tiles, in row-major order and the host's byte order. So
  * every element has a known place, and all ranks write at once. libtiff learns where a tile lies
- * only by writing it, so the directory is written here. */
+ * only by writing it, so the directory is written here.
+ *
+ * A directory with a description follows the tiles, so that it has no bearing on where they lie: a
+ * run may resume in the file that another has begun. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "io/files/file.h"
+#include "io/images/tiff_description.h"
 #include "io/images/tiff_library.h"
 
 /* TIFF asks for sides that are multiples of 16. Tiles shrink where pixels are large. */
 enum { TILE_SIDE = 256, SIDE_UNIT = 16, LARGEST_TILE = 2 << 20 };
 
-enum { STAGING_BYTES = 1 << 20, MOST_FIELDS = 14 };
+enum { STAGING_BYTES = 1 << 20, MOST_FIELDS = 14 + TS_MOST_TIFF_TAGS };
 
 typedef struct {
     ts_image image;
@@ -49,11 +53,13 @@ typedef struct {
     int tag;
     int size; /* of a value, in bytes */
     int64_t count, first, step, bump;
-    const char *text; /* in place of those values, or NULL */
+    const void *values; /* in place of those, or NULL */
+    TIFFDataType type;  /* of `values` */
 } field;
 
 typedef struct {
-    int word; /* the size of an offset: 4, or 8 in BigTIFF */
+    int word;         /* the size of an offset: 4, or 8 in BigTIFF */
+    int64_t position; /* in the file */
     int count;
     field fields[MOST_FIELDS];
 } directory;
@@ -62,7 +68,7 @@ static void add_field(directory *self, int tag, int size, int64_t count, int64_t
     self->fields[self->count++] = (field){tag, size, count, .first = value};
 }
 
-/* In the order of the tags, for tiles that start at `offset`. */
+/* For tiles that start at `offset`. */
 static directory directory_of(const tile_grid *grid, int word, int64_t offset) {
     static const int sample_formats[] = {[TS_UNSIGNED] = SAMPLEFORMAT_UINT,
                                          [TS_SIGNED] = SAMPLEFORMAT_INT,
@@ -71,7 +77,7 @@ static directory directory_of(const tile_grid *grid, int word, int64_t offset) {
     ts_encoding encoding = ts_encoding_of(image->dtype);
     bool is_rgb = image->channels == 4 || (image->channels == 3 && !image->has_alpha);
     int64_t extras = image->channels - (is_rgb ? 3 : 1);
-    directory self = {.word = word};
+    directory self = {.word = word, .position = 2 * word};
     add_field(&self, TIFFTAG_IMAGEWIDTH, 4, 1, image->columns);
     add_field(&self, TIFFTAG_IMAGELENGTH, 4, 1, image->rows);
     add_field(&self, TIFFTAG_BITSPERSAMPLE, 2, image->channels, 8 * encoding.size);
@@ -90,13 +96,15 @@ static directory directory_of(const tile_grid *grid, int word, int64_t offset) {
                     .bump = image->has_alpha ? EXTRASAMPLE_UNASSALPHA : 0};
     add_field(&self, TIFFTAG_SAMPLEFORMAT, 2, image->channels, sample_formats[encoding.kind]);
     if (grid->nan_is_missing)
-        self.fields[self.count++] = (field){TS_GDAL_NODATA_TAG, 1, sizeof "nan", .text = "nan"};
+        self.fields[self.count++] =
+            (field){TS_GDAL_NODATA_TAG, 1, sizeof "nan", .values = "nan", TIFF_ASCII};
     return self;
 }
 
-/* Values that fit a word stand in their entry, and the others follow the entries. */
+/* Values that fit a word stand in their entry, and the others follow the entries, each from an even
+ * byte. */
 static int64_t spilled_bytes(const directory *self, const field *entry) {
-    return entry->count * entry->size > self->word ? entry->count * entry->size : 0;
+    return entry->count * entry->size > self->word ? ts_round_up(entry->count * entry->size, 2) : 0;
 }
 
 static int count_size(const directory *self) {
@@ -104,15 +112,33 @@ static int count_size(const directory *self) {
 }
 
 static int64_t entries_end(const directory *self) {
-    return 2 * self->word + count_size(self) + self->count * (4 + 2 * self->word) + self->word;
+    return self->position + count_size(self) + self->count * (4 + 2 * self->word) + self->word;
 }
 
-static int64_t first_tile_offset(const tile_grid *grid, int word) {
+static int64_t directory_end(const directory *self) {
+    int64_t end = entries_end(self);
+    for (int f = 0; f < self->count; f++)
+        end += spilled_bytes(self, &self->fields[f]);
+    return end;
+}
+
+static int by_tag(const void *a, const void *b) {
+    return ((const field *)a)->tag - ((const field *)b)->tag;
+}
+
+/* Also says where the tiles start. */
+static directory plan_directory(const tile_grid *grid, int word, const ts_tiff_tags *tags,
+                                int64_t *offset) {
     directory self = directory_of(grid, word, 0);
-    int64_t end = entries_end(&self);
-    for (int f = 0; f < self.count; f++)
-        end += spilled_bytes(&self, &self.fields[f]);
-    return ts_round_up(end, TS_PAGE_BYTES);
+    *offset = ts_round_up(directory_end(&self), TS_PAGE_BYTES);
+    self = directory_of(grid, word, *offset);
+    if (tags->count > 0)
+        self.position = *offset + grid->count * grid->tile_bytes;
+    for (const ts_tiff_tag *one = tags->tags; one < tags->tags + tags->count; one++)
+        self.fields[self.count++] = (field){one->tag, TIFFDataWidth(one->type), one->count,
+                                            .values = one->values, one->type};
+    qsort(self.fields, self.count, sizeof(field), by_tag);
+    return self;
 }
 
 static void put(FILE *to, int size, int64_t value) {
@@ -120,15 +146,17 @@ static void put(FILE *to, int size, int64_t value) {
     fwrite((char *)&value + (is_little ? 0 : 8 - size), 1, size, to);
 }
 
-static void put_values(FILE *to, const field *entry) {
-    for (int64_t v = 0; v < entry->count; v++)
+/* Fills so many bytes. */
+static void put_values(FILE *to, const field *entry, int64_t bytes) {
+    if (entry->values)
+        fwrite(entry->values, entry->size, entry->count, to);
+    for (int64_t v = 0; !entry->values && v < entry->count; v++)
         put(to, entry->size,
-            entry->text
-                ? entry->text[v]
-                : entry->first + v * entry->step + (v == entry->count - 1 ? entry->bump : 0));
+            entry->first + v * entry->step + (v == entry->count - 1 ? entry->bump : 0));
+    put(to, (int)(bytes - entry->count * entry->size), 0);
 }
 
-static void put_directory(FILE *to, const directory *self) {
+static void put_header(FILE *to, const directory *self) {
     int word = self->word;
     fputs(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "II" : "MM", to);
     put(to, 2, word == 8 ? TIFF_VERSION_BIG : TIFF_VERSION_CLASSIC);
@@ -136,13 +164,17 @@ static void put_directory(FILE *to, const directory *self) {
         put(to, 2, word);
         put(to, 2, 0);
     }
-    put(to, word, 2 * word);
+    put(to, word, self->position);
+}
+
+static void put_directory(FILE *to, const directory *self) {
+    int word = self->word;
     put(to, count_size(self), self->count);
     int64_t spill = entries_end(self);
     for (const field *entry = self->fields; entry < self->fields + self->count; entry++) {
         put(to, 2, entry->tag);
         put(to, 2,
-            entry->text        ? TIFF_ASCII
+            entry->values      ? entry->type
             : entry->size == 2 ? TIFF_SHORT
             : entry->size == 4 ? TIFF_LONG
                                : TIFF_LONG8);
@@ -151,29 +183,43 @@ static void put_directory(FILE *to, const directory *self) {
             put(to, word, spill);
             spill += spilled_bytes(self, entry);
         } else {
-            put_values(to, entry);
-            put(to, word - (int)entry->count * entry->size, 0);
+            put_values(to, entry, word);
         }
     }
     put(to, word, 0); /* no page follows */
     for (const field *entry = self->fields; entry < self->fields + self->count; entry++)
         if (spilled_bytes(self, entry))
-            put_values(to, entry);
+            put_values(to, entry, spilled_bytes(self, entry));
 }
 
-ts_status ts_tiff_lay_out(const ts_output_file *file, int64_t *offset) {
+static ts_status lay_out_with(const ts_output_file *file, const ts_tiff_tags *tags,
+                              int64_t *offset) {
     tile_grid grid = grid_of(file);
     int64_t bytes = ts_tiff_arranged_bytes(file);
-    int word = first_tile_offset(&grid, 4) + bytes > UINT32_MAX ? 8 : 4;
-    *offset = first_tile_offset(&grid, word);
+    directory self = plan_directory(&grid, 4, tags, offset);
+    if (ts_max(*offset + bytes, directory_end(&self)) > UINT32_MAX)
+        self = plan_directory(&grid, 8, tags, offset);
     FILE *to = fopen(file->path, "r+e");
     if (!to)
         return ts_file_unwritable(file->name);
-    directory self = directory_of(&grid, word, *offset);
-    put_directory(to, &self);
+    put_header(to, &self);
     /* No rank writes the padding below the image, so the file gets its whole size here. */
-    bool is_sized = ftruncate(fileno(to), *offset + bytes) == 0;
+    bool is_sized =
+        ftruncate(fileno(to), *offset + bytes) == 0 && fseeko(to, self.position, SEEK_SET) == 0;
+    if (is_sized)
+        put_directory(to, &self);
     return ts_file_finish(to, file->name, is_sized ? TS_OK : ts_file_unwritable(file->name));
+}
+
+ts_status ts_tiff_lay_out(const ts_output_file *file, int64_t *offset) {
+    ts_tiff_tags tags = {0};
+    if (file->description && !ts_geotiff_write(file, &tags))
+        ts_pixel_size_write(file, &tags);
+    if (file->description)
+        ts_gdal_items_write(file, &tags);
+    ts_status status = lay_out_with(file, &tags, offset);
+    ts_tiff_tags_free(&tags);
+    return status;
 }
 
 /* Bytes that follow each other in the file gather in `staging`, and go out in one write. */

@@ -1,6 +1,7 @@
 """Axes, coordinates and attributes in NetCDF-4 and HDF5, as xarray writes and reads them."""
 
 import json
+import signal
 
 import h5py
 import netCDF4
@@ -206,3 +207,12 @@ def test_an_array_with_no_description_stays_plain(cpu):
     cpu.run("convert", "gen:normal,shape=2x3", "-o", "out.h5")
     with h5py.File(cpu.folder / "out.h5") as file:
         assert set(file) == {"data", "run"} and not file["data"].attrs
+
+
+def test_a_netcdf_output_resumes_from_a_checkpoint(cpu):
+    a, b = np.arange(4200.0).reshape(420, 10) % 7, np.arange(3800.0).reshape(10, 380) % 5
+    product = "matmul", cpu.save("a.h5", a), cpu.save("b.h5", b), "--memory=128K", "-o", "c.nc"
+    saving = *product, "--checkpoint", "state.ckpt"
+    cpu.run(*saving, code=75, fault=f"signal={int(signal.SIGUSR1)}", env={"FAULT_AT": 3})
+    assert cpu.record(*saving, ranks=2)["result"]["resumed_from"] > 0
+    np.testing.assert_array_equal(opened(cpu.folder / "c.nc")["data"], a @ b)
