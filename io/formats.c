@@ -5,6 +5,7 @@
 
 #include "io/arrays/mtx.h"
 #include "io/arrays/npy.h"
+#include "io/arrays/npz.h"
 #include "io/arrays/stack.h"
 #include "io/files/path.h"
 #include "io/hdf5/h5.h"
@@ -14,12 +15,13 @@
 #include "io/images/tiff.h"
 #include "io/images/tiff_setup.h"
 #include "io/tables/table.h"
+#include "io/text/lines.h"
 #include "io/zarr/zarr.h"
 
 static const ts_format *const formats[] = {
     &ts_h5_format,  &ts_npy_format,    &ts_mtx_format,    &ts_csv_format,   &ts_tsv_format,
     &ts_txt_format, &ts_matlab_format, &ts_netcdf_format, &ts_stack_format, &ts_tiff_format,
-    &ts_png_format, &ts_jpeg_format,   &ts_bmp_format,    &ts_zarr_format};
+    &ts_png_format, &ts_jpeg_format,   &ts_bmp_format,    &ts_zarr_format,  &ts_npz_format};
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static int depth;
@@ -48,6 +50,11 @@ static const ts_format *by_extension(const char *path) {
 }
 
 const ts_format *ts_format_for_input(const char *path) {
+    static const ts_format *const text[] = {&ts_csv_format, &ts_tsv_format, &ts_txt_format,
+                                            &ts_mtx_format, &ts_stack_format};
+    for (int f = 0; f < TS_LENGTH(text); f++)
+        if (ts_lines_has_extension(path, text[f]->extensions))
+            return text[f];
     const ts_format *format = ts_zarr_recognise(path) ? &ts_zarr_format : by_extension(path);
     return format ? format : &ts_h5_format;
 }

@@ -127,7 +127,7 @@ static ts_status survey(void *state, ts_lines *lines, ts_contents *contents) {
         return ts_lines_fail(lines, "%s", ts_last_error());
     if (!self->has_coordinates)
         self->entries = array_entries(self);
-    if (self->entries > lines->file_bytes / (2 * cells_per_entry(self)))
+    if (self->entries > lines->most_bytes / (2 * cells_per_entry(self)))
         return ts_lines_fail(lines,
                              "%" PRId64 " entries cannot be in a file of %s; correct the "
                              "sizes, or copy the file again",

@@ -26,10 +26,7 @@ enum { MAGIC_BYTES = sizeof MAGIC - 1, LENGTH_AT = MAGIC_BYTES + 2, LONGEST_HEAD
 typedef struct {
     const char *name;
     const char *next; /* the header's text that is not parsed yet */
-    ts_encoding encoding;
-    bool fortran_order;
-    ts_shape shape;
-    int64_t bytes; /* before the first element */
+    ts_npy_header *found;
 } header;
 
 static ts_status damaged(const header *self) {
@@ -80,33 +77,33 @@ static ts_status parse_type(header *self) {
     if (ts_choice_position(code, "b1|i1|i2|i4|i8|u1|u2|u4|u8|f2|f4|f8|c8|c16") < 0)
         return refuse_type(self, type.text, *code);
     const char *letter = strchr(KIND_LETTERS, *code);
-    self->encoding.kind = letter ? (ts_number_kind)(letter - KIND_LETTERS) : TS_UNSIGNED;
-    self->encoding.size = (int)strtol(code + 1, NULL, 10);
-    self->encoding.swapped =
-        self->encoding.size > 1 && (order == '<' || order == '>') && order != HOST_ORDER;
+    self->found->encoding.kind = letter ? (ts_number_kind)(letter - KIND_LETTERS) : TS_UNSIGNED;
+    self->found->encoding.size = (int)strtol(code + 1, NULL, 10);
+    self->found->encoding.swapped =
+        self->found->encoding.size > 1 && (order == '<' || order == '>') && order != HOST_ORDER;
     return TS_OK;
 }
 
 static ts_status parse_order(header *self) {
-    self->fortran_order = take(self, "True");
-    return self->fortran_order || take(self, "False") ? TS_OK : damaged(self);
+    self->found->fortran_order = take(self, "True");
+    return self->found->fortran_order || take(self, "False") ? TS_OK : damaged(self);
 }
 
 static ts_status parse_shape(header *self) {
-    self->shape = (ts_shape){0};
+    self->found->shape = (ts_shape){0};
     if (!take(self, "("))
         return damaged(self);
     for (bool more = true; !take(self, ")"); more = take(self, ",")) {
         if (!more || !isdigit((unsigned char)*self->next))
             return damaged(self);
-        if (self->shape.axes == TS_MAX_AXES)
+        if (self->found->shape.axes == TS_MAX_AXES)
             return ts_fail(TS_BAD_INPUT, "%s: an array has at most %d axes; reshape it", self->name,
                            TS_MAX_AXES);
         char *end;
-        self->shape.size[self->shape.axes++] = strtoll(self->next, &end, 10);
+        self->found->shape.size[self->found->shape.axes++] = strtoll(self->next, &end, 10);
         self->next = end + (*end == 'L'); /* Python 2 marks long integers so */
     }
-    return ts_shape_validate(&self->shape, self->name);
+    return ts_shape_validate(&self->found->shape, self->name);
 }
 
 static ts_status parse_dictionary(header *self) {
@@ -132,16 +129,22 @@ static ts_status parse_dictionary(header *self) {
     return missing ? damaged(self) : TS_OK;
 }
 
-static ts_status read_header(header *self, int descriptor) {
+static ts_status truncated_header(const header *self) {
+    return ts_fail(TS_BAD_INPUT, "%s is truncated in its header; copy or write it again",
+                   self->name);
+}
+
+static ts_status read_header(header *self, bool (*read)(void *, void *, int64_t), void *file) {
     unsigned char start[LENGTH_AT + 4];
-    if (ts_raw_move(descriptor, start, sizeof start, 0, false) ||
-        memcmp(start, MAGIC, MAGIC_BYTES) != 0)
+    if (!read(file, start, LENGTH_AT) || memcmp(start, MAGIC, MAGIC_BYTES) != 0)
         return ts_signature_refuse(self->name, "a .npy file", "write it with numpy.save");
     int version = start[MAGIC_BYTES], text_at = LENGTH_AT + (version == 1 ? 2 : 4);
     if (version < 1 || version > 3)
         return ts_fail(TS_BAD_INPUT,
                        "%s: it has version %d of the format; save it as version 1 to 3", self->name,
                        version);
+    if (!read(file, start + LENGTH_AT, text_at - LENGTH_AT))
+        return truncated_header(self);
     int64_t length = 0;
     for (int at = text_at - 1; at >= LENGTH_AT; at--)
         length = length << 8 | start[at];
@@ -149,28 +152,40 @@ static ts_status read_header(header *self, int descriptor) {
         return ts_fail(TS_BAD_INPUT,
                        "%s: its header claims %s, and the limit is %s; write it again", self->name,
                        ts_text_bytes(length).text, ts_text_bytes(LONGEST_HEADER).text);
-    self->bytes = text_at + length;
+    self->found->bytes = text_at + length;
     char *text = ts_calloc(length + 1, 1);
     self->next = text;
-    ts_status status =
-        ts_raw_move(descriptor, text, length, text_at, false)
-            ? ts_fail(TS_BAD_INPUT, "%s is truncated in its header; copy or write it again",
-                      self->name)
-            : parse_dictionary(self);
+    ts_status status = read(file, text, length) ? parse_dictionary(self) : truncated_header(self);
     self->next = NULL;
     free(text);
     return status;
 }
 
-static ts_status require_elements(const header *self, int descriptor) {
-    int64_t needed = ts_shape_elements(&self->shape) * self->encoding.size;
-    int64_t held = lseek(descriptor, 0, SEEK_END) - self->bytes;
+static ts_status require_elements(const header *self, int64_t size) {
+    int64_t needed = ts_shape_elements(&self->found->shape) * self->found->encoding.size;
+    int64_t held = size - self->found->bytes;
     if (held < needed)
         return ts_fail(TS_BAD_INPUT,
                        "%s is truncated: the shape %s takes %" PRId64
                        " bytes, and it holds %" PRId64 "; copy or write it again",
-                       self->name, ts_text_shape(&self->shape).text, needed, held);
+                       self->name, ts_text_shape(&self->found->shape).text, needed, held);
     return TS_OK;
+}
+
+ts_status ts_npy_read_header(const char *name, int64_t size,
+                             bool (*read)(void *file, void *to, int64_t bytes), void *file,
+                             ts_npy_header *found) {
+    *found = (ts_npy_header){0};
+    header self = {.name = name, .found = found};
+    ts_status status = read_header(&self, read, file);
+    return status ? status : require_elements(&self, size);
+}
+
+/* Reads from the array's offset, and moves that on. */
+static bool read_next(void *file, void *to, int64_t bytes) {
+    ts_raw_array *array = file;
+    array->offset += bytes;
+    return ts_raw_move(array->descriptor, to, bytes, array->offset - bytes, false) == 0;
 }
 
 static ts_status open_npy(const ts_input_file *input, ts_reader **reader) {
@@ -180,10 +195,9 @@ static ts_status open_npy(const ts_input_file *input, ts_reader **reader) {
     int descriptor = open(input->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return ts_file_unreadable(input->path);
-    header found = {.name = input->path};
-    status = read_header(&found, descriptor);
-    if (!status)
-        status = require_elements(&found, descriptor);
+    ts_npy_header found;
+    status = ts_npy_read_header(input->path, lseek(descriptor, 0, SEEK_END), read_next,
+                                &(ts_raw_array){.descriptor = descriptor}, &found);
     if (status) {
         close(descriptor);
         return status;

@@ -27,7 +27,7 @@ static ts_status parse_count(stack *self, ts_lines *lines) {
         self->count < 1)
         return ts_lines_fail(lines, "a .dat file starts with its number of matrices, 1 or more; "
                                     "if this is a plain table, name it .txt");
-    if (self->count > lines->file_bytes / SMALLEST_MATRIX_BYTES)
+    if (self->count > lines->most_bytes / SMALLEST_MATRIX_BYTES)
         return ts_lines_fail(lines,
                              "the count is %" PRId64 ", and a file of %s cannot hold so many "
                              "matrices; correct the count",

@@ -6,6 +6,9 @@
 
 #include "core/text.h"
 
+/* A byte of deflate stands for at most so many. */
+enum { TS_BEST_DEFLATE_RATIO = 1032 };
+
 /* For reading. Gives a stream, or NULL on failure, and the file's size. */
 ts_status ts_file_open(const char *path, FILE **file, int64_t *bytes);
 

@@ -4,23 +4,21 @@
 #include <stdio.h>
 
 const char TS_TIFF_FILE[] = "a TIFF file", TS_PNG_FILE[] = "a PNG file",
-           TS_JPEG_FILE[] = "a JPEG file", TS_BMP_FILE[] = "a BMP file";
-
-static const char CLASSIC_NETCDF[] = "a classic NetCDF-3 file",
-                  USE_NCCOPY[] = "convert it with 'nccopy -k nc4 OLD.nc NEW.nc'";
+           TS_JPEG_FILE[] = "a JPEG file", TS_BMP_FILE[] = "a BMP file",
+           TS_NETCDF3_FILE[] = "a NetCDF-3 file", TS_ZIP_FILE[] = "a zip archive";
 
 /* In `start`, ? stands for any byte and ~ for a zero byte. A signature without a remedy is too
  * common to identify a file, and only confirms the kind that its name suggests. */
 static const struct {
     const char *start, *kind, *remedy;
 } signatures[] = {
-    {"MATLAB 5.0", "a MATLAB v5 to v7 file", "in MATLAB, load it and save it with -v7.3"},
-    {"CDF\1", CLASSIC_NETCDF, USE_NCCOPY},
-    {"CDF\2", CLASSIC_NETCDF, USE_NCCOPY},
-    {"CDF\5", CLASSIC_NETCDF, USE_NCCOPY},
-    {"PK\3\4", "a zip archive",
-     "unzip an .npz to get its .npy files, or save a spreadsheet as .csv"},
-    {"\37\213", "a gzip file", "unpack it with gunzip"},
+    {"MATLAB ?.? MAT", "a MATLAB file", "name it .mat"},
+    {"CDF\1", TS_NETCDF3_FILE, "name it .nc"},
+    {"CDF\2", TS_NETCDF3_FILE, "name it .nc"},
+    {"CDF\5", TS_NETCDF3_FILE, "name it .nc"},
+    {"PK\3\4", TS_ZIP_FILE, "name NumPy's archives .npz, and save a spreadsheet as .csv"},
+    {"\37\213", "a gzip file",
+     "name it as in .csv.gz if it holds text, else unpack it with gunzip"},
     {"\223NUMPY", "a NumPy file", "name it .npy"},
     {"\211HDF", "an HDF5 file", "name it .h5"},
     {"II*~", TS_TIFF_FILE, "name it .tif"},
@@ -63,6 +61,10 @@ static int find_signature(const char *path, const char *kind) {
     return -1;
 }
 
+bool ts_signature_has(const char *path, const char *kind) {
+    return find_signature(path, kind) >= 0;
+}
+
 ts_status ts_signature_refuse(const char *path, const char *expected, const char *remedy) {
     int s = find_signature(path, NULL);
     if (s < 0)
@@ -73,7 +75,7 @@ ts_status ts_signature_refuse(const char *path, const char *expected, const char
 
 ts_status ts_signature_open(const char *path, const char *kind, FILE **file, int64_t *bytes) {
     ts_status status = ts_file_open(path, file, bytes);
-    if (!status && find_signature(path, kind) < 0)
+    if (!status && !ts_signature_has(path, kind))
         return ts_signature_refuse(path, kind, "check what wrote it");
     return status;
 }

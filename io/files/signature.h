@@ -3,7 +3,11 @@
 
 #include "io/files/file.h"
 
-extern const char TS_TIFF_FILE[], TS_PNG_FILE[], TS_JPEG_FILE[], TS_BMP_FILE[];
+extern const char TS_TIFF_FILE[], TS_PNG_FILE[], TS_JPEG_FILE[], TS_BMP_FILE[], TS_NETCDF3_FILE[],
+    TS_ZIP_FILE[];
+
+/* Whether it is of one of those kinds. */
+bool ts_signature_has(const char *path, const char *kind);
 
 /* ts_file_open for a file of one of those kinds. Refuses any other, but leaves its stream open. */
 ts_status ts_signature_open(const char *path, const char *kind, FILE **file, int64_t *bytes);

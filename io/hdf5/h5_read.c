@@ -6,6 +6,8 @@
 
 #include "core/parse.h"
 #include "core/tiling.h"
+#include "io/arrays/mat5.h"
+#include "io/arrays/netcdf3.h"
 #include "io/arrays/wrapper.h"
 #include "io/files/path.h"
 #include "io/files/raw.h"
@@ -160,11 +162,16 @@ ts_status ts_h5_open_file(const ts_input_file *input, hid_t *file) {
     if (*file >= 0)
         return TS_OK;
     const char *cause = ts_h5_cause();
-    if (strstr(cause, "signature not found"))
+    bool is_other = strstr(cause, "signature not found");
+    if (is_other && ts_path_has_extension(input->path, "mat"))
+        return ts_fail(
+            TS_BAD_INPUT,
+            "%s is not a whole MATLAB file of version 5 or later; in MATLAB, load it and "
+            "save it again",
+            input->path);
+    if (is_other)
         return ts_signature_refuse(input->path, "an HDF5 file",
-                                   ts_path_has_extension(input->path, "mat")
-                                       ? "in MATLAB, save it with -v7.3"
-                                       : "see docs/reference/formats.md for what is read");
+                                   "see docs/reference/formats.md for what is read");
     if (strstr(cause, "truncated"))
         return ts_fail(TS_BAD_INPUT, "%s: %s; copy or write it again", input->path, cause);
     return ts_fail(TS_BAD_INPUT, "%s: cannot open as HDF5: %s", input->path, cause);
@@ -366,7 +373,12 @@ static ts_status open_values(const ts_input_file *input, bool is_collective, ts_
     return status;
 }
 
+/* The older formats of NetCDF and MATLAB have the same extensions as those that are HDF5. */
 ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader) {
+    if (ts_comm_any(ts_netcdf3_recognise(input->path)))
+        return ts_netcdf3_open(input, reader);
+    if (ts_comm_any(ts_mat5_recognise(input->path)))
+        return ts_mat5_open(input, reader);
     return open_values(input, true, reader);
 }
 

@@ -1,5 +1,4 @@
 #include "io/tables/table_marks.h"
-#include "io/files/path.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -46,7 +45,7 @@ static ts_status judge_separator(const ts_table_marks *marks, const ts_lines *li
     if (layout->separator == ',' && columns == 2 && !marks->rules_out_decimals &&
         marks->decimal == TS_DECIMAL_AUTO &&
         (has_one_name || (!marks->doubtful[POINT].line &&
-                          (marks->has_padded_cell || ts_path_has_extension(lines->name, "tsv")))))
+                          (marks->has_padded_cell || ts_lines_has_extension(lines->name, "tsv")))))
         return ts_lines_fail_at(lines, layout->first_line,
                                 "this may be two columns, or one with decimal commas; give "
                                 "--separator comma or --decimal comma");

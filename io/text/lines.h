@@ -1,4 +1,4 @@
-/* A text file, line by line. Lines end in LF, CRLF or CR. */
+/* A text file, plain or in gzip, line by line. Lines end in LF, CRLF or CR. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,14 +10,19 @@
 typedef struct {
     const char *name;
     int64_t file_bytes;
-    bool keeps_tabs;  /* a line of tabs is not empty: in a table it may be a row of empty cells */
-    char *text;       /* the current line, without its end */
-    int64_t number;   /* of that line, from 1 */
-    ts_status status; /* why ts_lines_next gave no line: TS_OK at the end of the file */
+    int64_t most_bytes; /* of text that a file of that size can hold */
+    bool keeps_tabs;    /* a line of tabs is not empty: in a table it may be a row of empty cells */
+    char *text;         /* the current line, without its end */
+    int64_t number;     /* of that line, from 1 */
+    ts_status status;   /* why ts_lines_next gave no line: TS_OK at the end of the file */
 
-    FILE *file;
+    struct gzFile_s *file;
+    int descriptor; /* of that file, which owns it */
     int64_t capacity, unreported_bytes;
 } ts_lines;
+
+/* As ts_path_has_extension, but ".gz" may follow. */
+bool ts_lines_has_extension(const char *path, const char *extensions);
 
 /* Close it also after a failure. */
 ts_status ts_lines_open(ts_lines *lines, const char *path);

@@ -6,8 +6,8 @@
 
 const char ts_help_operands[] =
     "Operands:\n"
-    "  FILE                    HDF5 (/data, or its only numeric dataset), .npy, .mtx,\n"
-    "                          .csv, .tsv, .txt, .dat, MATLAB v7.3 or NetCDF-4;\n"
+    "  FILE                    HDF5 (/data, or its only numeric dataset), NetCDF, .mat,\n"
+    "                          .npy, .npz; .csv, .tsv, .txt, .mtx, .dat (also .gz);\n"
     "                          an image: TIFF, PNG, JPEG or BMP\n"
     "  FILE:/path              The dataset at that path in the file\n"
     "  FILE:N                  Page N of a TIFF, counted from 0\n"

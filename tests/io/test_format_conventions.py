@@ -104,15 +104,6 @@ def test_netcdf_elements_that_were_never_written(cpu):
     assert "scale_factor is not a number" in cpu.refusal("convert", "a.nc:w")
 
 
-@pytest.mark.parametrize(
-    "name, start, remedy",
-    [("a.mat", b"MATLAB 5.0 MAT-file", "with -v7.3"), ("a.nc", b"CDF\1", "nccopy -k nc4")],
-)
-def test_older_versions_get_the_remedy(cpu, name, start, remedy):
-    (cpu.folder / name).write_bytes(start.ljust(2000, b"\0"))
-    assert remedy in cpu.refusal("convert", name, ranks=2)
-
-
 @pytest.mark.parametrize("name", ["b.mat", "b.dat"])
 def test_formats_that_are_only_read(cpu, name):
     message = cpu.refusal("convert", "gen:normal,shape=2x2", "-o", name)

@@ -84,7 +84,7 @@ REFUSED = {
     "structured array": saved(np.zeros(2, [("x", "f8")])),
     "pickled": saved(np.array([{}])),
     "holds strings": saved(np.array(["a"])),
-    "unzip an .npz": saved(np.ones(2), np.savez),
+    "archives .npz": saved(np.ones(2), np.savez),
     "takes 800 bytes, and it holds 799": saved(np.ones(100))[:-1],
     "truncated in its header": saved(np.ones(100))[:40],
     "is truncated: the shape 1000000x1000000": npy_claiming((10**6, 10**6)),
