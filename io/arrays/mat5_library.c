@@ -87,8 +87,8 @@ static void add_entries(workspace *self, char *path, matvar_t *value, int64_t va
     }
 }
 
-/* A variable of bytes without a name holds the contents of objects. For those, such as strings and
- * tables, the library may give no name either. */
+/* A last variable of bytes without a name holds the contents of objects. For those, such as strings
+ * and tables, the library may give no name either. */
 static ts_status list_entries(workspace *self, int64_t count) {
     self->variables = ts_calloc(count, sizeof(matvar_t *));
     for (int64_t v = 0; v < count; v++) {
@@ -98,8 +98,8 @@ static ts_status list_entries(workspace *self, int64_t count) {
         self->variables[self->variable_count++] = value;
         if (value->name && *value->name)
             add_entries(self, ts_sprintf("%s", value->name), value, v);
-        else if (value->class_type == MAT_C_OPAQUE)
-            add_entries(self, ts_sprintf("(an object)"), value, v);
+        else if (value->class_type != MAT_C_UINT8 || v < count - 1)
+            add_entries(self, ts_sprintf("(unnamed)"), value, v);
     }
     return TS_OK;
 }

@@ -7,6 +7,7 @@ import netCDF4
 import numpy as np
 import pytest
 import scipy.io
+import xarray
 
 from harness import Tessera, assert_same_bits, normal
 
@@ -67,7 +68,9 @@ def test_the_records_of_a_lone_variable_have_no_padding(cpu: Tessera) -> None:
 
 
 def test_types_scalars_and_no_records(cpu: Tessera) -> None:
-    arrays = {name: np.array([1, np.iinfo(name).max - 2], name) for name in ("u1", "u2", "u4", "i8")}
+    arrays = {
+        name: np.array([1, np.iinfo(name).max - 2], name) for name in ("u1", "u2", "u4", "i8")
+    }
     save(
         cpu.folder / "a.nc", CDF5, **{name: ("x", array) for name, array in arrays.items()},
         scalar=("", np.array(2.5)), empty=("time x", np.zeros((0, 2))),
@@ -93,6 +96,23 @@ def test_packing_and_missing_values(cpu: Tessera) -> None:
         for name, variable in file.variables.items():
             assert_same_bits(cpu.result("convert", f"a.nc:{name}")[0], variable[:].filled(np.nan))
     assert_same_bits(cpu.result("convert", "a.nc:packed", "--as-stored")[0], stored.astype("i4"))
+
+
+def test_a_result_keeps_the_description(cpu: Tessera) -> None:
+    names = np.array([b"north", b"s"], "S5").view("S1").reshape(2, 5)
+    with netCDF4.Dataset(cpu.folder / "a.nc", "w", format=CLASSIC) as file:
+        file.title = "Stations"
+        add(file, "time", "time", np.int32([0, 31, 59]), units="days since 2000-01-01")
+        add(file, "rain", "time site", normal((3, 2)), units="mm", coordinates="name height")
+        add(file, "name", "site letters", names)
+        add(file, "height", "site", np.float32([10, 2.5]), units="m")
+    cpu.run("convert", "a.nc", "-o", "b.nc", ranks=2)
+    with (
+        xarray.open_dataset(cpu.folder / "a.nc") as a,
+        xarray.open_dataset(cpu.folder / "b.nc") as b,
+    ):
+        assert b.title == a.title
+        xarray.testing.assert_identical(b.rain, a.rain.assign_coords(name=a.name.astype(str)))
 
 
 @each_version

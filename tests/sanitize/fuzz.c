@@ -14,6 +14,8 @@
 #include "core/parse.h"
 #include "data/generator_spec.h"
 #include "image/weights.h"
+#include "io/arrays/mat5.h"
+#include "io/arrays/netcdf3.h"
 #include "io/bodies/snapshot.h"
 #include "io/formats.h"
 #include "io/sequences/fasta.h"
@@ -120,6 +122,12 @@ static void parse_store(const char *text, size_t size) {
     free(folder);
 }
 
+/* Any other file would go to the HDF5 library. */
+static void parse_classic(void) {
+    if (ts_netcdf3_recognise(path))
+        parse_array(".nc");
+}
+
 static void parse_scores(void) {
     ts_score_matrix matrix;
     if (accepts(ts_score_matrix_read(&(ts_input_file){.path = path}, &matrix)))
@@ -140,8 +148,22 @@ static void parse_sequences(void) {
     ts_sequence_set_free(&set);
 }
 
-static const char PARSERS[] = "options|operand|table|npy|mtx|stack|scores|fasta|zarr";
-static enum { OPTIONS, OPERAND, TABLE, NPY, MTX, STACK, SCORES, FASTA, ZARR } parser;
+static const char PARSERS[] =
+    "options|operand|table|npy|mtx|stack|scores|fasta|zarr|npz|netcdf|matlab";
+static enum {
+    OPTIONS,
+    OPERAND,
+    TABLE,
+    NPY,
+    MTX,
+    STACK,
+    SCORES,
+    FASTA,
+    ZARR,
+    NPZ,
+    NETCDF,
+    MATLAB
+} parser;
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): libFuzzer fixes the signature. */
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
@@ -169,6 +191,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     case SCORES: parse_scores(); break;
     case FASTA: parse_sequences(); break;
     case ZARR: parse_store(text, size); break;
+    case NPZ: parse_array(".npz"); break;
+    case NETCDF: parse_classic(); break;
+    case MATLAB: accepts(ts_mat5_verify(path, 0, &(int64_t){0})); break;
     }
     free(text);
     return 0;

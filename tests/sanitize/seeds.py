@@ -1,8 +1,12 @@
 """Writes the fuzzers' first inputs, and a dictionary of words for them: seeds.py FOLDER"""
 
 import gzip
+import io
 import re
+import struct
 import sys
+import zipfile
+import zlib
 from pathlib import Path
 
 import zarr_seeds
@@ -12,6 +16,37 @@ def npy(version: int, descr: str, order: bool, shape: str) -> bytes:
     header = f"{{'descr': '{descr}', 'fortran_order': {order}, 'shape': {shape}, }}\n".encode()
     length = len(header).to_bytes(2 if version == 1 else 4, "little")
     return b"\x93NUMPY" + bytes([version, 0]) + length + header + bytes(range(112))
+
+
+def npz(method: int) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", method) as archive:
+        archive.writestr("x.npy", npy(1, "<f8", True, "(2, 7)"))
+    return content.getvalue()
+
+
+def netcdf(version: int) -> bytes:
+    """Two records of a variable of three scaled shorts."""
+
+    def counts(*numbers: int) -> bytes:
+        return b"".join(number.to_bytes(8 if version == 5 else 4, "big") for number in numbers)
+
+    def name(text: str) -> bytes:
+        return counts(len(text)) + text.encode() + bytes(-len(text) % 4)
+
+    tag = struct.Struct(">i").pack
+    header = b"CDF" + bytes([version]) + counts(2)
+    header += tag(10) + counts(2) + name("time") + counts(0) + name("x") + counts(3)
+    header += tag(0) + counts(0) + tag(11) + counts(1) + name("v") + counts(2, 0, 1)
+    header += tag(12) + counts(1) + name("scale_factor") + tag(5) + counts(1) + struct.pack(">f", 2)
+    header += tag(3) + counts(8)
+    width = 4 if version == 1 else 8
+    return header + (len(header) + width).to_bytes(width, "big") + bytes(range(12))
+
+
+def matlab(kind: int, content: bytes) -> bytes:
+    header = b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM"
+    return header + 2 * (struct.pack("<2I", kind, len(content)) + content)
 
 
 def words(line: str) -> str:
@@ -43,6 +78,7 @@ SEEDS: dict[str, list[str | bytes]] = {
         '\ufeffTitle\r\n"a","b"\r\n1.5,-2D-3\r\n# note\r\nnan," −inf"\r\n',
         "sep=;\nx;y\n1,5;1,234;\n;;\n9007199254740993;2\n",
         ",0,1\n0,.5,1e3\n1,2.5,4\n",
+        gzip.compress(b"x,y\n1,2\n", mtime=0),
         "1\t1 000\n2\t1,234.50\n",
         "# id x y z vel_x vy vz Mass[kg]\n1 -0.5 0 0 0 -0.7 0 1\n",
         "m,x (kpc),y,z,u,v,w\n1,2,3,4,5,6,7\n",
@@ -52,6 +88,9 @@ SEEDS: dict[str, list[str | bytes]] = {
         npy(2, ">i2", True, "(2L, 3, 4)"),
         npy(1, ">c8", True, "(2, 3)"),
     ],
+    "npz": [npz(zipfile.ZIP_STORED), npz(zipfile.ZIP_DEFLATED)],
+    "netcdf": [netcdf(1), netcdf(2), netcdf(5)],
+    "matlab": [matlab(14, bytes(16)), matlab(15, zlib.compress(bytes(99)))],
     "mtx": [
         BANNER + "array real general\n% note\n2 2\n1\n2e3\nnan\n4\n",
         BANNER + "coordinate complex hermitian\n2 2 2\n1 1 1 0\n2 1 2.5 -1\n",
