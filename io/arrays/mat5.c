@@ -28,7 +28,8 @@ bool ts_mat5_recognise(const char *path) {
     return found;
 }
 
-static bool inflates(FILE *file, int64_t bytes) {
+/* -1 if it is damaged. */
+static int64_t inflated_bytes(FILE *file, int64_t bytes) {
     Bytef stored[PIECE_BYTES], decoded[PIECE_BYTES];
     z_stream stream = {0};
     int code = inflateInit(&stream);
@@ -43,16 +44,16 @@ static bool inflates(FILE *file, int64_t bytes) {
         code = inflate(&stream, Z_NO_FLUSH);
     }
     inflateEnd(&stream);
-    return code == Z_STREAM_END;
+    return code == Z_STREAM_END ? (int64_t)stream.total_out : -1;
 }
 
 /* NULL, or what is wrong. */
-static const char *walk(FILE *file, int64_t size, int64_t tested, int64_t *count) {
+static const char *walk(FILE *file, int64_t size, int64_t tested, ts_mat5_survey *found) {
     bool is_swapped;
     if (!read_header(file, &is_swapped))
         return "damaged";
-    *count = 0;
-    for (int64_t at = HEADER_BYTES; at < size; ++*count) {
+    *found = (ts_mat5_survey){0};
+    for (int64_t at = HEADER_BYTES; at < size; found->variables++) {
         uint32_t tag[2];
         if (fseeko(file, at, SEEK_SET) != 0 || fread(tag, sizeof tag, 1, file) != 1)
             return "truncated";
@@ -63,19 +64,21 @@ static const char *walk(FILE *file, int64_t size, int64_t tested, int64_t *count
             return "damaged";
         if (at > size)
             return "truncated";
-        if (*count == tested && kind == COMPRESSED && !inflates(file, bytes))
+        if (found->variables == tested)
+            found->tested_bytes = kind == COMPRESSED ? inflated_bytes(file, bytes) : bytes;
+        if (found->tested_bytes < 0)
             return "damaged";
     }
     return NULL;
 }
 
-ts_status ts_mat5_verify(const char *path, int64_t tested, int64_t *count) {
+ts_status ts_mat5_verify(const char *path, int64_t tested, ts_mat5_survey *found) {
     FILE *file;
     int64_t size;
     ts_status status = ts_file_open(path, &file, &size);
     if (status)
         return status;
-    const char *fault = walk(file, size, tested, count);
+    const char *fault = walk(file, size, tested, found);
     fclose(file);
     return fault ? ts_fail(TS_BAD_INPUT, "%s is %s; copy or save it again", path, fault) : TS_OK;
 }

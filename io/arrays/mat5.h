@@ -5,10 +5,14 @@
 
 bool ts_mat5_recognise(const char *path);
 
-/* The library reads a file that is cut short or fails its checksums without a word. So this counts
- * the variables and refuses a file that ends inside one. It also tests the checksum of variable
- * number `tested`, if that is not negative. */
-ts_status ts_mat5_verify(const char *path, int64_t tested, int64_t *count);
+typedef struct {
+    int64_t variables;
+    int64_t tested_bytes; /* of the variable that was tested, once it is decompressed */
+} ts_mat5_survey;
+
+/* The library says nothing if a file is cut short or fails a checksum. So this refuses a file that
+ * ends inside a variable, and tests the checksum of variable number `tested`, unless that is -1. */
+ts_status ts_mat5_verify(const char *path, int64_t tested, ts_mat5_survey *found);
 
 /* ---- mat5_library.c */
 

@@ -182,20 +182,24 @@ static ts_status describe(const workspace *self, ts_member *member) {
 static ts_status find(void *state, const ts_input_file *input, ts_member *member) {
     static const ts_function functions[] = {FUNCTIONS(TS_FUNCTION_ENTRY)};
     workspace *self = state;
-    int64_t count;
-    ts_status status = ts_mat5_verify(self->path, -1, &count);
+    ts_mat5_survey survey;
+    ts_status status = ts_mat5_verify(self->path, -1, &survey);
     if (!status)
         status = ts_load_library(&MATIO, functions, TS_LENGTH(functions), self->path);
     if (status)
         return status;
     library.Mat_LogInitFunc("matio", note_complaint);
     self->file = library.Mat_Open(self->path, MAT_ACC_RDONLY);
-    status = self->file ? list_entries(self, count) : damaged(self);
+    status = self->file ? list_entries(self, survey.variables) : damaged(self);
     if (!status)
         status = choose(self, input);
     if (!status)
-        status = ts_mat5_verify(self->path, self->chosen->variable, &count);
-    return status ? status : describe(self, member);
+        status = ts_mat5_verify(self->path, self->chosen->variable, &survey);
+    if (!status)
+        status = describe(self, member);
+    /* A double may be stored in as little as one byte. */
+    return status || ts_shape_elements(&member->shape) <= survey.tested_bytes ? status
+                                                                              : damaged(self);
 }
 
 /* The file has all real parts, and then all imaginary ones. */

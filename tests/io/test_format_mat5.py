@@ -85,6 +85,15 @@ def test_a_flipped_bit_fails_the_checksum(cpu: Tessera) -> None:
     assert "a.mat is damaged" in cpu.refusal("convert", "a.mat")
 
 
+def test_sizes_that_the_file_cannot_hold(cpu: Tessera) -> None:
+    path = cpu.folder / "a.mat"
+    scipy.io.savemat(path, {"x": np.ones((2, 3))})
+    path.write_bytes(
+        path.read_bytes().replace(struct.pack("2i", 2, 3), struct.pack("2i", 2, 2**30))
+    )
+    assert "a.mat is damaged" in cpu.refusal("convert", "a.mat")
+
+
 def test_version_4_gets_the_remedy(cpu: Tessera) -> None:
     scipy.io.savemat(cpu.folder / "a.mat", {"x": 1.0}, format="4")
     assert "version 5 or later" in cpu.refusal("convert", "a.mat")

@@ -193,7 +193,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     case ZARR: parse_store(text, size); break;
     case NPZ: parse_array(".npz"); break;
     case NETCDF: parse_classic(); break;
-    case MATLAB: accepts(ts_mat5_verify(path, 0, &(int64_t){0})); break;
+    case MATLAB: accepts(ts_mat5_verify(path, 0, &(ts_mat5_survey){0})); break;
     }
     free(text);
     return 0;
