@@ -44,7 +44,8 @@ typedef struct ts_writer {
     /* Collective. Makes this rank's writes durable and frees the writer. */
     ts_status (*close)(struct ts_writer *writer);
 
-    ts_shape block; /* writes are cheapest in whole blocks of this shape; no axes if any will do */
+    ts_shape block;  /* writes are cheapest in whole blocks of this shape; no axes if any will do */
+    bool is_scratch; /* the file goes before the run ends, so `close` need not make it durable */
 } ts_writer;
 
 /* The end of a message about metadata that cannot be applied. */
@@ -113,13 +114,17 @@ typedef struct {
     /* For a format whose outputs are folders. Collective; returns the agreed status. Writes the
      * finished array, durably, into the empty folder at `file->path`. */
     ts_status (*fill_folder)(const ts_output_file *file, ts_reader *array);
+
+    /* For the same formats. Rank 0. Refuses what exists at the path, unless --force may remove it.
+     */
+    ts_status (*require_replaceable)(const char *path);
 } ts_format;
 
-/* Adds `path` to the files that the run reads, and refuses it if it is the output under any name.
- */
+/* Adds `path` to the files that the run reads, and refuses it if it is the output under any name,
+ * or a folder in which the output would lie. */
 ts_status ts_input_spare(const ts_input_file *input, const char *path);
 
-/* Whether `path` leads to a file of that set. */
+/* Whether `path` leads to a file of that set, or into a folder of it. */
 bool ts_inputs_include(const json_t *drawn_on, const char *path);
 
 /* Collective; returns the agreed status. Refuses a reader that differs from rank 0's, since all

@@ -25,8 +25,7 @@ char *ts_output_name(const char *given) {
 }
 
 ts_status ts_output_examine(const ts_format *format, const char *name, bool replace) {
-    (void)format;
-    return ts_commit_examine(name, replace);
+    return ts_commit_examine_as(format->require_replaceable, name, replace);
 }
 
 static void reserve_space(const void *arguments) {
@@ -59,8 +58,9 @@ static ts_status begin_commit(ts_output *output, const ts_output_target *target)
                        ".npy or .h5",
                        file->name, ts_text_shape(&file->shape).text);
     int64_t text_bytes = is_text ? 2 * ts_shape_elements(&file->shape) : 0;
-    return ts_commit_begin(&output->commit, file->name, target->replace,
-                           (target->is_resumed ? 0 : output->bytes) + text_bytes);
+    return ts_commit_begin_as(&output->commit, output->format->require_replaceable, file->name,
+                              target->replace,
+                              (target->is_resumed ? 0 : output->bytes) + text_bytes);
 }
 
 ts_status ts_output_create(const ts_output_target *target, const ts_shape *shape, ts_dtype dtype,
@@ -160,13 +160,31 @@ static ts_status encode(ts_output *output) {
                                               : TS_OK);
 }
 
+/* From the raw file, which stays until the end, or after that if it is kept. */
+static ts_status fill_folder(ts_output *output) {
+    ts_reader *raw;
+    ts_status status = ts_output_read_back(output, &output->file.shape, &raw);
+    if (status)
+        return status;
+    status = ts_commit_make_folder(&output->commit);
+    output->file.path = output->commit.folder;
+    output->is_kept = false;
+    if (!status)
+        status = output->format->fill_folder(&output->file, raw);
+    raw->close(raw);
+    return status;
+}
+
 ts_status ts_output_sync(ts_output *output) {
+    output->writer->is_scratch = output->format->fill_folder && !output->is_kept;
     ts_status status = ts_output_close_writer(output);
     if (!status && output->is_adopted)
         status = ts_comm_follow(ts_comm_rank() == 0 ? ts_output_restore_layout(output) : TS_OK);
     if (!status && output->format->append)
         status = ts_comm_agree(
             output->format->append(&output->file, output->offset, output->through_mpi));
+    if (!status && output->format->fill_folder)
+        return fill_folder(output);
     return status || !output->format->encode ? status : encode(output);
 }
 

@@ -40,13 +40,14 @@ ts_status ts_output_keep(ts_output *output, const char *kept);
 /* Goes on writing to a file that an earlier run has kept. */
 ts_status ts_output_adopt(ts_output *output, const char *kept);
 
-/* A reader of a kept file, for the boxes that were written. `shape` has the array's elements. */
+/* A reader of the file, once it is kept, for the boxes that were written. `shape` has the array's
+ * elements. */
 ts_status ts_output_read_back(const ts_output *output, const ts_shape *shape, ts_reader **reader);
 
 /* ---- The end. */
 
 /* Collective. Closes the writers, so that what they wrote is durable. Then a format appends what
- * it must, or rank 0 encodes a sequential one. */
+ * it must, rank 0 encodes a sequential one, or all ranks fill a folder. */
 ts_status ts_output_sync(ts_output *output);
 
 /* Collective. If `status`, which all ranks agree on, is TS_OK, adds rank 0's record and history,

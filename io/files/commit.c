@@ -9,10 +9,12 @@
 #include <unistd.h>
 
 #include "core/text.h"
+#include "io/files/folder.h"
 #include "io/files/leftovers.h"
 #include "io/files/path.h"
 #include "io/files/temporary.h"
 #include "runtime/comm.h"
+#include "runtime/log.h"
 #include "runtime/system.h"
 
 static ts_status examine_target(ts_commit *commit) {
@@ -20,8 +22,12 @@ static ts_status examine_target(ts_commit *commit) {
     if (lstat(commit->name, &existing) == 0 && !commit->replace)
         return ts_fail(TS_BAD_INPUT, "%s exists; give --force to replace it, or another name",
                        commit->name);
-    if (stat(commit->name, &existing) == 0 && !S_ISREG(existing.st_mode))
+    if (commit->folder_test && lstat(commit->name, &existing) == 0) {
+        if (commit->folder_test(commit->name))
+            return TS_BAD_INPUT;
+    } else if (stat(commit->name, &existing) == 0 && !S_ISREG(existing.st_mode)) {
         return ts_fail(TS_BAD_INPUT, "%s is not a regular file; give another name", commit->name);
+    }
     if (realpath(commit->name, commit->target))
         return TS_OK;
     if (errno != ENOENT)
@@ -30,8 +36,12 @@ static ts_status examine_target(ts_commit *commit) {
     return TS_OK;
 }
 
+ts_status ts_commit_examine_as(ts_folder_test *test, const char *name, bool replace) {
+    return examine_target(&(ts_commit){name, replace, .folder_test = test});
+}
+
 ts_status ts_commit_examine(const char *name, bool replace) {
-    return examine_target(&(ts_commit){.name = name, .replace = replace});
+    return ts_commit_examine_as(NULL, name, replace);
 }
 
 static ts_status require_space(const ts_commit *commit, int64_t bytes) {
@@ -55,8 +65,9 @@ static ts_status create_temporary(ts_commit *commit) {
     return TS_OK;
 }
 
-ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int64_t bytes) {
-    *commit = (ts_commit){.name = name, .replace = replace};
+ts_status ts_commit_begin_as(ts_commit *commit, ts_folder_test *test, const char *name,
+                             bool replace, int64_t bytes) {
+    *commit = (ts_commit){name, replace, .folder_test = test};
     ts_status status = TS_OK;
     if (ts_comm_rank() == 0) {
         status = examine_target(commit);
@@ -82,6 +93,31 @@ ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int
     else
         close(descriptor);
     return ts_comm_any(status) ? ts_commit_end(commit, status) : TS_OK;
+}
+
+ts_status ts_commit_begin(ts_commit *commit, const char *name, bool replace, int64_t bytes) {
+    return ts_commit_begin_as(commit, NULL, name, replace, bytes);
+}
+
+static ts_status create_folder(ts_commit *commit) {
+    if (ts_temporary_create_folder(commit->folder, commit->target) != 0) {
+        *commit->folder = '\0';
+        return ts_fail(TS_FAILED, "cannot write %s: %s", commit->name, strerror(errno));
+    }
+    struct stat replaced;
+    if (stat(commit->target, &replaced) == 0)
+        chmod(commit->folder, (replaced.st_mode & 07777) | S_IRWXU);
+    return TS_OK;
+}
+
+ts_status ts_commit_make_folder(ts_commit *commit) {
+    ts_status status = ts_comm_follow(ts_comm_rank() == 0 ? create_folder(commit) : TS_OK);
+    if (status)
+        return status;
+    ts_comm_broadcast(commit->folder, sizeof commit->folder);
+    if (ts_comm_rank() != 0)
+        ts_unfinished_add(commit->folder);
+    return TS_OK;
 }
 
 int ts_commit_reserve(const ts_commit *commit, int64_t bytes) {
@@ -118,40 +154,56 @@ static int move_into_place(const ts_commit *commit) {
     return rename(commit->temporary, commit->target) == 0 ? 0 : errno;
 }
 
+static const char *result_of(const ts_commit *commit) {
+    return *commit->folder ? commit->folder : commit->temporary;
+}
+
 /* Keeps a complete result under another name, when it cannot be renamed to its target. */
-static ts_status keep_aside(const ts_commit *commit, int error) {
+static ts_status keep_aside(const ts_commit *commit, const char *cause) {
     char *kept = ts_sprintf("%s.%s-%d", commit->target, ts_system_host().text, (int)getpid());
-    bool is_moved = rename(commit->temporary, kept) == 0;
+    bool is_moved = rename(result_of(commit), kept) == 0;
     if (!is_moved)
-        ts_leftovers_spare(commit->temporary);
+        ts_leftovers_spare(result_of(commit));
     ts_set_error("cannot name the result %s: %s; the result is complete, and is kept as %s",
-                 commit->name,
-                 error == EEXIST ? "another program made that file meanwhile" : strerror(error),
-                 is_moved ? kept : commit->temporary);
+                 commit->name, cause, is_moved ? kept : result_of(commit));
     free(kept);
     return TS_FAILED;
 }
 
 static ts_status publish(const ts_commit *commit) {
-    int error = sync_path(commit->temporary);
-    if (error) {
-        unlink(commit->temporary);
+    bool is_folder = *commit->folder;
+    int error = sync_path(result_of(commit));
+    if (error && !(is_folder && error == EINVAL)) { /* not every file system syncs folders */
+        ts_folder_remove(result_of(commit));
         return ts_fail(TS_FAILED, "cannot write %s: %s", commit->name, strerror(error));
     }
-    error = move_into_place(commit);
+    /* The folder to replace may have gained files during the run. */
+    bool replaces = is_folder && commit->replace && lstat(commit->target, &(struct stat){0}) == 0;
+    if (replaces && commit->folder_test(commit->target))
+        return keep_aside(commit, ts_last_error());
+    error = is_folder ? ts_folder_move(commit->folder, commit->target, replaces)
+                      : move_into_place(commit);
     if (error)
-        return keep_aside(commit, error);
+        return keep_aside(commit, error == EEXIST ? "another program made that file meanwhile"
+                                                  : strerror(error));
     ts_path_sync_folder(commit->target);
+    if (replaces && !ts_folder_remove(commit->folder))
+        ts_log_warning("some of the old %s cannot be removed, and is left in %s", commit->name,
+                       commit->folder);
     return TS_OK;
 }
 
 ts_status ts_commit_end(ts_commit *commit, ts_status status) {
     status = ts_comm_agree(status);
-    if (ts_comm_rank() == 0 && status)
+    if (ts_comm_rank() == 0 && *commit->folder)
         unlink(commit->temporary);
+    if (ts_comm_rank() == 0 && status)
+        ts_folder_remove(result_of(commit));
     else if (ts_comm_rank() == 0)
         status = publish(commit);
     status = ts_comm_follow(status);
     ts_unfinished_forget(commit->temporary);
+    if (*commit->folder)
+        ts_unfinished_forget(commit->folder);
     return status;
 }

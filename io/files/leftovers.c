@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/status.h"
+#include "io/files/folder.h"
 #include "io/files/path.h"
 #include "io/files/temporary.h"
 #include "runtime/system.h"
@@ -57,7 +58,8 @@ static bool part_is(const char *name, regmatch_t part, const char *text) {
 static bool is_abandoned(sweep *self, int folder, const char *name, const regmatch_t *parts) {
     struct stat file;
     if (!part_is(name, parts[TARGET], self->target) || !part_is(name, parts[OWNER], self->owner) ||
-        !examine(folder, name, &file) || !S_ISREG(file.st_mode) || !(file.st_mode & S_IWUSR))
+        !examine(folder, name, &file) || !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)) ||
+        !(file.st_mode & S_IWUSR))
         return false;
     uint64_t space = strtoull(name + parts[SPACE].rm_so, NULL, 16);
     if (space && space == ts_system_process_space())
@@ -76,8 +78,11 @@ static void clear_folder(sweep *self, const char *folder) {
         regmatch_t parts[NAME_PARTS];
         if (entry->d_name[0] == '.' &&
             regexec(&pattern, entry->d_name, NAME_PARTS, parts, 0) == 0 &&
-            is_abandoned(self, dirfd(listing), entry->d_name, parts))
-            unlinkat(dirfd(listing), entry->d_name, 0);
+            is_abandoned(self, dirfd(listing), entry->d_name, parts)) {
+            char *path = ts_sprintf("%s/%s", folder, entry->d_name);
+            ts_folder_remove(path);
+            free(path);
+        }
     }
     if (listing)
         closedir(listing);

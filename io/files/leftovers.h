@@ -1,4 +1,4 @@
-/* Removes the temporary files of jobs that were killed. Rank 0, main thread.
+/* Removes the temporary files and folders of jobs that were killed. Rank 0, main thread.
  *
  * For a file made on this host, the system says whether its owner is alive. For other hosts, the
  * file's modification time is a heartbeat (see runtime/unfinished.h), judged by the file system's

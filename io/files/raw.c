@@ -153,7 +153,8 @@ static ts_status write_box(ts_writer *writer, const ts_box *box, const void *fro
 
 static ts_status close_writer(ts_writer *writer) {
     const ts_raw_array *array = &((raw_writer *)writer)->array;
-    ts_status status = fsync(array->descriptor) == 0 ? TS_OK : write_failure(array, errno);
+    ts_status status =
+        writer->is_scratch || fsync(array->descriptor) == 0 ? TS_OK : write_failure(array, errno);
     if (close(array->descriptor) != 0 && !status)
         status = write_failure(array, errno);
     free(writer);

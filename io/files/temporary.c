@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/status.h"
@@ -32,7 +33,7 @@ ts_text ts_temporary_stem(const char *beside) {
     return stem;
 }
 
-int ts_temporary_create(char path[PATH_MAX], const char *beside) {
+static int create(char path[PATH_MAX], const char *beside, bool is_folder) {
     int folder = (int)(ts_path_name(beside) - beside), descriptor, attempt = 0;
     do {
         if (snprintf(path, PATH_MAX, "%.*s.%s.%s-%d.partial", folder, beside,
@@ -41,9 +42,18 @@ int ts_temporary_create(char path[PATH_MAX], const char *beside) {
             errno = ENAMETOOLONG;
             return -1;
         }
-        descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        descriptor =
+            is_folder ? mkdir(path, 0777) : open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     } while (descriptor < 0 && errno == EEXIST);
     if (descriptor >= 0)
         ts_unfinished_add(path);
     return descriptor;
+}
+
+int ts_temporary_create(char path[PATH_MAX], const char *beside) {
+    return create(path, beside, false);
+}
+
+int ts_temporary_create_folder(char path[PATH_MAX], const char *beside) {
+    return create(path, beside, true);
 }

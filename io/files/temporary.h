@@ -15,5 +15,8 @@ ts_text ts_temporary_stem(const char *beside);
  * descriptor, or -1 with errno set. */
 int ts_temporary_create(char path[PATH_MAX], const char *beside);
 
+/* Likewise an empty folder. Returns 0, or -1 with errno set. */
+int ts_temporary_create_folder(char path[PATH_MAX], const char *beside);
+
 /* "HOST-SPACE-PID", as in the names of this process's files; see ts_system_process_space. */
 ts_text ts_temporary_owner(void);

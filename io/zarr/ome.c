@@ -1,0 +1,186 @@
+#include "io/zarr/ome.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/parse.h"
+#include "io/cf/axes.h"
+#include "io/files/path.h"
+
+static const char TRANSFORMATIONS[] = "coordinateTransformations";
+
+/* Version 0.5 moved them into the attribute "ome". */
+static const json_t *images_of(const ts_zarr_node *group) {
+    const json_t *ome = json_object_get(group->attributes, "ome");
+    return json_object_get(ome ? ome : group->attributes, "multiscales");
+}
+
+const char *ts_ome_first_path(const ts_zarr_node *group) {
+    const json_t *levels = json_object_get(json_array_get(images_of(group), 0), "datasets");
+    return ts_zarr_text(json_array_get(levels, 0), "path");
+}
+
+ts_ome_level ts_ome_find(const ts_zarr_node *group, const char *folder) {
+    size_t i, l;
+    const json_t *image, *level;
+    json_array_foreach(images_of(group), i, image) {
+        json_array_foreach(json_object_get(image, "datasets"), l, level) {
+            char *path = ts_sprintf("%s/%s", group->folder, ts_zarr_text(level, "path"));
+            bool is_found = ts_same_file(path, folder);
+            free(path);
+            if (is_found)
+                return (ts_ome_level){image, level};
+        }
+    }
+    return (ts_ome_level){0};
+}
+
+static const json_t *axis_of(ts_ome_level found, int axes, int axis) {
+    const json_t *list = json_object_get(found.image, "axes");
+    return json_array_size(list) == (size_t)axes ? json_array_get(list, axis) : NULL;
+}
+
+static char letter_by_name(char *name) {
+    char letters[2];
+    ts_cf_letters(&name, 1, letters);
+    return *letters;
+}
+
+/* Version 0.3 gives only the names, and those before it always have these five axes. */
+void ts_ome_name_axes(ts_ome_level found, ts_cf_variable *variable, char *letters) {
+    static const char *const OLDEST[] = {"t", "c", "z", "y", "x"};
+    int axes = variable->shape.axes;
+    bool is_oldest = axes == TS_LENGTH(OLDEST) && !json_object_get(found.image, "axes");
+    const char *spaces = "xyz";
+    for (int axis = axes - 1; axis >= 0; axis--) {
+        const json_t *given = axis_of(found, axes, axis);
+        const char *name = json_is_string(given) ? json_string_value(given)
+                           : is_oldest           ? OLDEST[axis]
+                                                 : ts_zarr_text(given, "name");
+        if (*name) {
+            free(variable->dimensions[axis]);
+            variable->dimensions[axis] = ts_sprintf("%s", name);
+        }
+        int type = ts_choice_position(ts_zarr_text(given, "type"), "time|channel|space");
+        letters[axis] =
+            type == 0 || type == 1 ? "tc"[type] : letter_by_name(variable->dimensions[axis]);
+        if (type == 2 && !letters[axis])
+            letters[axis] = *spaces;
+        spaces += type == 2 && *spaces;
+    }
+    letters[axes] = '\0';
+    for (int axis = 0; axis < axes; axis++)
+        if (!letters[axis] || strchr(letters + axis + 1, letters[axis]))
+            *letters = '\0';
+    free(variable->name);
+    variable->name = ts_sprintf("%s", ts_path_name(ts_zarr_text(found.image, "name")));
+}
+
+/* Applies each to the axis in turn. Fails for one that is not a list of scales or translations. */
+static bool transform(const json_t *transformations, int axes, int axis, ts_axis *grid) {
+    size_t t;
+    const json_t *one;
+    json_array_foreach(transformations, t, one) {
+        const char *type = ts_zarr_text(one, "type");
+        const json_t *list = json_object_get(one, type), *number = json_array_get(list, axis);
+        int kind = ts_choice_position(type, "scale|translation|identity");
+        if (kind < 0 ||
+            (kind < 2 && (json_array_size(list) != (size_t)axes || !json_is_number(number))))
+            return false;
+        double factor = kind == 0 ? json_number_value(number) : 1;
+        grid->step *= factor;
+        grid->origin = grid->origin * factor + (kind == 1 ? json_number_value(number) : 0);
+    }
+    return isfinite(grid->step) && isfinite(grid->origin);
+}
+
+void ts_ome_describe(ts_ome_level found, int axes, ts_description *description) {
+    const json_t *own = json_object_get(found.level, TRANSFORMATIONS);
+    for (int axis = 0; own && axis < axes; axis++) {
+        const json_t *given = axis_of(found, axes, axis);
+        ts_axis grid = {description->axes[axis].name, .step = 1};
+        if (strcmp(ts_zarr_text(given, "type"), "channel") == 0 ||
+            !transform(own, axes, axis, &grid) ||
+            !transform(json_object_get(found.image, TRANSFORMATIONS), axes, axis, &grid))
+            continue;
+        if (*ts_zarr_text(given, "unit"))
+            grid.unit = ts_sprintf("%s", ts_zarr_text(given, "unit"));
+        free(description->axes[axis].unit);
+        description->axes[axis] = grid;
+    }
+}
+
+void ts_ome_strip(json_t *attributes) {
+    static const char *const keys[] = {"ome", "multiscales", "omero", "image-label"};
+    for (int k = 0; k < TS_LENGTH(keys); k++)
+        json_object_del(attributes, keys[k]);
+}
+
+/* OME-Zarr spells its units out. */
+static json_t *unit_name(const char *unit) {
+    static const char *const names[][2] = {{"angstrom", "Å|Å|Angstrom"},
+                                           {"picometer", "pm"},
+                                           {"nanometer", "nm"},
+                                           {"micrometer", "µm|μm|um|micron|microns"},
+                                           {"millimeter", "mm"},
+                                           {"centimeter", "cm"},
+                                           {"meter", "m|metre"},
+                                           {"kilometer", "km"},
+                                           {"inch", "in"},
+                                           {"nanosecond", "ns"},
+                                           {"microsecond", "µs|μs|us"},
+                                           {"millisecond", "ms"},
+                                           {"second", "s|sec"},
+                                           {"minute", "min"},
+                                           {"hour", "h|hr"},
+                                           {"day", "d"}};
+    for (int n = 0; n < TS_LENGTH(names); n++)
+        if (ts_choice_position(unit, names[n][1]) >= 0)
+            return json_string(names[n][0]);
+    return ts_json_text(unit);
+}
+
+/* Time comes first, then the channel, and then two or three axes of space. */
+static bool fits(const ts_description *description, int axes, char *letters) {
+    char *names[TS_MAX_AXES] = {0};
+    bool has_step = false;
+    for (int axis = 0; axis < axes; axis++) {
+        const ts_axis *grid = &description->axes[axis];
+        if (grid->step < 0 || grid->skew != 0 || !grid->name ||
+            ts_description_axis(description, grid->name) != axis)
+            return false;
+        names[axis] = grid->name;
+        has_step |= grid->step > 0;
+    }
+    ts_cf_letters(names, axes, letters);
+    letters += *letters == 't';
+    letters += *letters == 'c';
+    size_t spaces = strspn(letters, "zyx");
+    return has_step && description->coordinate_count == 0 && !letters[spaces] && spaces >= 2 &&
+           spaces <= 3;
+}
+
+json_t *ts_ome_attribute(const ts_description *description, int axes) {
+    char letters[TS_MAX_AXES + 1];
+    if (!description || !fits(description, axes, letters))
+        return NULL;
+    json_t *list = json_array(), *scale = json_array(), *translation = json_array();
+    for (int axis = 0; axis < axes; axis++) {
+        const ts_axis *grid = &description->axes[axis];
+        const char *type = letters[axis] == 't'   ? "time"
+                           : letters[axis] == 'c' ? "channel"
+                                                  : "space";
+        json_array_append_new(
+            list, json_pack("{s:o, s:s, s:o*}", "name", ts_json_text(grid->name), "type", type,
+                            "unit", grid->unit && grid->step != 0 ? unit_name(grid->unit) : NULL));
+        json_array_append_new(scale, ts_json_real(grid->step != 0 ? grid->step : 1));
+        json_array_append_new(translation, ts_json_real(grid->step != 0 ? grid->origin : 0));
+    }
+    json_t *level =
+        json_pack("{s:s, s:[{s:s, s:o}, {s:s, s:o}]}", "path", "0", TRANSFORMATIONS, "type",
+                  "scale", "scale", scale, "type", "translation", "translation", translation);
+    return json_pack("{s:s, s:[{s:o*, s:o, s:[o]}]}", "version", "0.5", "multiscales", "name",
+                     description->name ? ts_json_text(description->name) : NULL, "axes", list,
+                     "datasets", level);
+}

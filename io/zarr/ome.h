@@ -1,0 +1,30 @@
+/* OME-Zarr: a group that holds an image at several resolutions, with its axes and pixel size. */
+#pragma once
+
+#include "io/cf/variable.h"
+#include "io/zarr/node.h"
+
+/* One resolution of an image. It borrows from its group. */
+typedef struct {
+    const json_t *image, *level; /* NULL if there is none */
+} ts_ome_level;
+
+/* The path, within the group, of the first image's finest level; "" if the group has no image. */
+const char *ts_ome_first_path(const ts_zarr_node *group);
+
+/* The level of any of the group's images that is stored in that folder. */
+ts_ome_level ts_ome_find(const ts_zarr_node *group, const char *folder);
+
+/* Gives the variable the image's name and axes, and sets a letter of "tzyxc" for each axis, or "".
+ */
+void ts_ome_name_axes(ts_ome_level found, ts_cf_variable *variable, char *letters);
+
+/* Sets the step, origin and unit of each axis. */
+void ts_ome_describe(ts_ome_level found, int axes, ts_description *description);
+
+/* Removes OME's own attributes of a group, which no other array could keep. */
+void ts_ome_strip(json_t *attributes);
+
+/* The attribute "ome" of a group whose array "0" is described so, or NULL if OME-Zarr cannot hold
+ * the description, or would say nothing about its pixels. */
+json_t *ts_ome_attribute(const ts_description *description, int axes);
