@@ -2,10 +2,9 @@
 
 #include <blosc.h>
 #include <endian.h>
-#include <limits.h>
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "core/text.h"
@@ -26,6 +25,7 @@ void ts_zarr_decoder_free(ts_zarr_decoder *decoder) {
     free(decoder->stored.data);
     free(decoder->spare.data);
     ZSTD_freeDCtx(decoder->zstd);
+    libdeflate_free_decompressor(decoder->deflate);
 }
 
 int64_t ts_zarr_encoded_bound(int64_t bytes) {
@@ -63,26 +63,28 @@ static ts_status undo_zstd(ts_zarr_decoder *decoder, ts_zarr_buffer from, ts_zar
     return TS_OK;
 }
 
-/* Takes zlib's header or gzip's, and any number of gzip's members. */
-static ts_status undo_deflate(ts_zarr_buffer from, ts_zarr_buffer *to) {
-    enum { EITHER_HEADER = 32 };
-    z_stream stream = {.next_in = (Bytef *)from.data,
-                       .avail_in = ts_min(from.bytes, UINT_MAX),
-                       .next_out = (Bytef *)to->data,
-                       .avail_out = ts_min(to->bytes, UINT_MAX)};
-    if (inflateInit2(&stream, MAX_WBITS + EITHER_HEADER) != Z_OK)
+/* The first byte tells gzip's header from zlib's. gzip may have several members. */
+static ts_status undo_deflate(ts_zarr_decoder *decoder, ts_zarr_buffer from, ts_zarr_buffer *to) {
+    enum { GZIP_START = 0x1f };
+    decoder->deflate = decoder->deflate ? decoder->deflate : libdeflate_alloc_decompressor();
+    if (!decoder->deflate)
         return ts_fail(TS_FAILED, "out of host memory");
-    int outcome;
-    while ((outcome = inflate(&stream, Z_FINISH)) == Z_STREAM_END && stream.avail_in > 0)
-        inflateReset(&stream);
-    to->bytes = (char *)stream.next_out - to->data;
-    ts_status status = TS_OK;
-    if (outcome != Z_STREAM_END)
-        status = stream.msg        ? ts_fail(TS_BAD_INPUT, "zlib cannot decode it (%s)", stream.msg)
-                 : stream.avail_in ? too_long()
-                                   : ts_fail(TS_BAD_INPUT, "it is cut short");
-    inflateEnd(&stream);
-    return status;
+    bool is_gzip = from.bytes > 0 && *from.data == GZIP_START;
+    size_t taken = 0, given = 0;
+    do {
+        size_t in, out;
+        enum libdeflate_result outcome =
+            (is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
+                decoder->deflate, from.data + taken, from.bytes - taken, to->data + given,
+                to->bytes - given, &in, &out);
+        if (outcome != LIBDEFLATE_SUCCESS)
+            return ts_fail(TS_BAD_INPUT,
+                           "it is cut short, or is not gzip or zlib data of its size");
+        taken += in;
+        given += out;
+    } while (taken < (size_t)from.bytes);
+    to->bytes = (int64_t)given;
+    return TS_OK;
 }
 
 static ts_status undo_shuffle(int64_t width, ts_zarr_buffer from, ts_zarr_buffer *to) {
@@ -124,7 +126,7 @@ static ts_status undo(ts_zarr_decoder *decoder, ts_zarr_codec codec, ts_zarr_buf
     case TS_ZARR_BLOSC: status = undo_blosc(*from, &to); break;
     case TS_ZARR_ZSTD: status = undo_zstd(decoder, *from, &to); break;
     case TS_ZARR_GZIP:
-    case TS_ZARR_ZLIB: status = undo_deflate(*from, &to); break;
+    case TS_ZARR_ZLIB: status = undo_deflate(decoder, *from, &to); break;
     case TS_ZARR_SHUFFLE: status = undo_shuffle(codec.width, *from, &to); break;
     }
     *from = to;

@@ -35,7 +35,7 @@ ts_status ts_zarr_reserve(ts_zarr_buffer *buffer, int64_t bytes);
 /* What one thread keeps from chunk to chunk. It starts zeroed. */
 typedef struct {
     ts_zarr_buffer stored, spare;
-    void *zstd;
+    void *zstd, *deflate;
 } ts_zarr_decoder;
 
 void ts_zarr_decoder_free(ts_zarr_decoder *decoder);

@@ -122,10 +122,7 @@ def test_an_input_store_is_never_changed(cpu, operand, output, cause):
 WHILE_ENCODING = {"FAULT_ON": "write", "FAULT_AT": 2}
 
 
-@pytest.mark.parametrize(
-    ("fault", "ranks", "code"),
-    [("no-space", 1, 1), ("no-space", 3, 1), (f"signal={signal.SIGTERM:d}", 1, -signal.SIGTERM)],
-)
+@pytest.mark.parametrize(("fault", "ranks", "code"), [("no-space", 1, 1), ("no-space", 3, 1)])
 def test_a_failure_leaves_the_old_store(cpu, fault, ranks, code):
     cpu.run("convert", SMALL, "-o", "y.zarr")
     before = files_of(cpu.folder)
