@@ -114,7 +114,8 @@ static ts_status choose(workspace *self, const ts_input_file *input) {
     const char *wanted = ts_member_wanted(input);
     const entry *last = NULL;
     json_t *names = json_array();
-    for (const entry *one = self->entries; one < self->entries + self->entry_count; one++) {
+    for (int64_t e = 0; e < self->entry_count; e++) {
+        const entry *one = &self->entries[e];
         if (may_hold_numbers(one->value))
             json_array_append_new(names, ts_json_text((last = one)->path));
         if (strcmp(one->path, wanted ? wanted : "data") == 0 &&

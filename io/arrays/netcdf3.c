@@ -151,13 +151,14 @@ static ts_status read_header(classic_file *self) {
 static ts_status refuse_choice(const ts_cf_group *group, const ts_input_file *input) {
     json_t *names = json_array();
     for (int is_data = 1; is_data >= 0; is_data--)
-        for (const ts_cf_variable *one = group->variables; one < group->variables + group->count;
-             one++)
-            if (!one->is_text && ts_cf_is_data(group, one) == is_data) {
-                char *text = ts_sprintf("%s%s", one->name, is_data ? "" : " (a coordinate)");
-                json_array_append_new(names, ts_json_text(text));
-                free(text);
-            }
+        for (int v = 0; v < group->count; v++) {
+            const ts_cf_variable *one = &group->variables[v];
+            if (one->is_text || ts_cf_is_data(group, one) != is_data)
+                continue;
+            char *text = ts_sprintf("%s%s", one->name, is_data ? "" : " (a coordinate)");
+            json_array_append_new(names, ts_json_text(text));
+            free(text);
+        }
     ts_member_refuse_choice(input, names);
     json_decref(names);
     return TS_BAD_INPUT;

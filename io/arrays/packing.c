@@ -169,7 +169,7 @@ TS_VECTORISED static void mark_floats(const ts_packing *packing, float *values, 
     float least = (float)packing->least, most = (float)packing->most, missing = (float)ts_missing();
     if (has_range(packing))
         for (int64_t i = 0; i < count; i++)
-            values[i] = (values[i] < least) | (values[i] > most) ? missing : values[i];
+            values[i] = ((values[i] < least) | (values[i] > most)) ? missing : values[i];
     for (int m = 0; m < packing->mark_count; m++) {
         float mark = (float)packing->marks[m];
         for (int64_t i = 0; i < count; i++)

@@ -60,7 +60,8 @@ static ts_buffer take_out(ts_cached_chunk *chunk) {
 ts_cached_chunk *ts_chunk_cache_add(const void *owner, int64_t index, int64_t bytes,
                                     int64_t limit) {
     ts_buffer buffer = {0};
-    for (ts_cached_chunk *first; (first = TAILQ_FIRST(&queue));) {
+    for (ts_cached_chunk *first = TAILQ_FIRST(&queue), *next; first; first = next) {
+        next = TAILQ_NEXT(first, order);
         if (held_bytes + bytes <= limit && (buffer.data || first->last_read != SPENT))
             break;
         free(buffer.data);

@@ -23,7 +23,8 @@ def test_members_by_name(cpu: Tessera, save: Saver) -> None:
         "none": np.zeros((0, 3)),
     }
     save(cpu.folder / "a.npz", **arrays)
-    for (name, array), dtype in zip(arrays.items(), "f8 f4 c16 u1 i4 f8".split(), strict=True):
+    dtypes = "f8", "f4", "c16", "u1", "i4", "f8"
+    for (name, array), dtype in zip(arrays.items(), dtypes, strict=True):
         found, record = cpu.result("convert", f"a.npz:{name}", ranks=2 if name == "large" else 1)
         assert_same_bits(found, array.astype(dtype))
         assert record["inputs"][0]["dataset"] == f"/{name}"
