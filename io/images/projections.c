@@ -12,31 +12,30 @@ enum { PARALLEL, SECOND_PARALLEL, LATITUDE, LONGITUDE, SCALE, EASTING, NORTHING,
 /* GeoTIFF and CF each have several names for a parameter. Readers take GeoTIFF's first for any
  * method. */
 static const struct {
-    char letter;
-    const char *wkt, *wkt_of_centre;
+    const char *letter, *wkt, *wkt_of_centre;
     int keys[5];
     const char *cf[4];
 } PARAMETER[PARAMETERS] = {
-    {'1', "standard_parallel_1", NULL, {3078}, {"standard_parallel"}},
-    {'2', "standard_parallel_2", NULL, {3079}, {"standard_parallel"}},
-    {'y',
+    {"1", "standard_parallel_1", NULL, {3078}, {"standard_parallel"}},
+    {"2", "standard_parallel_2", NULL, {3079}, {"standard_parallel"}},
+    {"y",
      "latitude_of_origin",
      "latitude_of_center",
      {3081, 3085, 3089},
      {"latitude_of_projection_origin"}},
-    {'x',
+    {"x",
      "central_meridian",
      "longitude_of_center",
      {3080, 3084, 3088, 3095},
      {"straight_vertical_longitude_from_pole", "longitude_of_central_meridian",
       "longitude_of_projection_origin"}},
-    {'k',
+    {"k",
      "scale_factor",
      NULL,
      {3092, 3093},
      {"scale_factor_at_central_meridian", "scale_factor_at_projection_origin"}},
-    {'e', "false_easting", NULL, {3082, 3086, 3090}, {"false_easting"}},
-    {'n', "false_northing", NULL, {3083, 3087, 3091}, {"false_northing"}},
+    {"e", "false_easting", NULL, {3082, 3086, 3090}, {"false_easting"}},
+    {"n", "false_northing", NULL, {3083, 3087, 3091}, {"false_northing"}},
 };
 
 enum { TRANSVERSE_MERCATOR = 1, POLAR_STEREOGRAPHIC = 15 };
@@ -160,7 +159,7 @@ static bool put_projection(FILE *to, const json_t *keys) {
     fprintf(to, ",PROJECTION[\"%s\"]", used->wkt);
     for (int p = 0; p < PARAMETERS; p++) {
         bool is_centre = strchr(used->parameters, 'c') && PARAMETER[p].wkt_of_centre;
-        if (strchr(used->parameters, PARAMETER[p].letter))
+        if (strstr(used->parameters, PARAMETER[p].letter))
             fprintf(to, ",PARAMETER[\"%s\",%s]",
                     is_centre ? PARAMETER[p].wkt_of_centre : PARAMETER[p].wkt,
                     ts_text_real(isnan(values[p]) ? p == SCALE : values[p]).text);
@@ -261,7 +260,7 @@ bool ts_projection_keys(const json_t *attributes, double metres, json_t *keys) {
     ts_geokey_set_code(keys, TS_KEY_METHOD, used->code);
     ts_geokey_set_code(keys, TS_KEY_LINEAR_UNIT, TS_GEO_METRE);
     for (int p = 0; p < PARAMETERS; p++)
-        if (strchr(used->parameters, PARAMETER[p].letter))
+        if (strstr(used->parameters, PARAMETER[p].letter))
             ts_geokey_set_real(keys, PARAMETER[p].keys[0],
                                isnan(values[p]) ? p == SCALE
                                                 : values[p] * (p >= EASTING ? metres : 1));

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.warp
-import rioxarray  # noqa: F401
+import rioxarray
 import tifffile
 import xarray as xr
 from PIL import Image
