@@ -88,7 +88,8 @@ ts_status ts_h5_find_dataset(hid_t file, const ts_input_file *input, char **path
 ts_status ts_h5_open_file(const ts_input_file *input, hid_t *file);
 
 /* As ts_h5_open, but for this rank alone. So integers that could be missing read as f64, unless the
- * input asks for them as stored. */
+ * input asks for them as stored. It is for a part of an operand, and leaves the description alone.
+ */
 ts_status ts_h5_open_alone(const ts_input_file *input, ts_reader **reader);
 
 /* The steps of ts_h5_format. */

@@ -383,5 +383,7 @@ ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader) {
 }
 
 ts_status ts_h5_open_alone(const ts_input_file *input, ts_reader **reader) {
-    return open_values(input, false, reader);
+    ts_input_file part = *input;
+    part.description = NULL;
+    return open_values(&part, false, reader);
 }

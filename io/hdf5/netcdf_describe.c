@@ -39,7 +39,6 @@ static bool open_numbers(const survey *self, const char *path, ts_reader **reade
     input.selector = path;
     input.io = TS_IO_POSIX;
     input.options = (ts_read_options){.as_stored = true};
-    input.description = NULL;
     return ts_h5_open_alone(&input, reader) == TS_OK;
 }
 
