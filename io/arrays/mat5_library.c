@@ -57,8 +57,7 @@ typedef struct {
 /* The library reports some failures only to its log. */
 static bool has_complained;
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the library gives the signature. */
-static void note_complaint(int level, char *message) {
+static void note_complaint(int level, const char *message) {
     (void)message;
     has_complained |= level <= MATIO_LOG_LEVEL_CRITICAL;
 }
@@ -189,7 +188,7 @@ static ts_status find(void *state, const ts_input_file *input, ts_member *member
         status = ts_load_library(&MATIO, functions, TS_LENGTH(functions), self->path);
     if (status)
         return status;
-    library.Mat_LogInitFunc("matio", note_complaint);
+    library.Mat_LogInitFunc("matio", (void *)note_complaint); /* older versions lack its const */
     self->file = library.Mat_Open(self->path, MAT_ACC_RDONLY);
     status = self->file ? list_entries(self, survey.variables) : damaged(self);
     if (!status)

@@ -16,7 +16,8 @@ static const ts_loadable NETCDF = {TS_NETCDF_SONAME, "a NetCDF-3 file", "libnetc
 #ifdef IS_ABSENT
 
 ts_status ts_netcdf3_list(const char *path, int descriptor, ts_cf_group *group, int64_t *records) {
-    (void)descriptor, (void)group, (void)records;
+    (void)descriptor, (void)group;
+    *records = 0;
     return ts_load_library(&NETCDF, NULL, 0, path);
 }
 
