@@ -49,9 +49,25 @@ static void enter_gpu(const device *own, ts_loan *loan) {
     ts_driver.cuThreadExchangeStreamCaptureMode(&loan->capture_mode);
 }
 
+static void lock_cpu(void) {
+    pthread_mutex_lock(&device_of(TS_ON_CPU)->lock);
+}
+
+static void unlock_cpu(void) {
+    pthread_mutex_unlock(&device_of(TS_ON_CPU)->lock);
+}
+
+/* OpenBLAS stops its threads before a fork, and hangs if a product is using them. So a fork waits
+ * for ours. This comes after OpenBLAS is loaded, because the last handler runs first. */
+static void hold_forks_back(void) {
+    pthread_atfork(lock_cpu, unlock_cpu, unlock_cpu);
+}
+
 ts_call_fate ts_device_borrow(int gpu, ts_loan *loan) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!ts_library_load())
         return TS_CALL_UNSUPPORTED;
+    pthread_once(&once, hold_forks_back);
     device *own = device_of(gpu);
     pthread_mutex_lock(&own->lock);
     if (gpu != TS_ON_CPU && !has_primary(own, gpu)) {

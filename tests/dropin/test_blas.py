@@ -75,9 +75,11 @@ def test_threads_and_forks(xp):
     assert is_right(0)
     with ThreadPoolExecutor(4) as pool:
         verdicts = pool.map(is_right, range(40))
-        if (child := os.fork()) == 0:
-            os._exit(0 if is_right(0) else 1)
-        assert os.waitpid(child, 0)[1] == 0 and all(verdicts)
+        for _ in range(20):  # so that some fall within a product
+            if (child := os.fork()) == 0:
+                os._exit(0 if is_right(0) else 1)
+            assert os.waitpid(child, 0)[1] == 0
+        assert all(verdicts)
 
 
 @with_dropin(
