@@ -51,6 +51,12 @@ typedef struct ts_writer {
 /* The end of a message about metadata that cannot be applied. */
 #define TS_OR_AS_STORED "or give --as-stored to read the numbers as they are stored"
 
+/* The part of an array that will be read. `open` gives a ts_wrapper of it, or NULL. */
+typedef struct {
+    ts_reader *(*open)(ts_reader *whole, const char *slice);
+    const char *slice;
+} ts_wanted_part;
+
 typedef struct {
     const char *path;
     const char *selector; /* what followed the colon, or NULL */
@@ -61,6 +67,7 @@ typedef struct {
     ts_read_options options;
     json_t *drawn_on; /* NULL, or the set of files that the run reads; see ts_input_spare */
     ts_description *description; /* NULL, or on rank 0 an empty one for the format to fill */
+    ts_wanted_part part;         /* zeros for all of it */
 } ts_input_file;
 
 typedef struct {

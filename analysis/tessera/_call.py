@@ -54,7 +54,7 @@ class Resumable(Common, total=False):
 
 
 _OF_OPTIONS = frozenset(name for name, _ in _structs.Options._fields_)
-_KNOWN = Resumable.__optional_keys__ | {"_handle"}
+KEYWORDS = Resumable.__optional_keys__ | {"_handle"}
 
 
 def _among(keywords: Mapping[str, Any], names: frozenset[str]) -> dict[str, Any]:
@@ -108,7 +108,7 @@ class Call:
         self.gives_array = owner is not None
 
     def _settings(self, owner: Handle | None) -> tuple[tuple[str, Any], ...]:
-        if unknown := self.keywords.keys() - _KNOWN:
+        if unknown := self.keywords.keys() - KEYWORDS:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         settings = _among(self.keywords, Settings.__optional_keys__)
         if owner and settings:

@@ -36,6 +36,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ts_array_read": (c_int, _P, _P, _P),
     "ts_scale": (c_int, _P, _P, _structs.Complex, _P, _P),
     "ts_axpy": (c_int, _P, _P, _P, _structs.Complex, _P, _P),
+    "ts_eval": (c_int, _P, c_char_p, _P, c_int, _P, _P),
     "ts_pi": (c_int, _P, c_int64, _P, _P),
     "ts_probe": (c_int, _P, c_double, _P, _P),
     "ts_plan": (c_int, c_char_p, c_int, _P),

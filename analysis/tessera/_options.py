@@ -22,7 +22,7 @@ CHOICES = {
     "header": "auto yes no",
     "separator": "auto semicolon tab comma space",
     "decimal": "auto point comma",
-    "op": "min max sum mean",
+    "op": "min max sum mean std var count",
     "matmul.method": "auto blas modular",
     "laplace.method": "multigrid jacobi",
     "integrator": "leapfrog euler hermite",

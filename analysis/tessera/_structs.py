@@ -79,11 +79,13 @@ Options = _struct(
     checkpoint=c_char_p,
     checkpoint_every=c_double,
 )
+Variable = _struct("ts_variable", name=c_char_p, array=c_void_p, value=c_double)
 ReduceOptions = _struct(
     "ts_reduce_options",
     common=Options,
     op=c_int,
-    axis=c_int64,
+    axis=c_char_p,
+    ddof=c_int64,
     skip_nan=c_bool,
     keep_missing=c_bool,
 )

@@ -90,6 +90,7 @@ class Context:
     align = _method(operations.align)
     axpy = _method(operations.axpy)
     convert = _method(operations.convert)
+    eval = _method(operations.eval)
     filter = _method(operations.filter)
     info = _method(operations.info)
     laplace = _method(operations.laplace)

@@ -7,15 +7,16 @@ line. The result is of the operands' kind. All take the keywords of `Common`.
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import byref, c_char_p, string_at
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _options, _structs
-from ._call import Call, Common, Resumable
+from ._call import KEYWORDS, Call, Common, Resumable
 from ._handle import Handle, defaults
 from .array import Path
 from .errors import Error
@@ -56,19 +57,48 @@ def axpy(x: Operand, y: Operand, alpha: complex, **common: Unpack[Common]) -> An
         )
 
 
+def eval(expression: str, variables: Mapping[str, Operand] = {}, /, **keywords: Any) -> Any:
+    """An element-wise expression in one pass: `eval("(x - m) / s", x=x, m=m, s=2.5)`.
+
+    Keywords other than those of `Common` name arrays or numbers, as `variables` does."""
+    common = {name: keywords.pop(name) for name in KEYWORDS & keywords.keys()}
+    named = {**variables, **keywords}
+    arrays = {name: value for name, value in named.items() if not isinstance(value, Real)}
+    with Call(common, *arrays.values()) as call:
+        given = (_structs.Variable * len(named))()
+        for variable, (name, value) in zip(given, named.items(), strict=True):
+            if value is None:
+                raise Error(f"{name} is None")
+            variable.name = _options.text("a name", name)
+            if name in arrays:
+                variable.array = call.operand(value)
+            else:
+                variable.value = float(value)
+        text = _options.text("the expression", expression)
+        return call.run("ts_eval", text, given, len(given), call.fixed_options())
+
+
 def reduce(
     a: Operand,
-    op: Literal["min", "max", "sum", "mean"],
-    axis: int | None = None,
+    op: Literal["min", "max", "sum", "mean", "std", "var", "count"],
+    axis: int | str | Sequence[int | str] | None = None,
     *,
+    ddof: int = 0,
     skip_nan: bool = False,
     keep_missing: bool = False,
     **common: Unpack[Common],
 ) -> Any:
-    """The minimum, maximum, sum or mean, of all elements or along an axis."""
+    """A reduction of all elements, or along some axes, which a file may name."""
+    if axis is not None:
+        axis = ",".join(map(str, axis if isinstance(axis, tuple | list) else [axis]))
     with Call(common, a) as call:
         options = call.fixed_options(
-            _structs.ReduceOptions, op=op, axis=axis, skip_nan=skip_nan, keep_missing=keep_missing
+            _structs.ReduceOptions,
+            op=op,
+            axis=axis,
+            ddof=ddof,
+            skip_nan=skip_nan,
+            keep_missing=keep_missing,
         )
         return call.run("ts_reduce", call.operand(a), options)
 

@@ -1,8 +1,4 @@
-#include "cuda/runtime/common.cuh"
-
-extern "C" {
-#include "arrays/kernels.h"
-}
+#include "cuda/arrays/evaluate.cuh"
 
 template <typename Real, ts_linear_op op>
 static __global__ void apply_linear(Real alpha, const Real *x, Real beta, const Real *y, Real *to,
@@ -51,4 +47,5 @@ static void queue_linear(ts_queue *queue, const ts_linear *given) {
         (ts_real_is_single(linear.dtype) ? launch<float> : launch<double>)(queue, &linear);
 }
 
-const ts_elementwise_kernels ts_cuda_elementwise = {.linear = queue_linear};
+const ts_elementwise_kernels ts_cuda_elementwise = {.linear = queue_linear,
+                                                    .evaluate = ts_cuda_evaluate};

@@ -259,6 +259,11 @@ static ts_status search_for_missing(const ts_input_file *input, ts_reader *reade
     return status;
 }
 
+static void close_wrapper_alone(ts_reader *wrapper) {
+    ((ts_wrapper *)wrapper)->inner = NULL;
+    wrapper->close(wrapper);
+}
+
 ts_status ts_unpack(const ts_input_file *input, ts_packing *packing, ts_reader **reader) {
     ts_reader *stored = *reader;
     bool may_stay_whole = stored->encoding.kind != TS_FLOATING && packing->scale_count == 0;
@@ -268,12 +273,14 @@ ts_status ts_unpack(const ts_input_file *input, ts_packing *packing, ts_reader *
     ts_status status = ts_input_require_alike(input, *reader);
     bool has_missing = false;
     ts_phase before = ts_clock_enter(TS_PHASE_READ);
+    ts_reader *part = input->part.open ? input->part.open(*reader, input->part.slice) : NULL;
     if (!status)
-        status = search_for_missing(input, *reader, &has_missing);
+        status = search_for_missing(input, part ? part : *reader, &has_missing);
+    if (part)
+        close_wrapper_alone(part);
     ts_clock_enter(before);
     if (!status && !has_missing) {
-        ((ts_wrapper *)*reader)->inner = NULL;
-        (*reader)->close(*reader);
+        close_wrapper_alone(*reader);
         *reader = stored;
     }
     return status;

@@ -40,6 +40,7 @@ void ts_packing_free(ts_packing *packing);
 ts_reader *ts_unpacking_reader(ts_reader *stored, ts_packing *packing);
 
 /* Collective; returns the agreed status. Like ts_unpacking_reader, but integers keep their type
- * unless they are scaled or a value is missing. The ranks read the array to find that out. The
- * caller closes `*reader`, also after a failure. */
+ * unless they are scaled or a value is missing. The ranks read the part that is wanted to find that
+ * out, so the reader must have the axes that the user sees. The caller closes `*reader`, also after
+ * a failure. */
 ts_status ts_unpack(const ts_input_file *input, ts_packing *packing, ts_reader **reader);

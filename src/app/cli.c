@@ -126,11 +126,14 @@ static error_t take_key(int key, char *value, struct argp_state *state) {
 static ts_status complete(parser *self) {
     const ts_command *command = self->request->command;
     int given = self->request->operand_count, most = command->operand_count;
-    if (given > most || given < most - command->last_is_optional) {
+    if (given > most || given < most - command->optional_count) {
+        int limit = given > most ? most : most - command->optional_count;
         char *example = ts_help_example(self->request);
         ts_set_error("%s takes %s%d operand%s, but got %d; for example: %s", command->name,
-                     command->last_is_optional ? "up to " : "", most, ts_text_plural(most), given,
-                     example);
+                     given > most && command->optional_count ? "up to "
+                     : command->optional_count               ? "at least "
+                                                             : "",
+                     limit, ts_text_plural(limit), given, example);
         free(example);
         return TS_BAD_INPUT;
     }
@@ -141,8 +144,17 @@ static ts_status complete(parser *self) {
     return status;
 }
 
+/* As -x*2 is. */
+static bool is_negated_expression(const char *word) {
+    return word[0] == '-' && word[1] != '-' && strcmp(word, "-o") != 0 && strcmp(word, "-h") != 0;
+}
+
 /* argv[0] is the command's name. */
 static ts_status parse_command(int argc, char **argv, bool may_print, ts_request *request) {
+    if (request->command->takes_expression && argc > 1 && is_negated_expression(argv[1])) {
+        request->operands[request->operand_count++] = *++argv;
+        argc--;
+    }
     parser self = {.request = request, .table = ts_option_table_make(request->command), .word = 1};
     self.given = ts_calloc(self.table.count, sizeof *self.given);
     request->options = ts_calloc(1, request->command->options_size);

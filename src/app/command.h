@@ -5,7 +5,7 @@
 
 #include "core/parse.h"
 
-enum { TS_MOST_OPERANDS = 2 };
+enum { TS_MOST_OPERANDS = 1 + TS_MAX_VARIABLES };
 
 /* The values of an option that may be given several times, in order. */
 typedef struct {
@@ -47,10 +47,11 @@ typedef struct {
     const char *name;
     const char *operands; /* "A B" */
     int operand_count;
-    bool last_is_optional;
-    bool reads_bodies;    /* an operand may be a snapshot */
-    bool reads_sequences; /* its operands are, and so are not opened as arrays */
-    bool checkpoints;     /* it takes --checkpoint and --checkpoint-every */
+    int optional_count;    /* so many of them may be left out */
+    bool takes_expression; /* as its first operand; it opens the others itself */
+    bool reads_bodies;     /* an operand may be a snapshot */
+    bool reads_sequences;  /* its operands are, and so are not opened as arrays */
+    bool checkpoints;      /* it takes --checkpoint and --checkpoint-every */
     const char *summary;
     const char *example;      /* calls the program "tessera", and needs no file */
     const ts_option *options; /* may be NULL */

@@ -6,11 +6,13 @@
 
 const char ts_help_operands[] =
     "Operands:\n"
-    "  FILE                    HDF5 (/data, or its only numeric dataset), NetCDF, .mat,\n"
-    "                          .npy, .npz; .csv, .tsv, .txt, .mtx, .dat (also .gz);\n"
+    "  FILE                    HDF5 (/data, or its only numeric dataset), NetCDF, Zarr,\n"
+    "                          .mat, .npy, .npz; .csv, .tsv, .txt, .mtx, .dat (also .gz);\n"
     "                          an image: TIFF, PNG, JPEG or BMP\n"
     "  FILE:/path              The dataset at that path in the file\n"
     "  FILE:N                  Page N of a TIFF, counted from 0\n"
+    "  'NAME-*.nc'             The files that match, joined along their first axis\n"
+    "  'FILE[10:20,::2,-1]'    A slice of any of these, as in NumPy\n"
     "  gen:KIND,shape=RxC,...  A generated array. KIND is uniform, normal,\n"
     "                          constant, identity, indexsum or sparse\n"
     "  gen:KIND,n=N,...        Generated bodies for nbody. KIND is plummer or cube\n";

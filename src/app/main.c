@@ -32,7 +32,8 @@ static ts_status open_arrays(ts_request *request) {
         status = ts_array_create_file(context, request->output, request->force, &request->result);
     request->reading.result = request->result;
     request->reading.bodies = request->command->reads_bodies;
-    int count = request->command->reads_sequences ? 0 : request->operand_count;
+    bool are_arrays = !request->command->reads_sequences && !request->command->takes_expression;
+    int count = are_arrays ? request->operand_count : 0;
     for (int o = 0; !status && o < count; o++) {
         if (o > 0 && strcmp(request->operands[o], request->operands[0]) == 0)
             request->arrays[o] = request->arrays[0]; /* so that a text file is decoded once */

@@ -37,7 +37,9 @@ static ts_status run_convert(ts_run *run, const void *arguments) {
     run->description = ts_description_copy(run->sources[0].array->description);
     run->may_saturate = true;
     return ts_elementwise_run(run,
-                              &(ts_elementwise){.dtype = dtype,
+                              &(ts_elementwise){.shape = run->sources[0].shape,
+                                                .dtype = dtype,
+                                                .result_dtype = dtype,
                                                 .kernel = copy_tile,
                                                 .expect = expect_copy,
                                                 .check_dtype = ts_dtype_is_complex(dtype) ? TS_C128

@@ -33,6 +33,10 @@ static int reducer_for(ts_fold_op op, ts_skip skip, ts_dtype dtype, bool from_no
                                             [TS_F64] = TS_REDUCER_dot_f64,
                                             [TS_C64] = TS_REDUCER_dot_c64,
                                             [TS_C128] = TS_REDUCER_dot_c128};
+    if (ts_fold_is_spread(op))
+        return from_nodes                 ? TS_REDUCER_moments_nodes
+               : ts_real_is_single(dtype) ? TS_REDUCER_moments_f32
+                                          : TS_REDUCER_moments_f64;
     if (skip)
         return skipping[ts_dtype_is_complex(dtype) ? 2 : ts_fold_is_extreme(op)]
                        [from_nodes ? 2 : ts_real_is_single(dtype)];

@@ -8,21 +8,29 @@
  * ceil(log2 length) + 11 roundings. */
 #pragma once
 
+#include "arrays/program.h"
 #include "core/complex.h"
 #include "core/missing.h"
 #include "runtime/backend.h"
 
 typedef enum {
-    TS_FOLD_MIN, /* the first four are those of ts_reduce_op */
+    TS_FOLD_MIN, /* the first seven are those of ts_reduce_op */
     TS_FOLD_MAX,
     TS_FOLD_SUM,
     TS_FOLD_MEAN,
+    TS_FOLD_STD,
+    TS_FOLD_VAR,
+    TS_FOLD_COUNT,
     TS_FOLD_DOT, /* the sum of element times weight */
     TS_FOLD_PI   /* the mean of 4 / (1 + x^2) at the midpoints of [0, 1]; it reads no data */
 } ts_fold_op;
 
 static inline bool ts_fold_is_extreme(ts_fold_op op) {
     return op == TS_FOLD_MIN || op == TS_FOLD_MAX;
+}
+
+static inline bool ts_fold_is_spread(ts_fold_op op) {
+    return op == TS_FOLD_STD || op == TS_FOLD_VAR;
 }
 
 /* Where `inner` is too short to fill a SIMD vector or a warp, the lanes run along the reduced axis
@@ -35,6 +43,7 @@ typedef struct {
     ts_skip skip; /* only of floats; a term that is left out counts as one past the end */
     ts_dtype dtype, result_dtype;
     int64_t length;      /* of the whole axis */
+    int64_t ddof;        /* of a variance */
     int64_t leaf;        /* ts_fold_leaf of the whole array's inner extent */
     int32_t *overflowed; /* on the device; set to 1 if an integer sum does not fit i64 */
 } ts_fold_spec;
@@ -134,4 +143,5 @@ TS_DEFINE_COMPLEX_LINEAR(ts_c128, double)
 
 typedef struct ts_elementwise_kernels {
     void (*linear)(ts_queue *queue, const ts_linear *linear);
+    void (*evaluate)(ts_queue *queue, const ts_evaluation *evaluation);
 } ts_elementwise_kernels;

@@ -1,11 +1,13 @@
 /* add, scale and axpy. */
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "arrays/elementwise.h"
 #include "arrays/kernels.h"
 #include "core/narrow.h"
 #include "core/text.h"
+#include "data/describing.h"
 
 static void compute_tile(void *context, const ts_device *device, const ts_box *box,
                          void *const *inputs, void *output) {
@@ -40,6 +42,12 @@ static long double expect(const void *context, const ts_exact *operands, int par
     return sum;
 }
 
+static const char *shared_units(const ts_source *x, const ts_source *y) {
+    const char *own = ts_description_units(x->array->description),
+               *other = ts_description_units(y->array->description);
+    return own && other && strcmp(own, other) == 0 && !strstr(own, " since ") ? own : NULL;
+}
+
 static ts_status run_linear(ts_run *run, const void *arguments) {
     ts_linear linear = *(const ts_linear *)arguments;
     const ts_source *x = &run->sources[0], *y = &run->sources[1];
@@ -52,9 +60,14 @@ static ts_status run_linear(ts_run *run, const void *arguments) {
     ts_status status = ts_run_float_dtype(run, linear.alpha.imag != 0, &linear.dtype);
     if (!status)
         status = ts_run_narrow_factor(&linear.alpha, linear.dtype);
+    if (!status)
+        status = ts_elementwise_describe(run, &x->shape,
+                                         linear.op == TS_LINEAR_ADD ? shared_units(x, y) : NULL);
     if (status)
         return status;
-    return ts_elementwise_run(run, &(ts_elementwise){.dtype = linear.dtype,
+    return ts_elementwise_run(run, &(ts_elementwise){.shape = x->shape,
+                                                     .dtype = linear.dtype,
+                                                     .result_dtype = linear.dtype,
                                                      .kernel = compute_tile,
                                                      .expect = expect,
                                                      .check_dtype = linear.dtype,

@@ -2,6 +2,7 @@
 
 #include "arrays/reducing.h"
 #include "core/text.h"
+#include "data/describing.h"
 
 /* Tables and MATLAB have no arrays of one axis, so a single row or column counts too. */
 static bool is_vector(const ts_shape *shape) {
@@ -26,6 +27,8 @@ static ts_status run_matvec(ts_run *run, const void *arguments) {
                        "one element for each of A's %" PRId64 " %s; see --transpose",
                        matrix->text, ts_text_shape(&matrix->shape).text, vector->text,
                        ts_text_shape(&vector->shape).text, length, transposed ? "rows" : "columns");
+    run->description =
+        ts_description_of_product(matrix->array->description, !reduction.axis, NULL, 0);
     ts_source_flatten(vector);
     ts_status status = ts_run_float_dtype(run, false, &reduction.dtype);
     reduction.result_dtype = reduction.dtype;

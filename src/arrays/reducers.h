@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arrays/kernels.h"
+#include "arrays/moments.h"
 #include "core/narrow.h"
 
 /* Holds any sum of 2^47 values of i64. */
@@ -45,6 +46,9 @@ typedef struct {
     X(kept_least_f32, float, ts_kept, KEPT_MIRRORED, KEPT_LEAST)                                   \
     X(kept_least_f64, double, ts_kept, KEPT_MIRRORED, KEPT_LEAST)                                  \
     X(kept_least_nodes, ts_kept, ts_kept, PLAIN, KEPT_LEAST)                                       \
+    X(moments_f32, float, ts_moments, MOMENTS, MOMENTS)                                            \
+    X(moments_f64, double, ts_moments, MOMENTS, MOMENTS)                                           \
+    X(moments_nodes, ts_moments, ts_moments, PLAIN, MOMENTS)                                       \
     X(sum_c64, ts_c64, ts_c128, COMPLEX, COMPLEX_SUM)                                              \
     X(sum_c128, ts_c128, ts_c128, COMPLEX, COMPLEX_SUM)                                            \
     X(dot_c64, ts_c64, ts_c128, COMPLEX_WEIGHTED, COMPLEX_SUM)                                     \
@@ -110,6 +114,7 @@ TS_SHARED ts_kept_complex ts_kept_complex_term(ts_skip skip, ts_c128 value) {
 #define TS_TERM_KEPT(Element, c, x, l, j) ts_kept_term(ts_skips_##Element((c).skip, x), x, -0.0)
 #define TS_TERM_KEPT_MIRRORED(Element, c, x, l, j)                                                 \
     ts_kept_term(ts_skips_##Element((c).skip, x), (x) * (Element)(c).sign, INFINITY)
+#define TS_TERM_MOMENTS(Element, c, x, l, j) ts_moments_term(ts_skips_##Element((c).skip, x), x)
 #define TS_TERM_COMPLEX(Element, c, x, l, j) TS_AS_C128(x)
 #define TS_TERM_COMPLEX_WEIGHTED(Element, c, x, l, j)                                              \
     ts_c128_product(TS_AS_C128(x), TS_AS_C128(((const Element *)(c).weights)[(l) + (j)]))
@@ -141,6 +146,10 @@ TS_SHARED void ts_store_canonical(void *to, ts_dtype dtype, int64_t index, doubl
 
 TS_SHARED void ts_finish_real_sum(const ts_fold_spec *spec, void *to, int64_t index, double sum,
                                   double terms) {
+    if (spec->op == TS_FOLD_COUNT) {
+        ((int64_t *)to)[index] = (int64_t)terms;
+        return;
+    }
     if (terms == 0)
         sum = 0;
     if (spec->op == TS_FOLD_MEAN || spec->op == TS_FOLD_PI)
@@ -156,13 +165,20 @@ TS_SHARED void ts_finish_complex_sum(const ts_fold_spec *spec, void *to, int64_t
 
 TS_SHARED void ts_finish_whole_sum(const ts_fold_spec *spec, void *to, int64_t index,
                                    ts_int128 sum) {
-    if (spec->op == TS_FOLD_MEAN) {
+    if (spec->op != TS_FOLD_SUM) {
         ts_finish_real_sum(spec, to, index, (double)sum, (double)spec->length);
         return;
     }
     ((int64_t *)to)[index] = (int64_t)sum;
     if ((int64_t)sum != sum)
         *spec->overflowed = 1;
+}
+
+TS_SHARED void ts_finish_moments(const ts_fold_spec *spec, void *to, int64_t index,
+                                 ts_moments root) {
+    double variance = ts_moments_variance(root, (double)spec->ddof);
+    ts_store_canonical(to, spec->result_dtype, index,
+                       spec->op == TS_FOLD_STD ? sqrt(variance) : variance);
 }
 
 /* Each monoid's identity, its operation, and how its root becomes element `i` of the result. */
@@ -195,6 +211,10 @@ TS_SHARED void ts_finish_whole_sum(const ts_fold_spec *spec, void *to, int64_t i
     ts_kept_of(ts_least_double((a).value, (b).value), (a).count + (b).count)
 #define TS_FINISH_KEPT_LEAST(Node, spec, to, i, root)                                              \
     TS_FINISH_REAL_LEAST(Node, spec, to, i, (root).count > 0 ? (root).value : (double)NAN)
+
+#define TS_IDENTITY_MOMENTS(Node, spec) ts_moments_term(true, 0)
+#define TS_JOIN_MOMENTS(Node, a, b) ts_moments_join(a, b)
+#define TS_FINISH_MOMENTS(Node, spec, to, i, root) ts_finish_moments(spec, to, i, root)
 
 #define TS_IDENTITY_COMPLEX_SUM(Node, spec) ts_c128_of(-0.0, -0.0)
 #define TS_JOIN_COMPLEX_SUM(Node, a, b) ts_c128_sum(a, b)

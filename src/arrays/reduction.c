@@ -38,6 +38,9 @@ static ts_skip skip_of(const ts_reduction *reduction) {
 static ts_reduction_plan make_plan(const ts_engine *engine, const ts_reduction *reduction) {
     const ts_source *source = reduction->source;
     int64_t size = ts_dtype_size(reduction->dtype);
+    ts_budget budget = engine->device->budget;
+    if (source && source->merged && source->shape.axes > 1) /* for the loader's transit */
+        budget.device -= 2 * budget.slab;
     return ts_reduction_plan_make(&(ts_reduction_problem){
         .shape = reduction->shape,
         .block = source ? source->block : ts_shape_ones(reduction->shape.axes),
@@ -47,7 +50,7 @@ static ts_reduction_plan make_plan(const ts_engine *engine, const ts_reduction *
         .node_size = ts_fold_node_size(reduction->op, skip_of(reduction), reduction->dtype),
         .result_size = ts_dtype_size(reduction->result_dtype),
         .ranks = ts_comm_size(),
-        .budget = engine->device->budget,
+        .budget = budget,
         .prefer_resident = engine->prefers_resident && source,
         .most_outputs = reduction->most_outputs});
 }
@@ -276,6 +279,7 @@ ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
                                .dtype = reduction->dtype,
                                .result_dtype = reduction->result_dtype,
                                .length = reduction->shape.size[reduction->axis],
+                               .ddof = reduction->ddof,
                                .leaf = self.plan.leaf};
     self.share = ts_reduction_share(&self.plan, rank, rank + 1);
     self.bands = ts_reduction_bands(&self.plan, rank);

@@ -13,6 +13,7 @@ typedef struct {
     ts_source *weights; /* of one axis; only for TS_FOLD_DOT */
     ts_shape shape;     /* the source's */
     int axis;
+    int64_t ddof;
     int64_t most_outputs; /* see ts_reduction_problem */
 
     /* Both may be empty, and run once. `check_band` is called for each band before `observer` sees

@@ -8,9 +8,10 @@
 
 /* The running total of some terms, for any operation. All zeros stand for no terms. */
 typedef struct ts_running_total {
-    __int128 whole;    /* the sum of integers, or the extreme one */
-    double real, lost; /* likewise for reals, and the sum's rounding error */
-    double magnitude;  /* the sum of the terms' sizes */
+    __int128 whole;            /* the sum of integers, or the extreme one */
+    long double mean, squares; /* for a variance: of the terms less `real`, and about that mean */
+    double real, lost;         /* likewise for reals, and the sum's rounding error */
+    double magnitude;          /* the sum of the terms' sizes */
     int64_t terms;
     ts_fold_op op;
 } total;
@@ -27,7 +28,12 @@ static inline void merge(total *into, const total *other) {
         return;
     }
     into->terms += other->terms;
-    if (ts_fold_is_extreme(into->op)) {
+    if (ts_fold_is_spread(into->op)) { /* the update of Chan, Golub and LeVeque */
+        long double apart = ((long double)other->real - into->real) + (other->mean - into->mean);
+        long double move = apart * other->terms / into->terms;
+        into->squares += other->squares + apart * move * (into->terms - other->terms);
+        into->mean += move;
+    } else if (ts_fold_is_extreme(into->op)) {
         bool least = into->op == TS_FOLD_MIN;
         if (least ? other->whole < into->whole : other->whole > into->whole)
             into->whole = other->whole;
@@ -159,6 +165,29 @@ static void compare_rounded(ts_reduction_check *self, const total *expected, dou
         ts_check_add(self->verdict, error, bound);
 }
 
+static void compare_spread(ts_reduction_check *self, const total *expected, double found) {
+    const ts_reduction *reduction = self->reduction;
+    int64_t divisor = expected->terms - reduction->ddof;
+    long double variance =
+        divisor > 0 && isfinite(expected->real) ? expected->squares / divisor : NAN;
+    double value = (double)(reduction->op == TS_FOLD_STD ? sqrtl(variance) : variance);
+    bool single = ts_real_is_single(reduction->result_dtype);
+    if (!isfinite(value) || (single && isinf((float)value))) {
+        ts_check_add(self->verdict, isfinite(found) ? INFINITY : 0, 0);
+        return;
+    }
+    if (expected->squares > DBL_MAX / 4) { /* the sum of squares may overflow on the way */
+        self->verdict->unverified++;
+        return;
+    }
+    /* The promised bound, then the last rounding, this test's own, and squares that underflow. */
+    double terms = (double)expected->terms;
+    double relative = 4 * (ceil(log2(terms)) + 16) * DBL_EPSILON + (single ? FLT_EPSILON / 2 : 0) +
+                      terms * (double)LDBL_EPSILON;
+    double least = single ? FLT_TRUE_MIN : reduction->op == TS_FOLD_STD ? sqrt(DBL_MIN) : DBL_MIN;
+    ts_check_add(self->verdict, fabs(found - value), relative * value + least);
+}
+
 void ts_reduction_check_compare(ts_reduction_check *check, const ts_box *box, const void *results) {
     ts_dtype dtype = ts_dtype_part(check->reduction->result_dtype);
     int parts = parts_of(check);
@@ -168,8 +197,12 @@ void ts_reduction_check_compare(ts_reduction_check *check, const ts_box *box, co
             &check->totals[ts_runs_element(&runs, index / parts) * parts + index % parts];
         double found = ts_element_real(results, dtype, index);
         double real = expected->terms ? expected->real : NAN;
-        if (!ts_dtype_is_float(dtype)) {
-            __int128 difference = ts_element_integer(results, dtype, index) - expected->whole;
+        if (ts_fold_is_spread(check->reduction->op)) {
+            compare_spread(check, expected, found);
+        } else if (!ts_dtype_is_float(dtype)) {
+            __int128 difference =
+                ts_element_integer(results, dtype, index) -
+                (check->reduction->op == TS_FOLD_COUNT ? expected->terms : expected->whole);
             ts_check_add(check->verdict, fabs((double)difference), 0);
         } else if (ts_fold_is_extreme(check->reduction->op)) {
             bool same =

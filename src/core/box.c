@@ -80,6 +80,15 @@ ts_box ts_box_hull(const ts_box *a, const ts_box *b) {
     return hull;
 }
 
+ts_box ts_box_before_broadcast(const ts_box *box, const ts_shape *shape) {
+    ts_box own = {.axes = shape->axes};
+    for (int axis = 0; axis < own.axes; axis++) {
+        ts_range range = box->range[axis + box->axes - own.axes];
+        own.range[axis] = shape->size[axis] == 1 ? (ts_range){0, ts_min(range.count, 1)} : range;
+    }
+    return own;
+}
+
 ts_box ts_box_without_axis(const ts_box *box, int axis) {
     ts_box rest = {.axes = box->axes - 1};
     for (int other = 0; other < rest.axes; other++)

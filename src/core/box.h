@@ -89,6 +89,9 @@ ts_shape ts_box_shape(const ts_box *box);
 /* The least box that holds both. An empty box adds nothing. */
 ts_box ts_box_hull(const ts_box *a, const ts_box *b);
 
+/* The box of an array of that shape that NumPy's broadcasting stretches over `box`. */
+ts_box ts_box_before_broadcast(const ts_box *box, const ts_shape *shape);
+
 ts_box ts_box_without_axis(const ts_box *box, int axis);
 ts_box ts_box_with_axis(const ts_box *box, int axis, ts_range range);
 

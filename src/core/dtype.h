@@ -37,6 +37,15 @@ TS_SHARED int64_t ts_dtype_size(ts_dtype dtype) {
     return 8;
 }
 
+/* A type of that size whose elements are copied bit for bit, whatever they hold. */
+TS_SHARED ts_dtype ts_dtype_carrier(int size) {
+    return size == 1   ? TS_U8
+           : size == 2 ? TS_U16
+           : size == 4 ? TS_I32
+           : size == 8 ? TS_I64
+                       : TS_C128;
+}
+
 /* Whether the type is real or complex, and not one of integers. */
 TS_SHARED bool ts_dtype_is_float(ts_dtype dtype) {
     switch (dtype) {

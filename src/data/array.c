@@ -195,6 +195,8 @@ void ts_array_release(ts_array *array) {
     json_decref(array->drawn_on);
     free(array->text);
     free(array->path);
+    free(array->selector);
+    free(array->slices);
     ts_array_empty(array);
     free(array);
 }

@@ -21,13 +21,14 @@ struct ts_array {
     ts_dtype dtype;
     ts_description *description; /* may be NULL, and is on every rank but 0 */
 
-    char *text;           /* the operand as the user wrote it; NULL for memory */
-    char *path;           /* of a file or an output */
-    const char *selector; /* within `text`, after the path and its colon; may be NULL */
+    char *text;     /* the operand as the user wrote it; NULL for memory */
+    char *path;     /* of a file or an output */
+    char *selector; /* what follows the path and its colon; may be NULL */
+    char *slices;   /* with their brackets; may be NULL */
     bool replace;
 
-    const ts_format *format;
-    ts_reader *reader;
+    const ts_format *format; /* NULL for a pattern */
+    ts_reader *reader;       /* a generator has one only if it is sliced */
     ts_read_options reading;
     json_t *drawn_on; /* every file that the reader uses; see ts_inputs_include */
 
@@ -39,6 +40,7 @@ struct ts_array {
     ts_allocator *allocator;
     void *allocator_data;
     bool owns_memory;
+    bool nan_is_missing; /* it was computed from an array with missing values */
 };
 
 /* Collective; returns the agreed status. As ts_array_open, for a context that has been entered. A

@@ -1,4 +1,4 @@
-/* Arrays that a text names: files to read or write, and generators. */
+/* Arrays that a text names: files to read or write, patterns of files, generators, and slices. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,10 @@
 
 #include "core/parse.h"
 #include "data/array.h"
+#include "data/describing.h"
 #include "data/generator_spec.h"
+#include "data/joined.h"
+#include "data/part.h"
 #include "io/bodies/snapshot.h"
 #include "io/files/file.h"
 #include "io/formats.h"
@@ -15,19 +18,40 @@
 #include "io/zarr/zarr.h"
 #include "runtime/comm.h"
 
-/* File names may have colons too, so the file is the longest part before one that exists. */
-static ts_status locate_file(ts_array *array, const char **selector) {
-    struct stat file;
+/* Whether the path exists, or else is a pattern that matches some files. */
+static bool names_files(const char *path, json_t **matches) {
+    int cause = access(path, F_OK) == 0 ? 0 : errno;
+    if (ts_comm_any(!cause))
+        return true;
+    *matches = strpbrk(path, "*?[") ? ts_joined_match(path) : NULL;
+    if (json_array_size(*matches) > 0)
+        return true;
+    json_decref(*matches);
+    *matches = NULL;
+    errno = cause;
+    return false;
+}
+
+/* Collective. File names may have colons too, so the path is the longest part before one that
+ * names any file. */
+static ts_status locate_file(ts_array *array, const char **selector, json_t **matches) {
     array->path = ts_sprintf("%s", array->text);
-    while (stat(array->path, &file) != 0) {
+    while (!names_files(array->path, matches)) {
         char *colon = strrchr(array->path, ':');
         if (!colon)
             return ts_fail(TS_BAD_INPUT,
                            "%s: %s; an operand is FILE, FILE:/dataset or gen:KIND,...", array->text,
-                           strerror(errno));
+                           strpbrk(array->path, "*?") ? "no file matches" : strerror(errno));
         *colon = '\0';
         *selector = array->text + (colon - array->path) + 1;
     }
+    return TS_OK;
+}
+
+static ts_status require_readable(const ts_array *array) {
+    struct stat file;
+    if (stat(array->path, &file) != 0)
+        return ts_file_unreadable(array->path);
     if (ts_zarr_recognise(array->path))
         return TS_OK;
     if (!S_ISREG(file.st_mode))
@@ -49,8 +73,9 @@ static char *refusal_of(const ts_array *output) {
     return ts_sprintf("%s", ts_last_error());
 }
 
-static ts_status open_reader(ts_array *array, const ts_input_file *input) {
-    ts_status status = ts_comm_agree(array->format->open(input, &array->reader));
+static ts_status open_reader(ts_array *array, const ts_input_file *input, json_t *matches) {
+    ts_status status = matches ? ts_joined_open(input, matches, &array->reader)
+                               : ts_comm_agree(array->format->open(input, &array->reader));
     if (status)
         return status;
     array->shape = array->reader->shape;
@@ -58,7 +83,14 @@ static ts_status open_reader(ts_array *array, const ts_input_file *input) {
     return ts_input_require_alike(input, array->reader);
 }
 
-static ts_status open_file(ts_array *array, const ts_read_options *options) {
+static ts_reader *borrow_part(ts_reader *whole, const char *text) {
+    ts_slice slice;
+    bool fits = ts_slice_parse("", text, &whole->shape, &slice) == TS_OK;
+    return fits ? ts_part_reader(whole, &slice, ts_current()->options.memory) : NULL;
+}
+
+static ts_status open_file(ts_array *array, const ts_read_options *options,
+                           const char *next_slice) {
     const ts_array *output =
         options->result && options->result->kind == TS_ARRAY_OUTPUT ? options->result : NULL;
     ts_input_file input = {.io = ts_current()->options.io,
@@ -68,23 +100,30 @@ static ts_status open_file(ts_array *array, const ts_read_options *options) {
                            .drawn_on = array->drawn_on = json_object()};
     if (ts_comm_rank() == 0)
         input.description = array->description = ts_description_create();
+    json_t *matches = NULL;
     ts_status status = TS_OK;
     if (array->format)
         array->path = ts_sprintf("%s", array->text);
     else
-        status = locate_file(array, &input.selector);
+        status = locate_file(array, &input.selector, &matches);
+    if (!status && !array->format && !matches)
+        status = require_readable(array);
     input.path = array->path;
-    array->selector = input.selector;
-    status = ts_comm_agree(status ? status : ts_input_spare(&input, input.path));
+    if (input.selector)
+        input.selector = array->selector = ts_sprintf("%s", input.selector);
+    if (next_slice && !matches)
+        input.part = (ts_wanted_part){borrow_part, next_slice};
+    status = ts_comm_agree(status || matches ? status : ts_input_spare(&input, input.path));
     if (status)
         return status;
-    if (options->bodies && !input.selector && ts_comm_any(ts_snapshot_recognise(input.path)))
+    if (options->bodies && !input.selector && !matches &&
+        ts_comm_any(ts_snapshot_recognise(input.path)))
         array->format = &ts_snapshot_format;
-    if (!array->format)
+    if (!array->format && !matches)
         array->format = ts_format_for_input(input.path);
     char *refusal = refusal_of(output);
     input.output_refusal = refusal;
-    status = open_reader(array, &input);
+    status = open_reader(array, &input, matches);
     free(refusal);
     return status;
 }
@@ -111,22 +150,61 @@ static ts_status validate(const char *operand, const ts_read_options *options) {
     return is_wrong ? TS_BAD_INPUT : TS_OK;
 }
 
+static ts_status take_slice(ts_array *array, const char *operand, const char *text) {
+    if (array->format == &ts_snapshot_format)
+        return ts_fail(TS_BAD_INPUT, "%s: a snapshot is read whole; leave out %s", operand, text);
+    ts_slice slice;
+    ts_status status = ts_slice_parse(operand, text, &array->shape, &slice);
+    if (status)
+        return status;
+    ts_reader *whole = array->reader ? array->reader : ts_generator_reader(&array->generator);
+    array->reader = ts_part_reader(whole, &slice, ts_current()->options.memory);
+    array->shape = slice.shape;
+    ts_description_slice(array->description, &slice);
+
+    char *slices = ts_sprintf("%s%s", array->slices ? array->slices : "", text);
+    free(array->slices);
+    free(array->text);
+    array->slices = slices;
+    array->text = ts_sprintf("%s", operand);
+    return TS_OK;
+}
+
+/* The names of files and datasets may end in brackets too, and then come first. `slices` have been
+ * cut off the operand, of which `next_slice` is the first. */
+static ts_status open_operand(ts_context *context, const char *operand,
+                              const ts_read_options *options, const ts_format *format,
+                              const char *next_slice, int slices, ts_array **opened) {
+    enum { MOST_SLICES = 8 };
+    ts_array *array = *opened = ts_calloc(1, sizeof *array);
+    *array = (ts_array){context, TS_ARRAY_FILE, .text = ts_sprintf("%s", operand), .format = format,
+                        .reading = *options};
+    ts_status status;
+    if (!format && ts_generator_is_named(operand)) {
+        status = open_generator(array);
+    } else {
+        ts_format_enter();
+        status = open_file(array, options, next_slice);
+        ts_format_leave();
+    }
+    const char *bracket = strrchr(operand, '[');
+    if (!status || format || slices == MOST_SLICES || !bracket || bracket == operand ||
+        operand[strlen(operand) - 1] != ']')
+        return status;
+    ts_array_release(array);
+    char *whole = ts_sprintf("%.*s", (int)(bracket - operand), operand);
+    status = open_operand(context, whole, options, NULL, bracket, slices + 1, opened);
+    free(whole);
+    return status ? status : take_slice(*opened, operand, bracket);
+}
+
 ts_status ts_array_open_as(ts_context *context, const char *operand, const ts_read_options *options,
                            const ts_format *format, ts_array **opened) {
     const ts_read_options defaults = {0};
     options = options ? options : &defaults;
-    ts_array *array = *opened = ts_calloc(1, sizeof *array);
-    *array = (ts_array){context, TS_ARRAY_FILE, .format = format, .reading = *options};
+    *opened = NULL;
     ts_status status = ts_comm_agree(validate(operand, options));
-    if (status)
-        return status;
-    array->text = ts_sprintf("%s", operand);
-    if (!format && ts_generator_is_named(operand))
-        return open_generator(array);
-    ts_format_enter();
-    status = open_file(array, options);
-    ts_format_leave();
-    return status;
+    return status ? status : open_operand(context, operand, options, format, NULL, 0, opened);
 }
 
 ts_status ts_array_open(ts_context *context, const char *operand, const ts_read_options *options,

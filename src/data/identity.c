@@ -44,7 +44,7 @@ static bool seem_one(const ts_array *a, const ts_array *b, bool is_transposed) {
         ts_view other = is_transposed ? ts_view_transpose(&b->local) : b->local;
         return a->place == b->place && is_same_view(&a->local, &other);
     }
-    return !is_transposed &&
+    return !is_transposed && strcmp(a->slices ? a->slices : "", b->slices ? b->slices : "") == 0 &&
            (a->kind == TS_ARRAY_FILE ? is_same_dataset(a, b)
                                      : is_same_generator(&a->generator, &b->generator));
 }

@@ -98,7 +98,7 @@ void ts_loader_settle(ts_loader *loader, ts_source *source) {
 void *ts_loader_buffer(ts_loader *loader, const ts_source *source, const ts_box *box,
                        ts_dtype dtype, int64_t bytes, ts_status *status) {
     void *lent = NULL;
-    if (box && !source->skip) {
+    if (box && !source->skip && !ts_source_is_permuted(source)) {
         ts_box given = ts_source_given_box(source, box);
         if (ts_box_elements(&given) == ts_box_elements(box))
             lent = ts_local_array_lend(&source->local, &given, dtype);
@@ -145,35 +145,59 @@ void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *b
     ts_clock_enter(before);
 }
 
-static void fill_box(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
-                     void *to) {
-    ts_loader_fill_within(loader, source, box, dtype, to, box);
-}
-
-typedef void box_action(ts_loader *, ts_source *, const ts_box *, ts_dtype, void *);
-
-/* A range of a flattened source is a few boxes of the given shape, one after the other. */
-static void for_given_boxes(box_action *action, ts_loader *loader, ts_source *source,
-                            const ts_box *box, ts_dtype dtype, char *to) {
-    if (source->shape.axes == source->given_shape.axes) {
-        action(loader, source, box, dtype, to);
+/* A view that is not dense is filled through a buffer that is, piece by piece. */
+static void fill_view(ts_loader *loader, ts_source *source, const ts_view *to, bool on_device) {
+    ts_device *device = loader->device;
+    if (on_device && ts_local_array_is_reachable(&source->local)) {
+        if (!ts_halted())
+            copy_on_device(loader, source, &to->box, to);
         return;
     }
-    for (ts_range rest = box->range[0]; rest.count > 0;) {
-        ts_box part = ts_box_at_flat(&source->given_shape, rest);
-        action(loader, source, &part, dtype, to);
-        int64_t elements = ts_box_elements(&part);
-        to += elements * ts_dtype_size(dtype);
-        rest = (ts_range){rest.start + elements, rest.count - elements};
+    bool is_dense = ts_view_is_dense(to);
+    void **transit = &loader->transit[on_device];
+    if (!is_dense && !*transit) {
+        ts_status status = TS_OK;
+        *transit = ts_device_alloc(device, on_device ? TS_MEMORY_DEVICE : TS_MEMORY_HOST,
+                                   device->budget.slab, &status);
+        ts_halt_on_failure(status);
+        if (status)
+            return;
+    }
+    ts_shape grain = source->reader ? source->reader->block : ts_shape_ones(to->box.axes);
+    ts_tiling pieces = ts_tiling_make(
+        &to->box, &grain,
+        is_dense ? TS_MAX_ELEMENTS : ts_loader_slab_elements(loader, source, to->dtype));
+    for (int64_t index = 0; index < pieces.count; index++) {
+        ts_box piece = ts_tiling_tile(&pieces, index);
+        ts_view dense = ts_view_dense(is_dense ? to->data : *transit, to->dtype, &piece);
+        if (on_device)
+            ts_loader_fill_within(loader, source, &piece, to->dtype, dense.data, &piece);
+        else
+            read_box(loader, source, &piece, to->dtype, dense.data);
+        ts_view target = ts_view_part(to, &piece);
+        target.dtype = dense.dtype = ts_dtype_carrier((int)ts_dtype_size(to->dtype));
+        if (!is_dense)
+            ts_view_copy(device, on_device ? device->upload : NULL, target, dense, TS_SKIP_NOTHING,
+                         NULL);
     }
 }
 
 void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                     void *to) {
-    for_given_boxes(fill_box, loader, source, box, dtype, to);
+    ts_view given;
+    if (!source->merged)
+        ts_loader_fill_within(loader, source, box, dtype, to, box);
+    for (int64_t done = 0;
+         source->merged && ts_source_next_given(source, box, dtype, to, &done, &given);)
+        fill_view(loader, source, &given, true);
 }
 
 void ts_loader_read(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                     void *to) {
-    for_given_boxes(read_box, loader, source, box, dtype, to);
+    ts_view given;
+    if (!source->merged)
+        read_box(loader, source, box, dtype, to);
+    for (int64_t done = 0;
+         source->merged && ts_source_next_given(source, box, dtype, to, &done, &given);)
+        fill_view(loader, source, &given, false);
 }

@@ -17,6 +17,10 @@ typedef struct {
     } slots[TS_LOADER_SLOTS];
     int64_t slots_used;
     void *undecoded;
+
+    /* A slab on the host and one on the device. They are taken only for a source that has merged
+     * axes beside others, and a plan must then leave room for them. */
+    void *transit[2];
 } ts_loader;
 
 /* Takes staging memory only if it `uploads` from files or host memory. */
@@ -31,7 +35,7 @@ void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_
                     void *to);
 
 /* Likewise in a buffer that holds `whole`, which is larger on the first two axes at most. Not for a
- * flattened source. */
+ * source with merged axes. */
 void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                            void *to, const ts_box *whole);
 

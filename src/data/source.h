@@ -9,9 +9,10 @@ typedef struct {
     const ts_array *array; /* NULL for sequences */
     const char *text;      /* for messages */
     ts_shape given_shape;
-    ts_shape shape; /* in which boxes are asked for: the given one, unless flattened */
-    ts_shape block; /* the grain that slabs should follow */
-    ts_dtype dtype; /* its own, before any conversion */
+    ts_shape shape;  /* in which boxes are asked for: the given one, unless axes are merged */
+    ts_shape block;  /* the grain that slabs should follow */
+    ts_dtype dtype;  /* its own, before any conversion */
+    unsigned merged; /* a bit for each given axis that is merged; 0 if none is */
 
     ts_reader *reader;    /* NULL for a generator */
     ts_local_array local; /* of an array in memory: what this rank has, or has fetched */
@@ -40,8 +41,20 @@ bool ts_source_marks_missing(const ts_source *source);
 /* Collective; returns the agreed status. Reads a small operand into host memory on every rank. */
 ts_status ts_source_read_whole(ts_source *source, double *to);
 
-/* From now on the source has one axis, with its elements in row-major order. */
+/* From now on those axes are one, in row-major order, which stands where the last of them did.
+ * `axes` has a bit for each. Returns the new axis. */
+int ts_source_merge_axes(ts_source *source, unsigned axes);
+
+/* Merges all its axes. */
 void ts_source_flatten(ts_source *source);
+
+/* Whether it has its elements in another order than the array. */
+bool ts_source_is_permuted(const ts_source *source);
+
+/* A box of a source with merged axes is a few boxes of the given shape. Gives the next of them, as
+ * a view into `buffer`, which holds `box`. Start with `*done` at 0. False after the last. */
+bool ts_source_next_given(const ts_source *source, const ts_box *box, ts_dtype dtype, void *buffer,
+                          int64_t *done, ts_view *given);
 
 /* The least box of the given shape that holds a box of the source. */
 ts_box ts_source_given_box(const ts_source *source, const ts_box *box);

@@ -5,6 +5,7 @@
 #include "core/narrow.h"
 #include "core/parse.h"
 #include "core/text.h"
+#include "data/describing.h"
 #include "image/check.h"
 #include "io/formats.h"
 #include "runtime/comm.h"
@@ -36,6 +37,23 @@ static ts_status require_plane(const ts_source *image, const char *given) {
     return TS_OK;
 }
 
+/* Smoothing leaves the quantity as it is, and any other kernel makes another of it. */
+static ts_description *describe_result(const ts_source *image, const ts_filter_options *given,
+                                       bool makes_gray) {
+    ts_description *description = ts_description_copy(image->array->description);
+    bool only_smooths = !makes_gray && !given->abs;
+    for (int k = 0; k < TS_MAX_KERNELS && (given->kernel[k].name || given->kernel[k].weights);
+         k++) {
+        const char *name = given->kernel[k].name;
+        only_smooths &= name && (ts_text_starts(name, "gaussian:") || ts_text_starts(name, "box:"));
+    }
+    if (!only_smooths)
+        ts_description_set_quantity(description, NULL);
+    if (makes_gray)
+        ts_description_move_axes(description, (int[TS_MAX_AXES]){0, 1, -1, -1, -1, -1, -1, -1});
+    return description;
+}
+
 static ts_status describe_image(ts_run *run, const ts_filter_options *given,
                                 ts_image_filter *filter, ts_shape *result) {
     ts_source *image = run->sources;
@@ -60,6 +78,7 @@ static ts_status describe_image(ts_run *run, const ts_filter_options *given,
     if (filter->makes_gray) /* HxW, or with alpha HxWx2 */
         *result = (ts_shape){2 + filter->has_alpha, {shape->size[0], shape->size[1], 2}};
     run->target.has_alpha = filter->has_alpha;
+    run->description = describe_result(image, given, filter->makes_gray);
     return TS_OK;
 }
 

@@ -219,8 +219,9 @@ typedef struct {
     const ts_array *result;
 } ts_read_options;
 
-/* Collective. Opens FILE, FILE:/dataset or gen:KIND,key=value,... as the program does. Operations
- * read what they need of it, so it may be larger than memory. */
+/* Collective. Opens FILE, FILE:/dataset or gen:KIND,key=value,... as the program does. FILE may be
+ * a pattern, and a slice such as [10:20,::2] may follow. Operations read what they need of it, so
+ * it may be larger than memory. */
 ts_status ts_array_open(ts_context *context, const char *operand, const ts_read_options *options,
                         ts_array **array);
 
@@ -294,19 +295,42 @@ ts_status ts_scale(ts_context *context, const ts_array *a, ts_complex by, const 
 ts_status ts_axpy(ts_context *context, const ts_array *x, const ts_array *y, ts_complex alpha,
                   const ts_options *options, ts_array *result);
 
-typedef enum { TS_REDUCE_MIN, TS_REDUCE_MAX, TS_REDUCE_SUM, TS_REDUCE_MEAN } ts_reduce_op;
+enum { TS_MAX_VARIABLES = 16 };
+
+/* A name in an expression, and the array or else the number that it stands for. */
+typedef struct {
+    const char *name;
+    const ts_array *array;
+    double value;
+} ts_variable;
+
+/* An element-wise expression with NumPy's operators, functions and broadcasting, in one pass:
+ * "where(x > 0, (x - m) / s, 0)". The result is f32 or f64, and that of a comparison u8. */
+ts_status ts_eval(ts_context *context, const char *expression, const ts_variable *variables,
+                  int count, const ts_options *options, ts_array *result);
+
+typedef enum {
+    TS_REDUCE_MIN,
+    TS_REDUCE_MAX,
+    TS_REDUCE_SUM,
+    TS_REDUCE_MEAN,
+    TS_REDUCE_STD,
+    TS_REDUCE_VAR,
+    TS_REDUCE_COUNT /* of the values that are not NaN */
+} ts_reduce_op;
 
 typedef struct {
     ts_options common;
     int op;            /* a ts_reduce_op; the default is the sum */
-    int64_t axis;      /* from 0, or from -1 at the end; by default all axes */
+    const char *axis;  /* numbers or names: "0", "-1", "0,2" or "time"; by default all axes */
+    int64_t ddof;      /* a variance divides by the number of values less this (default: 0) */
     bool skip_nan;     /* leave out every NaN, not only what a file marks as missing */
     bool keep_missing; /* leave out nothing */
 } ts_reduce_options;
 
 ts_reduce_options ts_reduce_defaults(void);
 
-/* The minimum, maximum, sum or mean. */
+/* The minimum, maximum, sum, mean, standard deviation, variance or count. */
 ts_status ts_reduce(ts_context *context, const ts_array *a, const ts_reduce_options *options,
                     ts_array *result);
 

@@ -2,6 +2,7 @@
 
 #include "core/parse.h"
 #include "core/text.h"
+#include "data/describing.h"
 #include "data/identity.h"
 #include "linalg/forecast.h"
 #include "linalg/freivalds.h"
@@ -178,6 +179,9 @@ static ts_status describe(ts_run *run, const ts_matmul_options *given, ts_panels
         return status;
     problem->element_size = ts_dtype_size(product->dtype);
     problem->has_addend = product->addend;
+    run->description =
+        ts_description_of_product(run->sources[0].array->description, given->transpose_a,
+                                  run->sources[1].array->description, !given->transpose_b);
     return TS_OK;
 }
 

@@ -192,6 +192,8 @@ static void release(ts_run *run, ts_status status) {
     if (!status && run->engine.result) {
         ts_description_free(run->result->description);
         run->result->description = run->description;
+        run->result->nan_is_missing =
+            run->target.nan_is_missing && ts_dtype_is_float(run->result->dtype);
     } else {
         ts_description_free(run->description);
     }

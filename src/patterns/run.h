@@ -15,6 +15,7 @@
 #include "patterns/journal.h"
 
 enum { TS_MAX_OPERANDS = 2, TS_MAX_SOURCES = TS_MAX_OPERANDS + TS_MAX_KERNELS };
+_Static_assert(TS_MAX_SOURCES >= (int)TS_MAX_VARIABLES, "eval has a source for each variable");
 
 typedef struct {
     ts_context *context;

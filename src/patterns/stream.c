@@ -9,6 +9,8 @@
 /* The device buffers of one tile in flight. */
 typedef struct {
     void *inputs[TS_STREAM_MAX_SOURCES], *output;
+    ts_box tile; /* the last that was loaded; an operand that is broadcast may have served it too */
+    bool is_used;
 } stage;
 
 typedef struct {
@@ -30,10 +32,12 @@ static ts_stream_plan make_plan(const ts_engine *engine, const ts_stream *stream
     if (engine->drain.writer->block.axes)
         problem.block = engine->drain.writer->block;
     /* Where the files have different grains, a tile spans the largest on each axis. */
-    for (int s = 0; s < stream->source_count; s++)
-        for (int axis = 0; axis < stream->shape.axes; axis++)
-            problem.block.size[axis] =
-                ts_max(problem.block.size[axis], stream->sources[s].block.size[axis]);
+    for (int s = 0; s < stream->source_count; s++) {
+        const ts_shape *own = &stream->sources[s].block;
+        int64_t *block = problem.block.size + stream->shape.axes - own->axes;
+        for (int axis = 0; axis < own->axes; axis++)
+            block[axis] = ts_max(block[axis], own->size[axis]);
+    }
     return ts_stream_plan_make(&problem, ts_comm_rank());
 }
 
@@ -43,29 +47,49 @@ static ts_status allocate(streamer *self) {
     const ts_stream *stream = self->stream;
     const ts_tiling *tiles = &self->plan.tiles;
     ts_status status = ts_claim_result(engine, &tiles->box);
-    for (int input = 0; !status && input < stream->source_count; input++)
-        status = ts_fetch_operand(engine, &stream->sources[input], &tiles->box);
+    ts_box shares[TS_STREAM_MAX_SOURCES];
+    for (int input = 0; !status && input < stream->source_count; input++) {
+        shares[input] = ts_box_before_broadcast(&tiles->box, &stream->sources[input].shape);
+        status = ts_fetch_operand(engine, &stream->sources[input], &shares[input]);
+    }
     if (status)
         return status;
-    int64_t bytes = tiles->elements * ts_dtype_size(stream->dtype);
-    const ts_box *only_tile = tiles->count == 1 ? &tiles->box : NULL;
+    bool is_one = tiles->count == 1;
     for (int s = 0; s < ts_min(tiles->count, TS_PIPELINE_DEPTH); s++) {
         stage *buffers = &self->stages[s];
-        for (int input = 0; input < stream->source_count; input++)
-            buffers->inputs[input] = ts_loader_buffer(&engine->loader, &stream->sources[input],
-                                                      only_tile, stream->dtype, bytes, &status);
-        buffers->output = ts_drain_buffer(&engine->drain, only_tile, bytes, &status);
+        for (int input = 0; input < stream->source_count; input++) {
+            int64_t elements = ts_min(tiles->elements, ts_box_elements(&shares[input]));
+            buffers->inputs[input] = ts_loader_buffer(
+                &engine->loader, &stream->sources[input], is_one ? &shares[input] : NULL,
+                stream->dtype, elements * ts_dtype_size(stream->dtype), &status);
+        }
+        buffers->output =
+            ts_drain_buffer(&engine->drain, is_one ? &tiles->box : NULL,
+                            tiles->elements * ts_dtype_size(engine->drain.dtype), &status);
     }
     return ts_comm_agree(status);
 }
 
 static void load_tile(void *context, int64_t tile) {
-    const streamer *self = context;
-    const stage *buffers = &self->stages[tile % TS_PIPELINE_DEPTH];
+    streamer *self = context;
+    stage *buffers = &self->stages[tile % TS_PIPELINE_DEPTH];
     ts_box box = ts_tiling_tile(&self->plan.tiles, tile);
-    for (int input = 0; input < self->stream->source_count; input++)
-        ts_loader_fill(&self->engine->loader, &self->stream->sources[input], &box,
-                       self->stream->dtype, buffers->inputs[input]);
+    if (ts_box_elements(&box) == 0)
+        return;
+    for (int input = 0; input < self->stream->source_count; input++) {
+        ts_source *source = &self->stream->sources[input];
+        ts_box own = ts_box_before_broadcast(&box, &source->shape);
+        bool may_be_there = buffers->is_used && tile >= TS_PIPELINE_DEPTH;
+        ts_box before =
+            may_be_there ? ts_box_before_broadcast(&buffers->tile, &source->shape) : own;
+        bool is_there =
+            may_be_there && ts_box_contains(&own, &before) && ts_box_contains(&before, &own);
+        if (!is_there)
+            ts_loader_fill(&self->engine->loader, source, &own, self->stream->dtype,
+                           buffers->inputs[input]);
+    }
+    buffers->tile = box;
+    buffers->is_used = true;
 }
 
 static void compute_tile(void *context, int64_t tile) {

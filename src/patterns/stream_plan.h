@@ -7,7 +7,7 @@
 typedef struct {
     ts_shape shape, block;
     int64_t element_size;
-    int arrays; /* the operands and the result, all of one shape */
+    int arrays; /* the operands and the result, each counted with the result's shape */
     int ranks;
     ts_budget budget;
     bool prefer_resident; /* keep a rank's whole share on the device, if all shares fit */

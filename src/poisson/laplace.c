@@ -4,6 +4,7 @@
 #include "core/narrow.h"
 #include "core/parse.h"
 #include "core/text.h"
+#include "data/describing.h"
 #include "poisson/kernels.h"
 #include "poisson/solver.h"
 #include "runtime/comm.h"
@@ -119,6 +120,10 @@ static ts_status prepare(ts_poisson *self, const ts_laplace_options *given) {
         "{s:i, s:s, s:I}", "halo", self->plan.problem.depth, "dtype", ts_dtype_name(working),
         rule->is_multigrid ? "least_block" : "test_every",
         (json_int_t)(rule->is_multigrid ? self->plan.problem.least_block : rule->test_every));
+    if (run->source_count > 0) /* the grid, or else the source, which is another quantity */
+        run->description = ts_description_copy(run->sources->array->description);
+    if (!self->grid)
+        ts_description_set_quantity(run->description, NULL);
     status = ts_laplace_require_fit(self);
     return status ? status : ts_run_begin(run, &rule->shape, dtype);
 }

@@ -27,10 +27,16 @@ struct ts_ranks {
 /* MPI passes an operation no context. */
 static _Thread_local void (*current_merge)(void *into, const void *other);
 
+static _Thread_local bool goes_alone;
+
+void ts_comm_go_alone(bool is_alone) {
+    goes_alone = is_alone;
+}
+
 static const struct ts_ranks *ranks(void) {
     static const struct ts_ranks alone = {{.size = 1}, {.size = 1}, .node_count = 1};
     const struct ts_ranks *own = ts_current()->ranks;
-    return own ? own : &alone;
+    return own && !goes_alone ? own : &alone;
 }
 
 static ts_group describe(MPI_Comm comm) {

@@ -21,6 +21,10 @@ int ts_comm_handle(void);
 /* Ends all ranks if this thread may; otherwise it returns. */
 void ts_comm_abort(ts_status status);
 
+/* Meanwhile this thread's world is its own rank, so that it can call collective functions without
+ * the others. */
+void ts_comm_go_alone(bool is_alone);
+
 int ts_comm_rank(void);
 int ts_comm_size(void);
 int ts_comm_nodes(void);

@@ -27,6 +27,7 @@ RUNS = {
     "add": f"add {A} {A} --io mpiio -o out.h5",
     "scale": f"scale {A} --by 2 --io mpiio -o out.npy",
     "axpy": f"axpy {A} {A} --alpha 2 -o out.csv",
+    "eval": f"eval x*sin(y) x={A} y={A}[0] -o out.h5",
     "reduce": f"reduce {A} --op sum --axis 0 -o out.h5",
     "pi": "pi --intervals 1e5 -o out.h5",
     "laplace": f"laplace {A} --max-iter 2 {SAVING} -o out.h5",

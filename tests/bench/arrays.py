@@ -16,7 +16,7 @@ class Case:
     arguments: list[object]
     arrays: float  # of the operand's size, read or written
     vendor: str  # its name in vendor.cu
-    has_target: bool = True
+    target: float = 0.9  # on the GPU, as a share of a copy's speed; 0 for none
 
 
 def cases(dtype: str, size: int) -> list[Case]:
@@ -30,10 +30,16 @@ def cases(dtype: str, size: int) -> list[Case]:
     a, b = made(f"{rows}x{COLUMNS}"), made(f"{rows}x{COLUMNS}", 1)
     stack = made(f"{count // 9}x3x3")
     sparse = made(f"{count // 9}x3x3", kind="sparse,density=0.01,low=-1")
+    columns = f"m={made(COLUMNS, 1)}", f"s={made(COLUMNS, 2, 'uniform,low=1,high=2')}"
+    deviation: list[object] = ["reduce", a, "--op", "std", "--skip-nan"]
     return [
         Case("add", ["add", a, b], 3, "geam"),
         Case("scale", ["scale", a, "--by", 3], 2, "scal"),
         Case("axpy", ["axpy", a, b, "--alpha", 3], 3, "axpy"),
+        Case("eval (x - m) / s", ["eval", "(x - m) / s", f"x={a}", *columns], 2, "", 0.85),
+        Case("eval x + y", ["eval", "x + y", f"x={a}", f"y={b}"], 3, "", 0),
+        Case("std --skip-nan, axis 0", [*deviation, "--axis", 0], 1, "", 0.7),
+        Case("std --skip-nan", deviation, 1, "", 0.7),
         Case("matvec", ["matvec", a, made(COLUMNS, 1)], 1, "gemv-rows"),
         Case("matvec --transpose", ["matvec", a, made(rows, 1), "--transpose"], 1, "gemv-columns"),
         Case("sum", ["reduce", a, "--op", "sum"], 1, "Sum"),
@@ -47,14 +53,14 @@ def cases(dtype: str, size: int) -> list[Case]:
             ["reduce", stack, "--op", "min", "--axis", 2],
             4 / 3,
             "",
-            False,
+            0,
         ),
         Case(
             "sum, stack of 4",
             ["reduce", made(f"4x{count // 4}"), "--op", "sum", "--axis", 0],
             5 / 4,
             "",
-            False,
+            0,
         ),
         Case("min, sparse 3x3 stack", ["reduce", sparse, "--op", "min", "--axis", 0], 1, ""),
     ]
@@ -79,9 +85,7 @@ def on_gpu(programs: Programs) -> Iterator[Row]:
             timer = programs.tessera(*case.arguments, "--device", "cuda", "--repeat", 21)
             own = median(timer)
             work = Work(f"{case.name}, {dtype}, GPU", case.arrays * size, "GB/s")
-            yield work.row(
-                own, "copy", vendor["copy"] * case.arrays / 2, least=0.9 * case.has_target
-            )
+            yield work.row(own, "copy", vendor["copy"] * case.arrays / 2, least=case.target)
             if case.vendor:
                 library = "CUB" if case.vendor[0].isupper() else "cuBLAS"
                 yield work.row(own, f"{library} {case.vendor.split('-')[0]}", vendor[case.vendor])
@@ -96,5 +100,6 @@ def on_cpu(programs: Programs) -> Iterator[Row]:
             own, peer = alternate([programs.tessera(*arguments, cores=2), triad], rounds=3)
             core = median(programs.tessera(*arguments, cores=1))
             work = Work(f"{case.name}, {dtype}, 2 cores", case.arrays * size, "GB/s")
-            yield work.row(own, "STREAM triad", peer * case.arrays / 3, least=0.8 * case.has_target)
+            least = 0.8 * (case.target == Case.target)
+            yield work.row(own, "STREAM triad", peer * case.arrays / 3, least=least)
             yield work.row(own, "one core", core)

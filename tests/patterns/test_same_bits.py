@@ -77,9 +77,19 @@ def axpy(draw):
 
 def reduce(draw):
     shape = draw.shape(draw.randint(1, 4), 500_000)
-    op = draw.choice(["min", "max", "sum", "sum", "mean"])
-    axis = draw.choice([[], *([f"--axis={axis}"] for axis in range(len(shape)))])
-    return [draw.array(shape, (*DTYPES, *REALS, *REALS)), f"--op={op}", *axis]
+    op = draw.choice(["min", "max", "sum", "sum", "mean", "std", "var", "count"])
+    axes = ",".join(map(str, draw.sample(range(len(shape)), draw.randint(0, len(shape)))))
+    return [
+        draw.array(shape, (*DTYPES, *REALS, *REALS)),
+        f"--op={op}",
+        *[f"--axis={axes}"] * bool(axes),
+    ]
+
+
+def eval_(draw):
+    shape = draw.shape(draw.randint(1, 4), 300_000)
+    x, y = (draw.array([draw.choice([1, size, size]) for size in shape]) for _ in "xy")
+    return ["where(x > y, (x - y) / 3, sqrt(abs(x * y)) % 0.7)", f"x={x}", f"y={y}[::-1]"]
 
 
 def matvec(draw):
@@ -160,7 +170,7 @@ def align(draw):
 COMMANDS = {
     command.__name__.rstrip("_"): command
     for command in (
-        *(convert, add, scale, axpy, reduce, matvec, pi),
+        *(convert, add, scale, axpy, eval_, reduce, matvec, pi),
         *(matmul, laplace, nbody, filter_, spiral, align),
     )
 }

@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 #include "app/cli.h"
+#include "arrays/eval_check.h"
+#include "arrays/kernels.h"
 #include "core/parse.h"
+#include "core/slice.h"
 #include "data/generator_spec.h"
 #include "image/weights.h"
 #include "io/arrays/mat5.h"
@@ -61,6 +64,48 @@ static void parse_operand(const char *text) {
         assert(kernel.size[0] >= 1 && kernel.size[0] <= TS_KERNEL_LONGEST);
     }
     free(kernel.weights);
+}
+
+static void parse_slice(const char *text) {
+    const ts_shape shape = {4, {5, 1, 0, (int64_t)1 << 40}};
+    ts_slice slice;
+    if (!accepts(ts_slice_parse("the slice", text, &shape, &slice)))
+        return;
+    assert(slice.array_axes == shape.axes);
+    for (int axis = 0; axis < slice.shape.axes; axis++) {
+        int from = slice.from[axis];
+        int64_t count = slice.shape.size[axis];
+        if (from == TS_NEW_AXIS || count == 0)
+            continue;
+        ts_range whole = {0, shape.size[from]};
+        assert(ts_range_has(whole, slice.start[from]) &&
+               ts_range_has(whole, slice.start[from] + (count - 1) * slice.step[from]));
+    }
+}
+
+/* The program must give what the tree does. */
+static void parse_expression(const char *text) {
+    static const ts_symbol symbols[] = {{"x", 0, TS_VALUE_REAL, 0},
+                                        {"y", 1, TS_VALUE_WHOLE, 0},
+                                        {"m", 2, TS_VALUE_BYTE, 0},
+                                        {"k", -1, .value = 2.5}};
+    static const double values[] = {-0.375, 7, 1};
+    static ts_checked_expression checked = {.dtype = TS_F64};
+    ts_program program;
+    if (!accepts(ts_expression_parse(text, symbols, TS_LENGTH(symbols), &checked.expression,
+                                     &(unsigned){0})) ||
+        !accepts(ts_program_compile(&checked.expression, TS_F64, &program)))
+        return;
+    double found, bound;
+    ts_evaluation evaluation = {&program, TS_F64, TS_F64, 1, TS_LENGTH(values), .to = &found};
+    ts_exact operands[TS_LENGTH(values)];
+    for (int a = 0; a < TS_LENGTH(values); a++) {
+        evaluation.arrays[a].data = &values[a];
+        operands[a] = (ts_exact){{values[a], 0}};
+    }
+    ts_cpu_backend.elementwise->evaluate(NULL, &evaluation);
+    double expected = (double)ts_expression_expect(&checked, operands, 0, &bound);
+    assert(found == expected || (isnan(found) && isnan(expected)));
 }
 
 static void read_corner(ts_reader *reader, bool is_last) {
@@ -149,10 +194,12 @@ static void parse_sequences(void) {
 }
 
 static const char PARSERS[] =
-    "options|operand|table|npy|mtx|stack|scores|fasta|zarr|npz|netcdf|matlab";
+    "options|operand|slice|expression|table|npy|mtx|stack|scores|fasta|zarr|npz|netcdf|matlab";
 static enum {
     OPTIONS,
     OPERAND,
+    SLICE,
+    EXPRESSION,
     TABLE,
     NPY,
     MTX,
@@ -184,6 +231,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     switch (parser) {
     case OPTIONS: parse_options(text); break;
     case OPERAND: parse_operand(text); break;
+    case SLICE: parse_slice(text); break;
+    case EXPRESSION: parse_expression(text); break;
     case TABLE: parse_array(size % 2 ? ".csv" : ".tsv"); break;
     case NPY: parse_array(".npy"); break;
     case MTX: parse_array(".mtx"); break;

@@ -74,6 +74,11 @@ SEEDS: dict[str, list[str | bytes]] = {
         "box:5",
         "laplacian",
     ],
+    "slice": ["[1:4, ::-2, ..., None]", "[-1,0, 9:-9:3, 99999999999999999999:+5:-7,]"],
+    "expression": [
+        "where((x > 0) & ~m | (y != 3), -x ** -k // 2 % 1e3, clip(y ^ m, .5, pi))",
+        "arctan2(sin(x) * cos(y), exp(x) - sqrt(y)) / (minimum(x, nan) <= inf) + (y & 6)",
+    ],
     "table": [
         '\ufeffTitle\r\n"a","b"\r\n1.5,-2D-3\r\n# note\r\nnan," −inf"\r\n',
         "sep=;\nx;y\n1,5;1,234;\n;;\n9007199254740993;2\n",

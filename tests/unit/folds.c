@@ -82,7 +82,7 @@ static void try_fold(ts_fold_op op, ts_dtype dtype, int64_t outer, int64_t lengt
                       : op == TS_FOLD_SUM                          ? TS_I64
                                                                    : TS_F64;
     int64_t size = ts_dtype_size(dtype), outputs = outer * inner;
-    problem p = {{op, TS_SKIP_NOTHING, dtype, result, length, ts_fold_leaf(inner), NULL},
+    problem p = {{op, TS_SKIP_NOTHING, dtype, result, length, .leaf = ts_fold_leaf(inner)},
                  outer,
                  inner,
                  any_values(dtype, outputs * length),

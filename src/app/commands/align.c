@@ -70,7 +70,7 @@ const ts_command ts_align_command = {
     .name = "align",
     .operands = "QUERIES [TARGETS]",
     .operand_count = 2,
-    .last_is_optional = true,
+    .optional_count = 1,
     .reads_sequences = true,
     .summary = "Find optimal global alignments of DNA or protein sequences",
     .example = "tessera align gen:dna,length=60 gen:dna,length=50,seed=1 --check",

@@ -92,7 +92,7 @@ const ts_command ts_laplace_command = {
     .name = "laplace",
     .operands = "[GRID]",
     .operand_count = 1,
-    .last_is_optional = true,
+    .optional_count = 1,
     .checkpoints = true,
     .summary = "Solve -laplacian(u) = f on a 2-D grid with a Dirichlet boundary",
     .example = "mpirun -np 2 tessera laplace --shape 1000x777 --left 1 --check -o u.h5",

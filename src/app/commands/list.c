@@ -7,6 +7,7 @@
     X(add)                                                                                         \
     X(scale)                                                                                       \
     X(axpy)                                                                                        \
+    X(eval)                                                                                        \
     X(reduce) X(pi) X(laplace) X(nbody) X(filter) X(spiral) X(align) X(convert) X(info) X(probe)
 
 #define DECLARE(name) extern const ts_command ts_##name##_command;

@@ -1,4 +1,4 @@
-#include "arrays/kernels.h"
+#include "arrays/cpu/evaluate.h"
 #include "core/vectorised.h"
 #include "runtime/cpu/cpu.h"
 
@@ -39,4 +39,5 @@ static void queue_linear(ts_queue *queue, const ts_linear *linear) {
     ts_cpu_submit(queue, run_linear, &simple, sizeof simple);
 }
 
-const ts_elementwise_kernels ts_cpu_elementwise = {.linear = queue_linear};
+const ts_elementwise_kernels ts_cpu_elementwise = {.linear = queue_linear,
+                                                   .evaluate = ts_cpu_evaluate};
