@@ -16,15 +16,16 @@ typedef struct {
     int64_t number;     /* of that line, from 1 */
     ts_status status;   /* why ts_lines_next gave no line: TS_OK at the end of the file */
 
-    struct gzFile_s *file;
-    int descriptor; /* of that file, which owns it */
+    FILE *stored;
+    FILE *file; /* the text: the same stream, unless that is in gzip */
+    const char *gzip_fault;
     int64_t capacity, unreported_bytes;
 } ts_lines;
 
 /* As ts_path_has_extension, but ".gz" may follow. */
 bool ts_lines_has_extension(const char *path, const char *extensions);
 
-/* Close it also after a failure. */
+/* Close it also after a failure. It must not move while it is open. */
 ts_status ts_lines_open(ts_lines *lines, const char *path);
 void ts_lines_close(ts_lines *lines);
 

@@ -32,8 +32,11 @@ def test_several_members_as_bgzip_and_cat_make_them(cpu: Tessera) -> None:
     np.savetxt(cpu.folder / "a.csv", array, delimiter=",")
     text = (cpu.folder / "a.csv").read_bytes()
     members = (gzip.compress(text[at : at + 65280], 1) for at in range(0, len(text), 65280))
-    (cpu.folder / "a.csv.gz").write_bytes(b"".join(members))
+    first, rest = next(members), b"".join(members)
+    (cpu.folder / "a.csv.gz").write_bytes(first + rest + bytes(512))
     assert_same_bits(cpu.result("convert", "a.csv.gz", ranks=2)[0], array)
+    (cpu.folder / "a.csv.gz").write_bytes(first + b"?" + rest[1:])
+    assert "its gzip data is damaged" in cpu.refusal("convert", "a.csv.gz")
 
 
 def test_more_entries_than_the_file_has_bytes(cpu: Tessera) -> None:
