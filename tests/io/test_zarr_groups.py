@@ -45,8 +45,8 @@ def test_a_dataset_comes_back_with_its_coordinates(cpu, version):
         assert found[name].values.tolist() == given[name].values.tolist()
     xarray.testing.assert_identical(*(x.drop_vars(["station", "owner"]) for x in (found, given)))
     for name in "x.zarr", "y.zarr":
-        largest, _ = cpu.result("reduce", name, "--op", "min")
-        assert largest == given.sst.min()
+        least, _ = cpu.result("reduce", name, "--op", "min")
+        assert least == given.sst.min()
 
 
 @pytest.mark.parametrize("version", [2, 3])

@@ -7,7 +7,8 @@ import warnings
 import numpy as np
 import pytest
 
-from harness import assert_same_bits, normal
+import tessera
+from harness import assert_same_bits, is_sanitized, normal
 
 zarr = pytest.importorskip("zarr", minversion="3.1")
 numcodecs = pytest.importorskip("numcodecs")
@@ -208,8 +209,9 @@ def test_shards_that_are_cut_or_fail_their_checksum(cpu):
     sound = shard.read_bytes()
     shard.write_bytes(sound[:-1])
     assert "cut short" in cpu.refusal("convert", "x.zarr")
+    assert_same_bits(read(cpu, "x.zarr[1:4,:5,::2]"), VALUES[1:4, :5, ::2])  # its other chunks
     shard.write_bytes(sound[:-9] + bytes([sound[-9] ^ 1]) + sound[-8:])
-    assert "crc32c checksum does not match" in cpu.refusal("convert", "x.zarr", ranks=1)
+    assert "crc32c checksum does not match" in cpu.refusal("convert", "x.zarr")
 
 
 @pytest.mark.parametrize("key", ["c/1/1/1", "c/1"])
@@ -221,7 +223,8 @@ def test_a_broken_link_is_not_an_absent_chunk(cpu, key):
 
 
 def test_a_store_that_is_replaced_while_it_is_open(cpu):
-    tessera = pytest.importorskip("tessera")
+    if is_sanitized():
+        pytest.skip("this Python did not start with the sanitizer")
     store(cpu)
     with tessera.Context(device="cpu") as context:
         opened = context.open(str(cpu.folder / "x.zarr"))

@@ -66,7 +66,7 @@ def test_any_ranks_and_memory_write_the_same_few_files(cpu):
 )
 def test_other_commands(cpu, command):
     cpu.run(*command, "-o", "y.zarr", ranks=2)
-    cpu.run(*command, "-o", "y.npy", ranks=2)
+    cpu.run(*command, "-o", "y.npy")
     assert_same_bits(load(cpu)[...], np.load(cpu.folder / "y.npy"))
 
 
@@ -118,7 +118,7 @@ def test_an_input_store_is_never_changed(cpu, operand, output, cause):
     assert cause in refusal(cpu, "convert", operand, "-o", output, "--force")
 
 
-# The raw file takes the first write, and the metadata's sync comes next. Then come the chunks.
+# A small result's raw file and metadata come first. A large one has more of them, and more chunks.
 WHILE_ENCODING = {"FAULT_ON": "write", "FAULT_AT": 2}
 
 
