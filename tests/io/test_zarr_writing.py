@@ -66,7 +66,7 @@ def test_any_ranks_and_memory_write_the_same_few_files(cpu):
 )
 def test_other_commands(cpu, command):
     cpu.run(*command, "-o", "y.zarr", ranks=2)
-    cpu.run(*command, "-o", "y.npy")
+    cpu.run(*command, "-o", "y.npy", ranks=2)
     assert_same_bits(load(cpu)[...], np.load(cpu.folder / "y.npy"))
 
 
