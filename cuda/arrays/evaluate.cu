@@ -209,18 +209,13 @@ static __global__ void __launch_bounds__(TS_CUDA_BLOCK, has_long ? 2 : 4)
         store((Real *)work.to, own, first, pitch, work.count);
 }
 
-/* After so many elements of the result, the operand starts again. */
-static int64_t period_of(const ts_broadcast *array) {
-    int last = array->group_count - 1;
-    return last < 0 ? 1 : array->groups[last].below * array->groups[last].size;
-}
-
 /* In elements. It is long enough for a block to read whole lines of the cache, and so short that
  * the last band, which may be partly empty, is one of several. */
 static int64_t choose_pitch(const ts_evaluation *evaluation, int width) {
     int64_t pitch = width, most = evaluation->count / (2 * ROWS);
     for (int a = 0; a < evaluation->array_count; a++) {
-        int64_t period = period_of(&evaluation->arrays[a]), more = period / std::gcd(period, pitch);
+        int64_t period = ts_broadcast_period(&evaluation->arrays[a]),
+                more = period / std::gcd(period, pitch);
         pitch *= more <= most / pitch ? more : 1;
     }
     return ts_round_up(TS_CUDA_BLOCK * width, pitch);
@@ -228,7 +223,7 @@ static int64_t choose_pitch(const ts_evaluation *evaluation, int width) {
 
 static operand describe(const ts_broadcast *array, int64_t count, int64_t pitch, int width) {
     operand made = {
-        array->data, ONE_FOR_ALL, pitch % period_of(array) == 0, array->group_count, {}};
+        array->data, ONE_FOR_ALL, pitch % ts_broadcast_period(array) == 0, array->group_count, {}};
     for (int64_t g = 0, covered = 1; g < array->group_count; g++) {
         made.groups[g] = {divisor_of(array->groups[g].below / covered),
                           divisor_of(array->groups[g].size)};

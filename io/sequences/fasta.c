@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "io/files/file.h"
+#include "io/text/gzip.h"
 #include "runtime/log.h"
 
 /* What a byte of a sequence's line is, where it is no residue. */
@@ -26,7 +26,8 @@ struct reading {
     const char *path;
     ts_sequence_needs needs;
     ts_sequence_set *set;
-    gzFile file;
+    FILE *stored, *file; /* one and the same, unless it is in gzip */
+    const char *gzip_fault;
     int64_t file_bytes, fetched;
     kseq_t *record;
     int marker;       /* that starts the file's records: > or @ */
@@ -36,11 +37,11 @@ struct reading {
     int64_t record_capacity, residue_capacity, name_capacity;
 };
 
-static ts_status refuse_stream(const reading *self, int error) {
-    if (error == Z_ERRNO)
+static ts_status refuse_stream(const reading *self) {
+    if (!self->gzip_fault)
         return ts_file_unreadable(self->path);
     return ts_fail(TS_BAD_INPUT, "%s: its gzip data is %s; copy or compress it again", self->path,
-                   error == Z_BUF_ERROR ? "cut short" : "damaged");
+                   self->gzip_fault);
 }
 
 /* kseq takes a record of any size into buffers of its own, so the limits are tested as it reads. */
@@ -57,7 +58,7 @@ static ts_status require_room(const reading *self) {
     double kept =
         ts_sequence_set_bytes((double)count, (double)ts_sequence_set_residues(set) + pending,
                               (double)set->name_starts[count], set->qualities);
-    if (self->fetched >= SAMPLE_BYTES && gzdirect(self->file))
+    if (self->fetched >= SAMPLE_BYTES && self->file == self->stored)
         kept *= (double)ts_max(self->file_bytes, self->fetched) / (double)self->fetched;
     if (kept + pending + (double)(record->name.l + record->comment.l + record->qual.l) >
         (double)self->needs.room)
@@ -73,10 +74,9 @@ static ts_status require_room(const reading *self) {
 static int fetch(reading *self, unsigned char *buffer, int size) {
     if (self->status)
         return 0;
-    int count = gzread(self->file, buffer, size), error;
-    gzerror(self->file, &error);
-    if (error != Z_OK)
-        self->status = refuse_stream(self, error);
+    int count = (int)fread(buffer, 1, size, self->file);
+    if (ferror(self->file))
+        self->status = refuse_stream(self);
     else if (memchr(buffer, 0, count))
         self->status = ts_fail(TS_BAD_INPUT,
                                "%s: not FASTA or FASTQ: it has zero bytes, as UTF-16 and binary "
@@ -93,7 +93,7 @@ static int fetch(reading *self, unsigned char *buffer, int size) {
         self->ending = (uint16_t)(self->ending << 8 | buffer[at]);
     self->fetched += count;
     if (self->file_bytes > 0)
-        ts_progress(self->path, (double)gzoffset(self->file) / (double)self->file_bytes);
+        ts_progress(self->path, (double)ftello(self->stored) / (double)self->file_bytes);
     return count;
 }
 
@@ -253,12 +253,11 @@ static ts_status read_records(reading *self) {
 }
 
 ts_status ts_fasta_read(const char *path, ts_sequence_needs needs, ts_sequence_set *set) {
-    reading self = {.path = path, .needs = needs, .set = set, .file = gzopen(path, "rbe")};
-    if (!self.file)
-        return refuse_stream(&self, Z_ERRNO);
-    gzbuffer(self.file, 1 << 17);
-    struct stat file;
-    self.file_bytes = stat(path, &file) == 0 ? file.st_size : 0;
+    reading self = {.path = path, .needs = needs, .set = set};
+    if (ts_file_open(path, &self.stored, &self.file_bytes))
+        return TS_BAD_INPUT;
+    FILE *decompressed = ts_gzip_open(self.stored, &self.gzip_fault);
+    self.file = decompressed ? decompressed : self.stored;
     for (int byte = 0; byte < TS_LENGTH(self.codes); byte++) {
         int code = ts_residue_code(byte);
         self.codes[byte] = code >= 0 ? code : isspace(byte) ? BLANK : FOREIGN;
@@ -267,10 +266,13 @@ ts_status ts_fasta_read(const char *path, ts_sequence_needs needs, ts_sequence_s
                              .name_starts = ts_calloc(1, sizeof(int64_t))};
     self.record = kseq_init(&self);
     ts_status status = read_records(&self);
+    struct stat file;
     if (!status && stat(path, &file) == 0 && file.st_size < self.file_bytes)
         status = ts_file_changed(path);
     ts_progress_end();
     kseq_destroy(self.record);
-    gzclose(self.file);
+    if (decompressed)
+        fclose(decompressed);
+    fclose(self.stored);
     return status;
 }

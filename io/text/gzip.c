@@ -63,9 +63,10 @@ static int close_stream(void *cookie) {
 }
 
 FILE *ts_gzip_open(FILE *stored, const char **fault) {
-    unsigned char magic[2];
-    bool is_gzip = fread(magic, sizeof magic, 1, stored) == 1 && magic[0] == 31 && magic[1] == 139;
-    if (fseeko(stored, 0, SEEK_SET) != 0 || !is_gzip)
+    int first = getc(stored), second = getc(stored);
+    ungetc(second, stored); /* and no seek, as it may be a pipe */
+    ungetc(first, stored);
+    if (first != 31 || second != 139)
         return NULL;
     decompressor *self = ts_calloc(1, sizeof *self);
     self->stored = stored;

@@ -142,6 +142,8 @@ static ts_status run_eval(ts_run *run, const void *arguments) {
     const ts_node *root = &expression->nodes[expression->node_count - 1];
     bool gives_bytes =
         root->kind == TS_VALUE_TRUTH || (root->kind == TS_VALUE_BYTE && root->op != TS_OP_LOAD);
+    for (const ts_node *node = expression->nodes; node < root; node++) /* as in where(ok, x, nan) */
+        run->target.nan_is_missing |= node->op == TS_OP_LOAD && isnan(node->value);
     self->result_dtype = gives_bytes ? TS_U8 : self->checked.dtype;
     status = ts_elementwise_describe(run, &self->shape, units_of(run, expression->nodes, root));
     return status ? status

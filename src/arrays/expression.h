@@ -46,7 +46,7 @@ bool ts_operator_find(const char *name, ts_operator *op, int *operand_count);
 /* In f64, on the host. `values` has as many as the operator takes. */
 double ts_operator_apply(ts_operator op, const double *values);
 
-/* ---- program.c */
+/* ---- compile.c */
 
 /* Fails if the expression is too long, or has a constant that `dtype` cannot hold. */
 ts_status ts_program_compile(const ts_expression *expression, ts_dtype dtype, ts_program *program);

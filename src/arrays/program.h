@@ -124,6 +124,12 @@ typedef struct {
     } groups[TS_MAX_AXES / 2]; /* from the last axis to the first */
 } ts_broadcast;
 
+/* After so many elements of the result, the operand starts again. */
+static inline int64_t ts_broadcast_period(const ts_broadcast *array) {
+    int last = array->group_count - 1;
+    return last < 0 ? 1 : array->groups[last].below * array->groups[last].size;
+}
+
 typedef struct {
     const ts_program *program; /* in host memory, until the queue has run it */
     ts_dtype dtype;            /* of the operands: f32 or f64 */

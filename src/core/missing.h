@@ -27,12 +27,15 @@ TS_SHARED bool ts_is_missing_float(float value) {
 /* What a reduction leaves out. */
 typedef enum { TS_SKIP_NOTHING, TS_SKIP_MISSING, TS_SKIP_NAN } ts_skip;
 
+/* Both have no branch, so that loops over them are vectorised. */
 TS_SHARED bool ts_skips_double(ts_skip skip, double value) {
-    return skip == TS_SKIP_NAN ? value != value : skip && ts_is_missing_double(value);
+    return ((skip == TS_SKIP_NAN) & (value != value)) |
+           ((skip == TS_SKIP_MISSING) & ts_is_missing_double(value));
 }
 
 TS_SHARED bool ts_skips_float(ts_skip skip, float value) {
-    return skip == TS_SKIP_NAN ? value != value : skip && ts_is_missing_float(value);
+    return ((skip == TS_SKIP_NAN) & (value != value)) |
+           ((skip == TS_SKIP_MISSING) & ts_is_missing_float(value));
 }
 
 /* A complex number is left out if either part would be. */

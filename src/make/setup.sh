@@ -38,7 +38,7 @@ for goal; do
     fuzz) packages+=(clang libclang-rt-dev libomp-dev python3) ;;
     bundle) packages+=(libcunit1-dev libscalapack-openmpi-dev) ;;
     bench)
-        packages+=(libscalapack-openmpi-dev libhypre-dev libvips-tools)
+        packages+=(libscalapack-openmpi-dev libhypre-dev libvips-tools cdo)
         requirements+=(-r tests/requirements-bench.txt)
         ;;
     format) requirements+=(-r tests/requirements-lint.txt) ;;

@@ -97,6 +97,11 @@ def test_precedence_is_that_of_python(cpu, text, value):
     assert cpu.result("eval", text)[0] == value
 
 
+def test_values_that_an_expression_masks_are_missing(cpu):
+    cpu.run("eval", "where(x > 2, x, nan)", "x=gen:indexsum,shape=6", "-o", "masked.h5")
+    assert cpu.result("reduce", "masked.h5", "--op=mean")[0] == 4
+
+
 def test_an_empty_operand_gives_an_empty_result(tessera):
     operands = "x=gen:normal,shape=3x4[:0]", "y=gen:normal,shape=4"
     assert tessera.result("eval", "x + y", *operands)[0].shape == (0, 4)

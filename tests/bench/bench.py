@@ -10,6 +10,7 @@ from pathlib import Path
 import align
 import arrays
 import checkpoints
+import climate
 import dropin
 import files
 import images
@@ -42,6 +43,7 @@ SUITES = {
     "matmul-cpu": matmul.on_cpu,
     "dropin-cpu": dropin.on_cpu,
     "arrays-cpu": arrays.on_cpu,
+    "climate-cpu": climate.on_cpu,
     "laplace-cpu": laplace.on_cpu,
     "nbody-cpu": nbody.on_cpu,
     "images-cpu": images.on_cpu,

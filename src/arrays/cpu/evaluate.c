@@ -52,7 +52,8 @@ static run run_at(const ts_broadcast *array, int64_t index) {
     }                                                                                              \
                                                                                                    \
     TS_SHARED const Type *gather_##Type(const ts_broadcast *array, ts_range piece, Type *room) {   \
-        for (int done = 0; done < piece.count;) {                                                  \
+        int64_t period = ts_broadcast_period(array);                                               \
+        for (int done = 0; done < ts_min(piece.count, period);) {                                  \
             run next = run_at(array, piece.start + done);                                          \
             const Type *from = (const Type *)array->data + next.offset;                            \
             int length = (int)ts_min(next.length, piece.count - done);                             \
@@ -62,6 +63,8 @@ static run run_at(const ts_broadcast *array, int64_t index) {
                 room[done + i] = from[next.repeats ? 0 : i];                                       \
             done += length;                                                                        \
         }                                                                                          \
+        for (int64_t have = period; have < piece.count; have *= 2)                                 \
+            memcpy(room + have, room, ts_min(have, piece.count - have) * sizeof *room);            \
         return room;                                                                               \
     }                                                                                              \
                                                                                                    \
