@@ -9,8 +9,10 @@ static void copy_slab(ts_engine *engine, ts_source *source, const ts_box *slab, 
     const ts_device *device = engine->device;
     ts_drain *drain = &engine->drain;
     if (drain->local.place == TS_HOST) {
-        ts_loader_read(&engine->loader, source, slab, drain->dtype, buffer);
-        drain->writer->write(drain->writer, slab, buffer);
+        void *lent = ts_local_array_lend(&drain->local, slab, drain->dtype);
+        ts_loader_read(&engine->loader, source, slab, drain->dtype, lent ? lent : buffer);
+        if (!lent)
+            drain->writer->write(drain->writer, slab, buffer);
         return;
     }
     ts_loader_fill(&engine->loader, source, slab, drain->dtype, buffer);

@@ -1,5 +1,7 @@
 #include "data/conversion.h"
 
+#include <string.h>
+
 #include "runtime/cpu/cpu.h"
 
 /* A tile stays in the cache, also where one view runs across the other. */
@@ -10,6 +12,13 @@ static void convert_run(const ts_conversion *conversion, int64_t first, int64_t 
     const ts_view *to = &conversion->to, *from = &conversion->from;
     int last = to->box.axes - 1;
     int64_t to_offset = ts_view_offset(to, first), from_offset = ts_view_offset(from, first);
+    if (to->dtype == from->dtype && !conversion->skip && to->strides[last] == 1 &&
+        from->strides[last] == 1) {
+        int64_t size = ts_dtype_size(to->dtype);
+        memmove((char *)to->data + to_offset * size, (char *)from->data + from_offset * size,
+                count * size);
+        return;
+    }
     for (int64_t i = 0; i < count; i++)
         ts_convert_counting(conversion, to_offset + i * to->strides[last],
                             from_offset + i * from->strides[last], own);
