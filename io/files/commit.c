@@ -174,7 +174,7 @@ static ts_status publish(const ts_commit *commit) {
     bool is_folder = *commit->folder;
     int error = sync_path(result_of(commit));
     if (error && !(is_folder && error == EINVAL)) { /* not every file system syncs folders */
-        ts_folder_remove(result_of(commit));
+        ts_unfinished_remove(result_of(commit));
         return ts_fail(TS_FAILED, "cannot write %s: %s", commit->name, strerror(error));
     }
     /* The folder to replace may have gained files during the run. */
@@ -187,9 +187,10 @@ static ts_status publish(const ts_commit *commit) {
         return keep_aside(commit, error == EEXIST ? "another program made that file meanwhile"
                                                   : strerror(error));
     ts_path_sync_folder(commit->target);
-    if (replaces && !ts_folder_remove(commit->folder))
-        ts_log_warning("some of the old %s cannot be removed, and is left in %s", commit->name,
-                       commit->folder);
+    if (replaces && !ts_unfinished_remove(commit->folder))
+        ts_log_warning(
+            "some of the old %s cannot be removed, and is left in a hidden folder beside it",
+            commit->name);
     return TS_OK;
 }
 
@@ -198,7 +199,7 @@ ts_status ts_commit_end(ts_commit *commit, ts_status status) {
     if (ts_comm_rank() == 0 && *commit->folder)
         unlink(commit->temporary);
     if (ts_comm_rank() == 0 && status)
-        ts_folder_remove(result_of(commit));
+        ts_unfinished_remove(result_of(commit));
     else if (ts_comm_rank() == 0)
         status = publish(commit);
     status = ts_comm_follow(status);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,21 +9,8 @@
 
 #include "core/status.h"
 
-enum { OPEN_FOLDERS = 16 };
-
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
-    (void)about, (void)kind, (void)walk;
-    remove(path);
-    return 0;
-}
-
 static bool exists(const char *path) {
     return lstat(path, &(struct stat){0}) == 0;
-}
-
-bool ts_folder_remove(const char *path) {
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    return !exists(path);
 }
 
 /* Between the first two steps the old folder has a name that no sweep removes. */

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "core/status.h"
-#include "io/files/folder.h"
 #include "io/files/path.h"
 #include "io/files/temporary.h"
 #include "runtime/system.h"
@@ -80,7 +79,7 @@ static void clear_folder(sweep *self, const char *folder) {
             regexec(&pattern, entry->d_name, NAME_PARTS, parts, 0) == 0 &&
             is_abandoned(self, dirfd(listing), entry->d_name, parts)) {
             char *path = ts_sprintf("%s/%s", folder, entry->d_name);
-            ts_folder_remove(path);
+            ts_unfinished_remove(path);
             free(path);
         }
     }

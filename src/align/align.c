@@ -5,7 +5,6 @@
 #include "align/operands.h"
 #include "align/resumption.h"
 #include "core/parse.h"
-#include "io/files/commit.h"
 #include "patterns/partition.h"
 #include "patterns/redistribution.h"
 #include "runtime/comm.h"
@@ -66,8 +65,9 @@ static ts_status choose_output(alignment_run *self, const ts_align_options *give
                        "--score-only, or write .h5, .npy or .csv",
                        target->name);
     self->traces &= given->alignment || holds_cigars(target->format);
-    return ts_comm_follow(ts_comm_rank() == 0 ? ts_commit_examine(target->name, target->replace)
-                                              : TS_OK);
+    return ts_comm_follow(ts_comm_rank() == 0
+                              ? ts_output_examine(target->format, target->name, target->replace)
+                              : TS_OK);
 }
 
 static ts_status choose_pairs(alignment_run *self, const ts_align_options *given) {

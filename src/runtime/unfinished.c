@@ -1,5 +1,7 @@
 #include "runtime/unfinished.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
@@ -8,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/comm.h"
@@ -27,10 +30,49 @@ static struct {
     sem_t ends;
 } renewal;
 
+/* readdir and nftw allocate, which a signal handler must not. A listing may skip entries while it
+ * shrinks, so it is repeated while that removes any. */
+static bool remove_within(int parent, const char *name) {
+    if (unlinkat(parent, name, 0) == 0)
+        return true;
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    for (bool has_shrunk = folder >= 0; has_shrunk; lseek(folder, 0, SEEK_SET)) {
+        struct dirent64 entries[4] = {0};
+        has_shrunk = false;
+        for (long bytes; (bytes = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+            for (long at = 0; at < bytes;) {
+                const struct dirent64 *entry = (void *)((char *)entries + at);
+                if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                    has_shrunk |= remove_within(folder, entry->d_name);
+                at += entry->d_reclen;
+            }
+        }
+    }
+    if (folder >= 0)
+        close(folder);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+/* A folder first loses its name, or rank 0 could publish it while another rank empties it. The new
+ * name has more digits in its number, so a sweep still knows it. */
+bool ts_unfinished_remove(const char *path) {
+    static const char MORE[] = "00";
+    if (unlink(path) == 0 || errno == ENOENT)
+        return true;
+    char doomed[PATH_MAX + sizeof MORE];
+    const char *ending = strrchr(path, '.');
+    if (!ending || strlen(path) >= PATH_MAX)
+        return false;
+    stpcpy(stpcpy(mempcpy(doomed, path, ending - path), MORE), ending);
+    if (rename(path, doomed) != 0)
+        return errno == ENOENT;
+    return remove_within(AT_FDCWD, doomed);
+}
+
 void ts_remove_unfinished_files(void) {
     for (int slot = 0; slot < TS_LENGTH(files); slot++)
         if (files[slot].exists)
-            unlink(files[slot].path);
+            ts_unfinished_remove(files[slot].path);
 }
 
 static void *renew(void *unused) {

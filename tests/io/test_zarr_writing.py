@@ -65,7 +65,8 @@ def test_any_ranks_and_memory_write_the_same_few_files(cpu):
     ],
 )
 def test_other_commands(cpu, command):
-    cpu.run(*command, "-o", "y.zarr", ranks=2)
+    cpu.run("convert", SMALL, "-o", "y.zarr")
+    cpu.run(*command, "-o", "y.zarr", "--force", ranks=2)
     cpu.run(*command, "-o", "y.npy", ranks=2)
     assert_same_bits(load(cpu)[...], np.load(cpu.folder / "y.npy"))
 
@@ -122,7 +123,10 @@ def test_an_input_store_is_never_changed(cpu, operand, output, cause):
 WHILE_ENCODING = {"FAULT_ON": "write", "FAULT_AT": 2}
 
 
-@pytest.mark.parametrize(("fault", "ranks", "code"), [("no-space", 1, 1), ("no-space", 3, 1)])
+@pytest.mark.parametrize(
+    ("fault", "ranks", "code"),
+    [("no-space", 1, 1), ("no-space", 3, 1), ("signal=15", 1, -15), ("signal=1", 3, None)],
+)
 def test_a_failure_leaves_the_old_store(cpu, fault, ranks, code):
     cpu.run("convert", SMALL, "-o", "y.zarr")
     before = files_of(cpu.folder)
