@@ -31,7 +31,8 @@ typedef struct ts_reader {
     char axes[TS_MAX_AXES + 1]; /* a letter of "tzyxc" for each, or "" if the file does not say */
     bool has_alpha;             /* the last channel is an image file's alpha */
     bool marks_missing;         /* its values are reals, and may be missing (core/missing.h) */
-    bool has_rounded;           /* an integer of the file was rounded when read as a real */
+    ts_shape chunk;   /* the least that a read touches, if that is not a block; else of no axes */
+    bool has_rounded; /* an integer of the file was rounded when read as a real */
 } ts_reader;
 
 /* An array being written. A format's own writer starts with this. */
@@ -67,7 +68,8 @@ typedef struct {
     ts_read_options options;
     json_t *drawn_on; /* NULL, or the set of files that the run reads; see ts_input_spare */
     ts_description *description; /* NULL, or on rank 0 an empty one for the format to fill */
-    ts_wanted_part part;         /* zeros for all of it */
+    bool is_one_of_many; /* many such are open at once, so it keeps no decoded copy in memory */
+    ts_wanted_part part; /* zeros for all of it */
 } ts_input_file;
 
 typedef struct {

@@ -31,14 +31,14 @@ typedef struct {
 struct ts_spool {
     ts_raw_array array;
     ts_dtype dtype;
-    int64_t bytes, written;
+    int64_t bytes, written, most_in_memory;
     int value_count, addition_count;
     ts_number values[BATCH]; /* those appended, or the elements that additions go to */
     addition additions[BATCH];
 };
 
 static bool is_in_memory(const ts_spool *spool) {
-    return spool->bytes <= LARGEST_IN_MEMORY;
+    return spool->bytes <= spool->most_in_memory;
 }
 
 static ts_status outcome(const ts_spool *spool, int error) {
@@ -131,6 +131,7 @@ ts_status ts_spool_create(const ts_input_file *input, const ts_shape *shape, ts_
     ts_spool *spool = ts_calloc(1, sizeof *spool);
     spool->array = (ts_raw_array){input->path, -1, 0, ts_dtype_size(dtype), *shape};
     spool->dtype = dtype;
+    spool->most_in_memory = input->is_one_of_many ? TS_LEAST_MEMORY : LARGEST_IN_MEMORY;
     spool->bytes = ts_shape_elements(shape) * spool->array.element_size;
     ts_status status = is_in_memory(spool) ? ts_comm_agree(create_in_memory(spool))
                                            : create_on_disk(spool, input->output);

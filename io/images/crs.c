@@ -1,5 +1,6 @@
 #include "io/images/crs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -115,4 +116,21 @@ json_t *ts_crs_keys(const json_t *attributes, bool are_angles, double metres) {
         ts_projection_keys(attributes, metres, keys))
         ts_geokey_set_code(keys, TS_KEY_RASTER, TS_GEO_PIXEL_IS_AREA);
     return keys;
+}
+
+bool ts_crs_differ(const json_t *a, const json_t *b) {
+    long code = code_of(text_of(a)), other_code = code_of(text_of(b));
+    if (code > 0 && other_code > 0)
+        return code != other_code;
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)a, name, value) {
+        const json_t *other = json_object_get(b, name);
+        double x = json_number_value(value), y = json_number_value(other);
+        if (json_is_number(value) && json_is_number(other)
+                ? fabs(x - y) > 1e-6 * fabs(x)
+                : other && strcmp(name, "grid_mapping_name") == 0 && !json_equal(value, other))
+            return true;
+    }
+    return false;
 }

@@ -16,3 +16,6 @@ json_t *ts_crs_keys(const json_t *attributes, bool are_angles, double metres);
 
 /* Whether the attributes try to state a system. */
 bool ts_crs_is_stated(const json_t *attributes);
+
+/* Whether two systems are known to differ, by their EPSG codes or by a parameter that both give. */
+bool ts_crs_differ(const json_t *a, const json_t *b);

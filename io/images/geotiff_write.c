@@ -113,7 +113,7 @@ bool ts_geotiff_write(const ts_output_file *file, ts_tiff_tags *tags) {
             ts_log_warning("%s gets no place on Earth, because %s and %s are not %s; write it as "
                            ".nc to keep that",
                            file->name, description->axes[y].name, description->axes[x].name,
-                           y + x == 1 ? "evenly spaced" : "its first two axes");
+                           y + x == 1 ? "known to be evenly spaced" : "its first two axes");
         return true;
     }
     double t[6];

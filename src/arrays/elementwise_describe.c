@@ -4,6 +4,8 @@
 
 #include "arrays/elementwise.h"
 #include "data/describing.h"
+#include "data/lining_up.h"
+#include "io/cf/axes.h"
 #include "runtime/comm.h"
 
 /* With the result's axes, and nothing about those along which it is broadcast. */
@@ -19,35 +21,31 @@ static ts_description *broadcast(const ts_source *source, const ts_shape *shape)
     return description;
 }
 
-/* Two years are meant to have other times, and two slices other coordinates. */
-static bool may_differ(const ts_coordinate *coordinate, const ts_source *a, const ts_source *b) {
-    const char *units = json_string_value(json_object_get(coordinate->attributes, "units"));
-    return coordinate->shape.size[0] == 1 || (units && strstr(units, " since ")) ||
-           (a->array->slices && b->array->slices) ||
+/* Two years are meant to have other times, and two slices of one file other coordinates. */
+static bool may_differ(const ts_source *a, const ts_description *of_a, const ts_source *b,
+                       int axis) {
+    const ts_coordinate *own = ts_description_index(of_a, axis);
+    const char *units = own ? json_string_value(json_object_get(own->attributes, "units")) : NULL;
+    return (units && strstr(units, " since ")) || ts_cf_axis_for(of_a, TS_MAX_AXES, 't') == axis ||
            (a->array->drawn_on && json_equal(a->array->drawn_on, b->array->drawn_on));
 }
 
-static ts_status require_aligned(const ts_source *a, const ts_description *of_a, const ts_source *b,
-                                 const ts_description *of_b) {
-    for (int axis = 0; axis < TS_MAX_AXES; axis++) {
-        const char *name = of_a->axes[axis].name, *other_name = of_b->axes[axis].name;
-        int place = name ? ts_description_axis(of_b, name) : -1;
-        const ts_coordinate *own = ts_description_index(of_a, axis),
-                            *other = ts_description_index(of_b, axis);
-        if (place >= 0 && !(other_name && strcmp(name, other_name) == 0))
+static ts_status require_lined_up(const ts_shape *shape, const ts_source *a,
+                                  const ts_description *of_a, const ts_source *b,
+                                  const ts_description *of_b) {
+    if (ts_require_same_order(of_a, of_b))
+        return ts_fail(
+            TS_BAD_INPUT,
+            "%s and %s do not line up: in the result, %s; add axes with a slice such as [:,None]",
+            a->text, b->text, ts_last_error());
+    for (int axis = 0; axis < shape->axes; axis++)
+        if (shape->size[axis] > 1 && !may_differ(a, of_a, b, axis) &&
+            ts_require_same_places(of_a, of_b, axis, shape->size[axis]))
             return ts_fail(
                 TS_BAD_INPUT,
-                "the axis %s of %s would be axis %d of the result, and that of %s axis %d; "
-                "add axes with a slice such as [:,None]",
-                name, a->text, axis, b->text, place);
-        if (place >= 0 && own && other && !may_differ(own, a, b) &&
-            !ts_coordinates_agree(own, other))
-            return ts_fail(
-                TS_BAD_INPUT,
-                "%s and %s have other values of the coordinate %s; slice them to match, as "
-                "[::-1] reverses an axis, or convert one to .npy to pair them by position",
-                a->text, b->text, name);
-    }
+                "%s and %s do not line up: %s; slice them to match, as [::-1] reverses an "
+                "axis, or convert one to .npy to pair them by position",
+                a->text, b->text, ts_last_error());
     return TS_OK;
 }
 
@@ -63,7 +61,7 @@ ts_status ts_elementwise_describe(ts_run *run, const ts_shape *shape, const char
         owners[count] = source;
         parts[count] = broadcast(source, shape);
         for (int other = 0; !status && other < count; other++)
-            status = require_aligned(owners[other], parts[other], source, parts[count]);
+            status = require_lined_up(shape, owners[other], parts[other], source, parts[count]);
         count++;
     }
     run->description = ts_description_merge(parts, count);

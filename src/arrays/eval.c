@@ -129,6 +129,7 @@ static ts_status run_eval(ts_run *run, const void *arguments) {
     evaluator *self = run->kept = ts_calloc(1, sizeof *self);
     run->free_kept = free;
     self->run = run;
+    run->record.unverifiable = "the last bits of a function could change the result without bound";
     ts_expression *expression = &self->checked.expression;
     ts_status status = parse(run, arguments, expression);
     if (!status)

@@ -58,6 +58,10 @@ static estimate estimate_node(const ts_node *node, const estimate *of, ts_dtype 
     bool single = ts_real_is_single(dtype);
     bool is_rough = node->op >= TS_OP_FIRST_OF_LIBRARY ||
                     (single && node->op == TS_OP_floor_divide && fabs(own.value) > 0x1p22);
+    bool may_underflow = node->op == TS_OP_exp || node->op == TS_OP_exp2 ||
+                         node->op == TS_OP_erfc || node->op == TS_OP_arctan2 ||
+                         (node->op == TS_OP_power && of[0].value != 0);
+    is_rough &= own.value != 0 || may_underflow;
     if ((is_rough || own.radius > 0) && isfinite(own.value))
         own.radius += (is_rough ? LIBRARY_ULPS : 1) *
                       ((fabs(own.value) + own.radius) * (single ? FLT_EPSILON : DBL_EPSILON) +

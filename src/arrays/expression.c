@@ -98,6 +98,10 @@ static bool is_bitwise(ts_operator op) {
     return op == TS_OP_bitwise_and || op == TS_OP_bitwise_or || op == TS_OP_bitwise_xor;
 }
 
+static bool is_negated_mask(const ts_node *nodes, const ts_node *node) {
+    return node->op == TS_OP_logical_not && nodes[node->operands[0]].kind == TS_VALUE_BYTE;
+}
+
 /* `a` and `b` are of the last two operands. */
 static ts_value_kind kind_of(ts_operator op, ts_value_kind a, ts_value_kind b) {
     ts_value_kind wider = a > b ? a : b, narrower = a > b ? b : a;
@@ -128,11 +132,18 @@ static int add_operation(parser *self, const char *where, ts_operator op, const 
     const ts_node *a = &nodes[operands[count > 2]], *b = &nodes[operands[count - 1]];
     bool has_real = a->kind == TS_VALUE_REAL || b->kind == TS_VALUE_REAL;
     if (op == TS_OP_bitwise_xor && *where == '^' && (has_real || is_constant(b)))
-        return refuse(self, where, "^ is the exclusive or of two conditions; write a power as **");
+        return refuse(self, where,
+                      "^ is the exclusive or of two conditions; write a power as **, and use "
+                      "bitwise_xor with a number");
     if (is_bitwise(op) && has_real)
         return refuse(self, where,
                       "& and | join conditions or integers; put each comparison in "
-                      "parentheses, as in (x > 0) & (x < 1)");
+                      "parentheses, as in (x > 0) & (x < 1), and give --as-stored for flags that "
+                      "have a no-data value");
+    if (is_bitwise(op) && (is_negated_mask(nodes, a) || is_negated_mask(nodes, b)) &&
+        (a->kind == TS_VALUE_WHOLE || b->kind == TS_VALUE_WHOLE))
+        return refuse(self, where,
+                      "~ negates a mask, and not its bits; to test a bit, write (q & 8) == 0");
     node.kind = kind_of(op, a->kind, b->kind);
     if (are_constant) {
         self->tree->node_count -= count;
@@ -202,6 +213,8 @@ static int parse_name(parser *self, const char *where, const char *name) {
     }
     if (*self->at == '.')
         return refuse(self, where, "leave out '%s.'", name);
+    if (strcmp(name, "None") == 0)
+        return refuse(self, where, "write a bound that is not to hold as inf or -inf");
     if (strcmp(name, "not") == 0)
         return refuse(self, where, "write 'not' as ~, as in ~(x > 0)");
     return refuse(self, where, "no operand is named %s; give %s=FILE", name, name);

@@ -83,12 +83,6 @@ static ts_status open_reader(ts_array *array, const ts_input_file *input, json_t
     return ts_input_require_alike(input, array->reader);
 }
 
-static ts_reader *borrow_part(ts_reader *whole, const char *text) {
-    ts_slice slice;
-    bool fits = ts_slice_parse("", text, &whole->shape, &slice) == TS_OK;
-    return fits ? ts_part_reader(whole, &slice, ts_current()->options.memory) : NULL;
-}
-
 static ts_status open_file(ts_array *array, const ts_read_options *options,
                            const char *next_slice) {
     const ts_array *output =
@@ -112,7 +106,7 @@ static ts_status open_file(ts_array *array, const ts_read_options *options,
     if (input.selector)
         input.selector = array->selector = ts_sprintf("%s", input.selector);
     if (next_slice && !matches)
-        input.part = (ts_wanted_part){borrow_part, next_slice};
+        input.part = (ts_wanted_part){ts_part_open, next_slice};
     status = ts_comm_agree(status || matches ? status : ts_input_spare(&input, input.path));
     if (status)
         return status;
@@ -170,6 +164,17 @@ static ts_status take_slice(ts_array *array, const char *operand, const char *te
     return TS_OK;
 }
 
+/* The bracket that goes with one at the operand's end, or NULL. */
+static const char *last_slice(const char *operand) {
+    int depth = 0;
+    for (int64_t at = (int64_t)strlen(operand) - 1; at > 0; at--) {
+        depth += (operand[at] == ']') - (operand[at] == '[');
+        if (depth <= 0)
+            return depth == 0 && operand[at] == '[' ? operand + at : NULL;
+    }
+    return NULL;
+}
+
 /* The names of files and datasets may end in brackets too, and then come first. `slices` have been
  * cut off the operand, of which `next_slice` is the first. */
 static ts_status open_operand(ts_context *context, const char *operand,
@@ -187,9 +192,8 @@ static ts_status open_operand(ts_context *context, const char *operand,
         status = open_file(array, options, next_slice);
         ts_format_leave();
     }
-    const char *bracket = strrchr(operand, '[');
-    if (!status || format || slices == MOST_SLICES || !bracket || bracket == operand ||
-        operand[strlen(operand) - 1] != ']')
+    const char *bracket = last_slice(operand);
+    if (!status || format || slices == MOST_SLICES || !bracket)
         return status;
     ts_array_release(array);
     char *whole = ts_sprintf("%.*s", (int)(bracket - operand), operand);

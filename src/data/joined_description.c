@@ -7,6 +7,8 @@
 #include "core/narrow.h"
 #include "data/calendar.h"
 #include "data/describing.h"
+#include "data/lining_up.h"
+#include "runtime/log.h"
 
 static bool is_per_file(const ts_coordinate *coordinate) {
     return coordinate->shape.axes > 0 && coordinate->along[0] == 0;
@@ -123,25 +125,30 @@ static void keep_what_is_shared(json_t *attributes, const json_t *other) {
     }
 }
 
-static ts_status require_one_quantity(const ts_description *joined, const ts_description *next) {
+static ts_status require_one_quantity(const ts_description *joined, const ts_description *next,
+                                      const ts_shape *shape) {
     const char *units = ts_description_units(joined), *next_units = ts_description_units(next);
+    const char *name = joined->axes[0].name, *next_name = next->axes[0].name;
     if (units && next_units && strcmp(units, next_units) != 0)
         return ts_fail(TS_BAD_INPUT, "its units are %s, and theirs are %s", next_units, units);
-    for (int axis = 1; axis < TS_MAX_AXES; axis++) {
-        const char *name = joined->axes[axis].name;
-        int place = name ? ts_description_axis(next, name) : -1;
-        const ts_coordinate *own = ts_description_index(joined, axis);
-        const ts_coordinate *other = ts_description_index(next, axis);
-        if (place >= 0 && place != axis)
-            return ts_fail(TS_BAD_INPUT, "its axis %s is in another place", name);
-        if (own && other && !ts_coordinates_agree(own, other))
-            return ts_fail(TS_BAD_INPUT, "its coordinate %s has other values", other->name);
+    if (name && next_name && !ts_is_same_axis(joined, next, 0))
+        return ts_fail(TS_BAD_INPUT, "its first axis is %s, and theirs is %s", next_name, name);
+    ts_status status = ts_require_same_order(joined, next);
+    for (int axis = 1; !status && axis < shape->axes; axis++)
+        status = ts_require_same_places(joined, next, axis, shape->size[axis]);
+    for (int c = 0; !status && c < joined->coordinate_count; c++) {
+        const ts_coordinate *own = &joined->coordinates[c],
+                            *other = ts_description_find(next, own->name);
+        bool is_of_the_grid = own->shape.axes == 2 && own->along[0] > 0 && own->along[1] > 0;
+        if (other && is_of_the_grid && !ts_coordinates_agree(own, other))
+            return ts_fail(TS_BAD_INPUT, "its coordinate %s has other values", own->name);
     }
-    return TS_OK;
+    return status;
 }
 
-ts_status ts_description_append(ts_description *joined, ts_description *next) {
-    ts_status status = require_one_quantity(joined, next);
+ts_status ts_description_append(ts_description *joined, ts_description *next, const ts_shape *shape,
+                                const char *file) {
+    ts_status status = require_one_quantity(joined, next, shape);
     for (int c = joined->coordinate_count - 1; !status && c >= 0; c--) {
         ts_coordinate *own = &joined->coordinates[c], *other = ts_description_find(next, own->name);
         bool remains = other && (is_per_file(own) ? extend(own, scale_of(joined, own), other,
@@ -149,8 +156,13 @@ ts_status ts_description_append(ts_description *joined, ts_description *next) {
                                                   : ts_coordinates_agree(own, other));
         for (int axis = 1; axis < own->shape.axes; axis++)
             remains &= own->along[axis] != 0;
-        if (!remains)
-            ts_description_remove(joined, c);
+        remains |= !is_per_file(own) && other && own->shape.axes == 1 &&
+                   own == ts_description_index(joined, (int)ts_max(own->along[0], 0));
+        if (remains)
+            continue;
+        ts_log_warning("%s: its coordinate %s %s, so results will lack that", file, own->name,
+                       other ? "cannot be joined with that of the files before it" : "is missing");
+        ts_description_remove(joined, c);
     }
     for (int axis = 0; axis < TS_MAX_AXES; axis++) {
         ts_axis *own = &joined->axes[axis], moved = next->axes[axis];
@@ -158,7 +170,12 @@ ts_status ts_description_append(ts_description *joined, ts_description *next) {
         if (!ts_axes_have_one_grid(own, &moved))
             own->origin = own->step = own->skew = 0;
     }
+    /* A file that states no units is taken to have those of the others. */
+    json_t *units = json_object_get(joined->attributes, "units");
+    units = json_incref(units ? units : json_object_get(next->attributes, "units"));
     keep_what_is_shared(joined->attributes, next->attributes);
+    if (units)
+        json_object_set_new(joined->attributes, "units", units);
     keep_what_is_shared(joined->file_attributes, next->file_attributes);
     ts_description_free(next);
     return status;

@@ -7,9 +7,11 @@
  * coordinates of one value, such as the time of a map, then run along that axis. */
 void ts_description_add_first_axis(ts_description *description);
 
-/* Appends the next file's description, and frees that. Refuses one that shows other units or
- * another grid, in a message that leaves the files' names to the caller. */
-ts_status ts_description_append(ts_description *joined, ts_description *next);
+/* Appends the next file's description, and frees that. `shape` is that of the files, but for the
+ * first axis. Refuses one that shows other units or another grid, in a message that leaves the
+ * files' names to the caller. */
+ts_status ts_description_append(ts_description *joined, ts_description *next, const ts_shape *shape,
+                                const char *file);
 
 /* After the last file of a stack: a coordinate that all files share has one value again, and a time
  * or else the first that varies names the new axis. */

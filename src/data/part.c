@@ -6,6 +6,7 @@
 #include "core/tiling.h"
 #include "data/memory.h"
 #include "io/arrays/wrapper.h"
+#include "runtime/current.h"
 
 /* A read of its own costs about as much as so many bytes that are read and thrown away. */
 enum { GAP_BYTES = 4096 };
@@ -145,6 +146,7 @@ static void describe_part(part *self) {
     const ts_reader *whole = self->wrapper.inner;
     ts_reader *reader = &self->wrapper.reader;
     reader->shape = slice->shape;
+    reader->chunk.axes = 0;
     reader->block = ts_shape_ones(slice->shape.axes);
     memset(reader->axes, 0, sizeof reader->axes);
     for (int axis = 0; axis < slice->shape.axes; axis++) {
@@ -175,14 +177,21 @@ ts_reader *ts_part_reader(ts_reader *whole, const ts_slice *slice, int64_t memor
     self->wrapper.reader.close = close_part;
     describe_part(self);
     ts_box all = ts_box_whole(&whole->shape);
+    const ts_shape *chunk = whole->chunk.axes ? &whole->chunk : &whole->block;
     for (int axis = 0; axis < all.axes; axis++) {
-        int64_t step = llabs(slice->step[axis]), block = whole->block.size[axis];
-        double gap = (double)(step - block) * (double)size *
-                     (double)ts_max(ts_box_elements_from(&all, axis + 1),
-                                    ts_shape_elements(&whole->block) / block);
+        int64_t step = llabs(slice->step[axis]), block = chunk->size[axis];
+        double gap =
+            (double)(step - block) * (double)size *
+            (double)ts_max(ts_box_elements_from(&all, axis + 1), ts_shape_elements(chunk) / block);
         self->is_sparse[axis] = gap >= GAP_BYTES;
     }
     return &self->wrapper.reader;
+}
+
+ts_reader *ts_part_open(ts_reader *whole, const char *text) {
+    ts_slice slice;
+    bool fits = ts_slice_parse("", text, &whole->shape, &slice) == TS_OK;
+    return fits ? ts_part_reader(whole, &slice, ts_current()->options.memory) : NULL;
 }
 
 typedef struct {

@@ -160,19 +160,19 @@ static ts_status conclude(ts_run *run, ts_status status) {
 /* Of a result that is complete. */
 static ts_status judge_result(const ts_record *record) {
     const ts_check *check = &record->check;
+    const char *cause = record->unverifiable ? record->unverifiable
+                                             : "the operands hold NaN or infinity, or overflow";
     if (record->is_doubtful && !record->missed)
         ts_log_warning("%s", record->outcome);
     if (!ts_check_is_empty(check) && record->checked) {
         if (check->compared == 0)
-            return ts_fail(TS_CHECK_FAILED, "--check could verify nothing, because the operands "
-                                            "hold NaN or infinity, or overflow");
+            return ts_fail(TS_CHECK_FAILED, "--check could verify nothing, because %s", cause);
         if (!ts_check_passed(check))
             return ts_fail(TS_CHECK_FAILED, "--check failed: the error %.3g exceeds its bound %.3g",
                            check->error, check->bound);
         if (check->unverified > 0)
-            ts_log_warning("--check skipped %" PRId64 " of its %" PRId64
-                           " comparisons, where the operands hold NaN or infinity, or overflow",
-                           check->unverified, check->unverified + check->compared);
+            ts_log_warning("--check skipped %" PRId64 " of its %" PRId64 " comparisons, where %s",
+                           check->unverified, check->unverified + check->compared, cause);
     }
     return record->missed ? ts_fail(TS_CHECK_FAILED, "%s", record->outcome) : TS_OK;
 }

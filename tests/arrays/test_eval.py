@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from callers import in_program
+import tessera
+from callers import host, in_program, split
 from expressions import by_numpy
 from harness import assert_same_bits, normal
 
@@ -100,6 +101,16 @@ def test_precedence_is_that_of_python(cpu, text, value):
 def test_values_that_an_expression_masks_are_missing(cpu):
     cpu.run("eval", "where(x > 2, x, nan)", "x=gen:indexsum,shape=6", "-o", "masked.h5")
     assert cpu.result("reduce", "masked.h5", "--op=mean")[0] == 4
+
+
+def test_a_function_that_is_exactly_0_can_be_checked(tessera):
+    assert (
+        tessera.result("eval", "sqrt(log(x))", "x=gen:constant,shape=1,value=1", "--check")[0] == 0
+    )
+
+
+def test_the_bits_of_a_mask_are_not_negated(cpu):
+    assert "(q & 8) == 0" in cpu.refusal("eval", "~q & 8", "q=gen:indexsum,shape=9,dtype=u8")
 
 
 def test_an_empty_operand_gives_an_empty_result(tessera):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from callers import in_program
+import tessera
+from callers import host, in_program
 from harness import assert_same_bits, normal
 
 

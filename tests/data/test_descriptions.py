@@ -86,13 +86,36 @@ def test_operands_that_do_not_line_up_are_refused(cpu, sst):
     sst[:, ::-1].to_netcdf(cpu.folder / "flipped.nc")
     sst[:5].to_netcdf(cpu.folder / "five.nc")
     sst[:5].mean("lat").to_netcdf(cpu.folder / "zonal.nc")
-    assert "other values of the coordinate lat" in cpu.refusal(
-        "add", "sst.nc", "flipped.nc", ranks=2
-    )
+    assert "different coordinates along lat" in cpu.refusal("add", "sst.nc", "flipped.nc", ranks=2)
     xr.testing.assert_equal(result_of(cpu, "add", "sst.nc", "flipped.nc[:,::-1]"), sst + sst)
-    assert "the axis time of five.nc" in cpu.refusal("eval", "x - m", "x=five.nc", "m=zonal.nc")
+    assert "time is axis 0 of one, and axis 1 of the other" in cpu.refusal(
+        "eval", "x - m", "x=five.nc", "m=zonal.nc"
+    )
     found = result_of(cpu, "eval", "x - m", "x=five.nc", "m=zonal.nc[:,None]")
     xr.testing.assert_equal(found, sst[:5] - sst[:5].mean("lat"))
+
+
+def test_other_names_and_slices_do_not_hide_a_flipped_axis(cpu, sst):
+    other = sst[:, ::-1, :5].rename(lat="latitude", lon="longitude")
+    other.to_netcdf(cpu.folder / "flipped.nc")
+    other[0].T.to_netcdf(cpu.folder / "turned.nc")
+    assert "along lat" in cpu.refusal("add", "sst.nc[0,:,:5]", "flipped.nc[0]")
+    assert "lat is axis 0 of one" in cpu.refusal("add", "sst.nc[0,:,:5]", "turned.nc")
+
+
+def test_maps_of_other_places_are_neither_paired_nor_stacked(cpu):
+    rasterio = pytest.importorskip("rasterio")
+    for name, east, code in ("a1", 0, 32633), ("a2", 300, 32633), ("b1", 0, 32634):
+        profile = {"width": 4, "height": 3, "count": 1, "dtype": "float32", "crs": f"EPSG:{code}"}
+        place = rasterio.Affine(30, 0, 500_000 + east, 0, -30, 4_100_000)
+        with rasterio.open(cpu.folder / f"{name}.tif", "w", transform=place, **profile) as file:
+            file.write(np.ones((1, 3, 4), "f4"))
+    cpu.run("convert", "a1.tif", "-o", "a1.nc")
+    assert (cpu.result("add", "a1.nc", "a1.tif")[0] == 2).all()
+    for operands in ["a1.nc", "a2.tif"], ["a1.tif", "a2.tif"], ["a?.tif", "a?.tif"]:
+        assert "different coordinates along x" in cpu.refusal("add", *operands)
+    for operands in ["a1.nc", "b1.tif"], ["?1.tif", "?1.tif"]:
+        assert "different map projections" in cpu.refusal("add", *operands)
 
 
 @pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day", "julian", "all_leap"])
@@ -127,7 +150,20 @@ def test_files_of_other_units_or_grids_are_not_joined(cpu, sst):
     sst.assign_attrs(units="degC").to_netcdf(cpu.folder / "sst2.nc")
     assert "its units are degC, and theirs are K" in cpu.refusal("convert", "sst*.nc")
     sst[:, ::-1].to_netcdf(cpu.folder / "sst2.nc")
-    assert "its coordinate lat has other values" in cpu.refusal("convert", "sst*.nc", ranks=2)
+    assert "different coordinates along lat" in cpu.refusal("convert", "sst*.nc", ranks=2)
+
+
+def test_one_file_cannot_hide_a_difference_between_others(cpu, sst):
+    sst.drop_attrs().to_netcdf(cpu.folder / "sst2.nc")
+    for last, message in [
+        (sst.assign_attrs(units="degC"), "its units are degC"),
+        (sst.rename(time="lev"), "its first axis is lev"),
+        (sst.assign_coords(area=sst.area + 1), "its coordinate area has other values"),
+    ]:
+        last.to_netcdf(cpu.folder / "sst3.nc")
+        assert message in cpu.refusal("convert", "sst*.nc", "--quiet")
+    sst.assign_coords(depth=9.0).to_netcdf(cpu.folder / "sst3.nc")
+    assert "its coordinate depth cannot be joined" in cpu.run("convert", "sst*.nc").stderr
 
 
 def test_a_covariance_has_the_labels_of_the_columns(cpu):

@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
+import tessera
 from callers import in_program
 from harness import assert_same_bits, normal
 
@@ -53,7 +54,7 @@ def test_slices_of_joined_files_on_any_ranks(tessera, ranks):
 def test_two_slices_of_one_file_are_no_gram_matrix(cpu):
     x = normal((40, 20))
     cpu.save("x.h5", x)
-    found, record = cpu.result("matmul", "x.h5[:20]", "x.h5[20:]", "--transpose-a")
+    found, _ = cpu.result("matmul", "x.h5[:20]", "x.h5[20:]", "--transpose-a")
     np.testing.assert_allclose(found, x[:20].T @ x[20:], atol=1e-13)
     assert cpu.record("matmul", "x.h5[:20]", "x.h5[:20]", "--transpose-a")["result"]["gram"]
 
@@ -87,6 +88,29 @@ def test_images_are_stacked_and_more_files_than_can_be_open_are_read(cpu):
     assert "axes zyx" in cpu.refusal("filter", "frame1?.png[...,0]", "--kernel=sobel")
 
 
+@in_program(devices=["cpu"])
+def test_joined_files_are_not_read_over_and_over(xp):
+    from pathlib import Path
+
+    from PIL import Image
+
+    def bytes_read(function, *arguments, **options):
+        before = int(Path("/proc/self/io").read_text().split()[1])
+        found = function(*arguments, **options)
+        return found, int(Path("/proc/self/io").read_text().split()[1]) - before
+
+    frames = (normal((12, 500, 500)) * 40 + 128).clip(0, 255).astype("u1")
+    for number, frame in enumerate(frames):
+        Image.fromarray(frame).save(f"{number}.png")
+        np.save(f"{number}.npy", frame.reshape(50, -1))
+    found, count = bytes_read(tessera.reduce, "*.png", op="std", axis=0, memory="1M")
+    np.testing.assert_allclose(found, frames.std(0), rtol=1e-14)
+    assert count < 12 * frames.nbytes
+    found, count = bytes_read(tessera.convert, "*.npy[::20]", memory="1M")
+    assert_same_bits(found, frames.reshape(600, -1)[::20])
+    assert count < frames.nbytes / 5
+
+
 def test_a_header_still_names_the_columns_of_a_slice(cpu):
     rows = "".join(f"9,{n},0,0,7,0,0,0,{n + 1}\n" for n in range(6))
     (cpu.folder / "bodies.csv").write_text("age,x,y,z,id,vx,vy,vz,m\n" + rows)
@@ -111,6 +135,7 @@ def test_a_file_with_such_a_name_comes_first(cpu):
         ("a1.h5[::0]", "a step cannot be 0"),
         ("a1.h5[1;2]", "cannot read the slice from ';2]' on"),
         ("a1.h5[1.5]", "cannot read the slice from '.5]' on"),
+        ("a1.h5[[0,1]]", "cannot read the slice from '[0,1]]' on"),
         ("a1.h5[]", "cannot read the slice"),
         ("a1.h5[...,...]", "only one '...'"),
         ("a1.h5[" + "None," * 7 + "]", "at most 8 axes"),

@@ -103,7 +103,8 @@ STAND_IN = """\
 int cublasDgemm_v2(void *handle, int a, int b, int m) { return VERSION + m; }
 """
 CALLER = """\
-int cublasDgemm_v2(void *, int, int, int, int, int, void *, void *, int, void *, int, void *, void *, int);
+int cublasDgemm_v2(void *, int, int, int, int, int, void *, void *, int, void *, int,
+                   void *, void *, int);
 int call(void) { return 100 * cublasDgemm_v2(0, 0, 0, -5, 1, 1, 0, 0, 1, 0, 1, 0, 0, 1); }
 """
 
