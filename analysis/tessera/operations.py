@@ -95,7 +95,7 @@ def reduce(
         options = call.fixed_options(
             _structs.ReduceOptions,
             op=op,
-            axis=axis,
+            axes=axis,
             ddof=ddof,
             skip_nan=skip_nan,
             keep_missing=keep_missing,

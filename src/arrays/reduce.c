@@ -57,10 +57,15 @@ static ts_status parse_axes(const ts_source *source, const char *list, unsigned 
     return status;
 }
 
-static ts_status choose_axes(const ts_source *source, const char *list, unsigned *axes) {
+static ts_status choose_axes(const ts_source *source, const ts_reduce_options *given,
+                             unsigned *axes) {
     *axes = (1U << source->shape.axes) - 1;
-    if (!list)
+    if (given->axes && given->axis != TS_UNSET)
+        return ts_fail(TS_BAD_INPUT, "give `axis` or `axes`, not both");
+    if (!given->axes && given->axis == TS_UNSET)
         return TS_OK;
+    ts_text number = ts_text_element(&given->axis, TS_I64, 0);
+    const char *list = given->axes ? given->axes : number.text;
     ts_status status = ts_comm_follow(ts_comm_rank() == 0 ? parse_axes(source, list, axes) : TS_OK);
     ts_comm_broadcast(axes, sizeof *axes);
     return status;
@@ -161,7 +166,7 @@ static ts_status run_reduce(ts_run *run, const void *arguments) {
     if (reduction.ddof > 0 && !ts_fold_is_spread(reduction.op))
         return ts_fail(TS_BAD_INPUT, "--ddof is for --op std and --op var");
     unsigned axes;
-    ts_status status = choose_axes(source, own->axis, &axes);
+    ts_status status = choose_axes(source, own, &axes);
     if (!status)
         status = choose_types(run, &reduction);
     if (!status)
@@ -181,7 +186,7 @@ static ts_status run_reduce(ts_run *run, const void *arguments) {
 }
 
 ts_reduce_options ts_reduce_defaults(void) {
-    return (ts_reduce_options){ts_defaults(), TS_REDUCE_SUM, .ddof = TS_UNSET};
+    return (ts_reduce_options){ts_defaults(), TS_REDUCE_SUM, .axis = TS_UNSET, .ddof = TS_UNSET};
 }
 
 ts_status ts_reduce(ts_context *context, const ts_array *a, const ts_reduce_options *options,

@@ -322,7 +322,8 @@ typedef enum {
 typedef struct {
     ts_options common;
     int op;            /* a ts_reduce_op; the default is the sum */
-    const char *axis;  /* numbers or names: "0", "-1", "0,2" or "time"; by default all axes */
+    int64_t axis;      /* from 0, or from -1 at the end; by default all axes */
+    const char *axes;  /* in its place, several or by name: "0,2" or "time" */
     int64_t ddof;      /* a variance divides by the number of values less this (default: 0) */
     bool skip_nan;     /* leave out every NaN, not only what a file marks as missing */
     bool keep_missing; /* leave out nothing */

@@ -10,7 +10,7 @@ static const ts_option options[] = {
              "and count is of the values that are not NaN"},
     {.name = "axis",
      .kind = TS_OPTION_TEXT,
-     .offset = offsetof(ts_reduce_options, axis),
+     .offset = offsetof(ts_reduce_options, axes),
      .argument = "AXES",
      .help =
          "Reduce along these axes, by number or by name: 0, -1, 0,2 or time (default: all axes)"},
@@ -34,6 +34,7 @@ static const ts_option options[] = {
 static ts_status run_reduce(const ts_request *request) {
     ts_reduce_options *given = request->options;
     given->common = request->common;
+    given->axis = TS_UNSET;
     return ts_reduce(request->context, request->arrays[0], given, request->result);
 }
 
