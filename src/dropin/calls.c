@@ -52,7 +52,8 @@ bool ts_call_is_taken(ts_call_fate fate) {
 
 ts_call_fate ts_call_refuse(const char *cause) {
     pthread_mutex_lock(&refusal_lock);
-    snprintf(last_refusal, sizeof last_refusal, " (the last because %s)", cause);
+    int without_advice = (int)strcspn(cause, ";"); /* which names options of tessera */
+    snprintf(last_refusal, sizeof last_refusal, " (the last because %.*s)", without_advice, cause);
     pthread_mutex_unlock(&refusal_lock);
     return TS_CALL_REFUSED;
 }

@@ -10,14 +10,15 @@
 enum { KEPT_BYTES = 64 << 20 };
 
 typedef struct {
-    pthread_mutex_t lock;
+    pthread_mutex_t lock, next_in_turn;
     ts_context *context;
     void *primary; /* the CUDA context */
     unsigned long long primary_id;
 } device;
 
 static device *device_of(int gpu) {
-    static device all[1 + TS_MOST_GPUS] = {[0 ... TS_MOST_GPUS] = {PTHREAD_MUTEX_INITIALIZER}};
+    static device all[1 + TS_MOST_GPUS] = {
+        [0 ... TS_MOST_GPUS] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER}};
     return &all[1 + gpu];
 }
 
@@ -49,18 +50,31 @@ static void enter_gpu(const device *own, ts_loan *loan) {
     ts_driver.cuThreadExchangeStreamCaptureMode(&loan->capture_mode);
 }
 
+/* A thread that multiplies in a loop would otherwise take the lock again before one that waits. */
+static void lock_in_turn(device *own) {
+    pthread_mutex_lock(&own->next_in_turn);
+    pthread_mutex_lock(&own->lock);
+    pthread_mutex_unlock(&own->next_in_turn);
+}
+
 static void lock_cpu(void) {
-    pthread_mutex_lock(&device_of(TS_ON_CPU)->lock);
+    lock_in_turn(device_of(TS_ON_CPU));
 }
 
 static void unlock_cpu(void) {
     pthread_mutex_unlock(&device_of(TS_ON_CPU)->lock);
 }
 
+/* The thread that was next in turn is not there. */
+static void unlock_in_child(void) {
+    pthread_mutex_init(&device_of(TS_ON_CPU)->next_in_turn, NULL);
+    unlock_cpu();
+}
+
 /* OpenBLAS stops its threads before a fork, and hangs if a product is using them. So a fork waits
  * for ours. This comes after OpenBLAS is loaded, because the last handler runs first. */
 static void hold_forks_back(void) {
-    pthread_atfork(lock_cpu, unlock_cpu, unlock_cpu);
+    pthread_atfork(lock_cpu, unlock_cpu, unlock_in_child);
 }
 
 ts_call_fate ts_device_borrow(int gpu, ts_loan *loan) {
@@ -69,7 +83,7 @@ ts_call_fate ts_device_borrow(int gpu, ts_loan *loan) {
         return TS_CALL_UNSUPPORTED;
     pthread_once(&once, hold_forks_back);
     device *own = device_of(gpu);
-    pthread_mutex_lock(&own->lock);
+    lock_in_turn(own);
     if (gpu != TS_ON_CPU && !has_primary(own, gpu)) {
         pthread_mutex_unlock(&own->lock);
         return TS_CALL_NO_GPU;
@@ -78,6 +92,9 @@ ts_call_fate ts_device_borrow(int gpu, ts_loan *loan) {
     loan->options.device = gpu == TS_ON_CPU ? TS_DEVICE_CPU : TS_DEVICE_CUDA;
     loan->options.gpu = gpu == TS_ON_CPU ? TS_AUTO : gpu;
     loan->options.kept_memory = KEPT_BYTES;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &loan->cancel_state);
+    sched_getaffinity(0, sizeof loan->processors,
+                      &loan->processors); /* OpenMP may bind the thread */
     /* The program may trap exceptions, flush subnormals or round another way. */
     fegetenv(&loan->arithmetic);
     fesetenv(FE_DFL_ENV);
@@ -98,5 +115,8 @@ void ts_device_return(ts_loan *loan) {
         ts_driver.cuCtxSetCurrent(loan->cuda_context);
     }
     fesetenv(&loan->arithmetic);
+    if (CPU_COUNT(&loan->processors) > 0)
+        sched_setaffinity(0, sizeof loan->processors, &loan->processors);
     pthread_mutex_unlock(&device_of(loan->gpu)->lock);
+    pthread_setcancelstate(loan->cancel_state, NULL);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <fenv.h>
+#include <sched.h>
 
 #include "dropin/calls.h"
 #include "dropin/library.h"
@@ -18,6 +19,8 @@ typedef struct {
     int gpu, capture_mode;
     void *cuda_context;
     fenv_t arithmetic;
+    int cancel_state;
+    cpu_set_t processors; /* empty if they are not known */
 } ts_loan;
 
 /* The GPU for products of host memory, or TS_ON_CPU if there is none. */

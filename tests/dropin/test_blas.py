@@ -166,3 +166,49 @@ def test_tesseras_own_products_do_not_come_back(cpu):
         [*preloading(DROPIN), program, "matmul", x, x, "--device=cpu"], cpu.folder, settings
     )
     assert done.returncode == 0 and "took 0 of 0 calls" in done.stderr
+
+
+CANCELS = r"""
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+void cblas_dgemm(int, int, int, long, long, long, double, void *, long, void *, long, double,
+                 void *, long);
+static double a[3600] = {3}, b[3600] = {2}, c[3600];
+static void *multiply(void *for_ever) {
+    do {
+        cblas_dgemm(102, 111, 111, 60, 60, 60, 1, a, 60, b, 60, 0, c, 60);
+        pthread_testcancel();
+    } while (for_ever);
+    return 0;
+}
+int main(void) {
+    cpu_set_t before, after;
+    sched_getaffinity(0, sizeof before, &before);
+    multiply(0);
+    for (int round = 0; round < 5; round++) {
+        pthread_t thread;
+        pthread_create(&thread, 0, multiply, a);
+        usleep(20000);
+        pthread_cancel(thread);
+        pthread_join(thread, 0);
+    }
+    multiply(0);
+    sched_getaffinity(0, sizeof after, &after);
+    printf("%g %d", c[0], CPU_EQUAL(&before, &after));
+}
+"""
+
+
+@pytest.mark.skipif(is_sanitized(), reason="the sanitizer cannot follow a cancellation")
+def test_threads_keep_their_processors_and_may_be_cancelled(cpu):
+    (cpu.folder / "main.c").write_text(CANCELS)
+    (cpu.folder / "linked.so").symlink_to(DROPIN)
+    assert execute(["cc", "main.c", "-pthread", "./linked.so"], cpu.folder).returncode == 0
+    settings = REPORT | {"TESSERA_DROPIN": "all", "TESSERA_DEVICE": "cpu", "OMP_PROC_BIND": "true"}
+    settings["LD_PRELOAD"] = "./linked.so"
+    done = execute(["./a.out"], cpu.folder, settings, 60)
+    assert done.stdout == "6 1", done.stderr
+    assert re.fullmatch(r"took (\d+) of \1 calls", reports(done.stderr)[0])
