@@ -122,11 +122,12 @@ static void every_reducer_follows_the_tree_on_every_kind_of_shape(void) {
     };
     for (ts_dtype dtype = 0; dtype < TS_DTYPE_COUNT; dtype++) {
         open_device();
-        ts_fold_op last = ts_dtype_is_float(dtype) ? TS_FOLD_DOT : TS_FOLD_MEAN;
-        for (ts_fold_op op = ts_dtype_is_complex(dtype) ? TS_FOLD_SUM : TS_FOLD_MIN; op <= last;
-             op++)
+        static const ts_fold_op ops[] = {TS_FOLD_MIN, TS_FOLD_MAX, TS_FOLD_SUM, TS_FOLD_MEAN,
+                                         TS_FOLD_DOT};
+        for (int o = ts_dtype_is_complex(dtype) ? 2 : 0;
+             o < TS_LENGTH(ops) - !ts_dtype_is_float(dtype); o++)
             for (int s = 0; s < TS_LENGTH(shapes); s++)
-                try_fold(op, dtype, shapes[s][0], shapes[s][1], shapes[s][2]);
+                try_fold(ops[o], dtype, shapes[s][0], shapes[s][1], shapes[s][2]);
         ts_device_close(&device);
     }
 }
