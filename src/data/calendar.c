@@ -56,8 +56,8 @@ static long double seconds_in(const char *unit) {
 
 /* "12:30:00.5", "12:30" or "12", in seconds. */
 static long double take_clock(char **at) {
-    long double seconds = 0, unit = 3600;
-    for (; isdigit((unsigned char)**at) && unit >= 1; unit /= 60) {
+    long double seconds = 0;
+    for (int unit = 3600; isdigit((unsigned char)**at) && unit >= 1; unit /= 60) {
         seconds += strtold(*at, at) * unit;
         if (**at != ':')
             break;

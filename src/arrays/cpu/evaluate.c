@@ -102,8 +102,10 @@ static run run_at(const ts_broadcast *array, int64_t index) {
         if (work->result_dtype != TS_U8)                                                           \
             memmove((Type *)work->to + piece.start, value, count * sizeof *value);                 \
     }
+/* NOLINTBEGIN(clang-analyzer-core.*): a program sets each buffer before it reads it. */
 DEFINE_EVALUATION(float)
 DEFINE_EVALUATION(double)
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
