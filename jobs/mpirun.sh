@@ -44,6 +44,9 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 # The ranks share one machine, so they need no network.
 export OMPI_MCA_oob_tcp_if_include=${OMPI_MCA_oob_tcp_if_include:-lo}
 export OMPI_MCA_btl_tcp_if_include=${OMPI_MCA_btl_tcp_if_include:-lo}
+# On a busy machine, Open MPI 4 may miss a rank's MPI_Finalize, and fail a run that has succeeded.
+# Exit codes and signals still count.
+export OMPI_MCA_orte_allowed_exit_without_sync=${OMPI_MCA_orte_allowed_exit_without_sync:-1}
 # Open MPI 5 holds back part of a long line, and may then put it on the other stream.
 raw=()
 [[ $version =~ \)\ [1-4]\. ]] || raw=(--output :raw)

@@ -157,7 +157,10 @@ def test_latitudes_from_the_south_in_f32(cpu, order):
 
 @pytest.mark.parametrize(
     ("array", "cause"),
-    [(globe([1, 2, 3, 4.1]), "evenly spaced"), (globe().expand_dims("time"), "its first two axes")],
+    [
+        (globe([1, 2, 3, 4.1]), "known to be evenly spaced"),
+        (globe().expand_dims("time"), "its first two axes"),
+    ],
 )
 def test_no_place_is_better_than_a_wrong_one(cpu, array, cause):
     array.to_netcdf(cpu.folder / "in.nc")
