@@ -62,22 +62,13 @@ static ts_status open_in_place(const ts_input_file *input, const ts_member *memb
     return TS_OK;
 }
 
-/* A spool only moves the elements, so any type of their size will do. */
-static ts_dtype dtype_of_size(int size) {
-    return size == 1   ? TS_U8
-           : size == 2 ? TS_U16
-           : size == 4 ? TS_I32
-           : size == 8 ? TS_I64
-                       : TS_C128;
-}
-
 static ts_status open_decoded(const ts_member_finder *finder, void *state,
                               const ts_input_file *input, const ts_member *member,
                               const ts_shape *stored, ts_reader **reader) {
     ts_spool *spool;
     ts_status status = ts_comm_follow(ts_input_examine_output(input));
     if (!status)
-        status = ts_spool_create(input, stored, dtype_of_size(member->encoding.size), &spool);
+        status = ts_spool_create(input, stored, ts_dtype_carrier(member->encoding.size), &spool);
     if (status)
         return status;
     if (ts_comm_rank() == 0)
