@@ -1,7 +1,8 @@
 /* The gemm and syrk of BLAS and CBLAS.
  *
  * Some builds of BLAS have 64-bit integers under the same names. So integers are passed on as they
- * came, at full width, and only their low halves are read. */
+ * came, at full width, and only their low halves are read. If the original is a guess, its width
+ * may not be the caller's, so the low halves are extended to 64 bits, which suits both widths. */
 #include <stddef.h>
 
 #include "dropin/host.h"
@@ -44,6 +45,9 @@ static bool takes_syrk(int order, int triangle, ts_gemm gemm) {
     return ts_call_is_taken(is_known ? ts_host_syrk(&gemm, is_upper) : TS_CALL_NO_PRODUCT);
 }
 
+#define BY_VALUE(integer) (original.is_guess ? (int)(integer) : (integer))
+#define BY_ADDRESS(integer) (original.is_guess ? (const int *)&(int64_t){*(integer)} : (integer))
+
 /* Fortran also passes the length of each string, last. Callers in C leave those out, so they are
  * not declared, but the original gets them. */
 #define FORTRAN_GEMM_PARAMETERS                                                                    \
@@ -61,16 +65,18 @@ static bool takes_syrk(int order, int triangle, ts_gemm gemm) {
         ts_matrix of_b = {b, *ldb, ts_form_of_letter(form_b)};                                     \
         ts_gemm call = {dtype, *m, *n, *k, alpha, beta, {of_a, of_b, {c, .pitch = *ldc}}};         \
         if (!takes_gemm(COLUMN_MAJOR, call))                                                       \
-            ((void (*)(FORTRAN_GEMM_PARAMETERS, size_t, size_t))original)(                         \
-                form_a, form_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1, 1);               \
+            ((void (*)(FORTRAN_GEMM_PARAMETERS, size_t, size_t))original.function)(                \
+                form_a, form_b, BY_ADDRESS(m), BY_ADDRESS(n), BY_ADDRESS(k), alpha, a,             \
+                BY_ADDRESS(lda), b, BY_ADDRESS(ldb), beta, c, BY_ADDRESS(ldc), 1, 1);              \
     }                                                                                              \
     TS_INTERCEPTS void syrk(FORTRAN_SYRK_PARAMETERS) {                                             \
         TS_DECLARE_ORIGINAL(syrk);                                                                 \
         ts_matrix of_a = {a, *lda, ts_form_of_letter(form)};                                       \
         ts_gemm call = {dtype, *n, *n, *k, alpha, beta, {of_a, {0}, {c, .pitch = *ldc}}};          \
         if (!takes_syrk(COLUMN_MAJOR, triangle_of_letter(triangle), call))                         \
-            ((void (*)(FORTRAN_SYRK_PARAMETERS, size_t, size_t))original)(                         \
-                triangle, form, n, k, alpha, a, lda, beta, c, ldc, 1, 1);                          \
+            ((void (*)(FORTRAN_SYRK_PARAMETERS, size_t, size_t))original.function)(                \
+                triangle, form, BY_ADDRESS(n), BY_ADDRESS(k), alpha, a, BY_ADDRESS(lda), beta, c,  \
+                BY_ADDRESS(ldc), 1, 1);                                                            \
     }
 
 /* CBLAS passes a real scalar by value, and a complex one by address. `at` is & or nothing. */
@@ -84,8 +90,9 @@ static bool takes_syrk(int order, int triangle, ts_gemm gemm) {
         ts_matrix of_b = {b, (int)ldb, form_of_cblas(form_b)}, of_c = {c, .pitch = (int)ldc};      \
         ts_gemm call = {dtype, (int)m, (int)n, (int)k, at alpha, at beta, {of_a, of_b, of_c}};     \
         if (!takes_gemm(order, call))                                                              \
-            ((__typeof__(gemm) *)original)(order, form_a, form_b, m, n, k, alpha, a, lda, b, ldb,  \
-                                           beta, c, ldc);                                          \
+            ((__typeof__(gemm) *)original.function)(                                               \
+                order, form_a, form_b, BY_VALUE(m), BY_VALUE(n), BY_VALUE(k), alpha, a,            \
+                BY_VALUE(lda), b, BY_VALUE(ldb), beta, c, BY_VALUE(ldc));                          \
     }                                                                                              \
     TS_INTERCEPTS void syrk(int order, int triangle, int form, int64_t n, int64_t k, Scalar alpha, \
                             const void *a, int64_t lda, Scalar beta, void *c, int64_t ldc) {       \
@@ -93,8 +100,9 @@ static bool takes_syrk(int order, int triangle, ts_gemm gemm) {
         ts_matrix of_a = {a, (int)lda, form_of_cblas(form)}, of_c = {c, .pitch = (int)ldc};        \
         ts_gemm call = {dtype, (int)n, (int)n, (int)k, at alpha, at beta, {of_a, {0}, of_c}};      \
         if (!takes_syrk(order, triangle, call))                                                    \
-            ((__typeof__(syrk) *)original)(order, triangle, form, n, k, alpha, a, lda, beta, c,    \
-                                           ldc);                                                   \
+            ((__typeof__(syrk) *)original.function)(order, triangle, form, BY_VALUE(n),            \
+                                                    BY_VALUE(k), alpha, a, BY_VALUE(lda), beta, c, \
+                                                    BY_VALUE(ldc));                                \
     }
 
 /* The wheels of SciPy and of NumPy bring a BLAS with names of its own. */

@@ -165,10 +165,10 @@ static bool find_dtype(int of_a, int of_b, int of_c, int compute, int algorithm,
                            const void *alpha, const void *a, Int lda, const void *b, Int ldb,      \
                            const void *beta, void *c, Int ldc) {                                   \
         TS_DECLARE_ORIGINAL(name);                                                                 \
-        if (ts_call_is_taken(serve(handle, original, CALL(dtype))))                                \
+        if (ts_call_is_taken(serve(handle, original.function, CALL(dtype))))                       \
             return SUCCESS;                                                                        \
-        return ((__typeof__(name) *)original)(handle, form_a, form_b, m, n, k, alpha, a, lda, b,   \
-                                              ldb, beta, c, ldc);                                  \
+        return ((__typeof__(name) *)original.function)(handle, form_a, form_b, m, n, k, alpha, a,  \
+                                                       lda, b, ldb, beta, c, ldc);                 \
     }
 
 #define GEMM_EX(name, Int)                                                                         \
@@ -179,12 +179,12 @@ static bool find_dtype(int of_a, int of_b, int of_c, int compute, int algorithm,
         TS_DECLARE_ORIGINAL(name);                                                                 \
         ts_dtype dtype;                                                                            \
         bool is_known = find_dtype(of_a, of_b, of_c, compute, algorithm, &dtype);                  \
-        if (ts_call_is_taken(is_known ? serve(handle, original, CALL(dtype))                       \
+        if (ts_call_is_taken(is_known ? serve(handle, original.function, CALL(dtype))              \
                                       : TS_CALL_UNSUPPORTED))                                      \
             return SUCCESS;                                                                        \
-        return ((__typeof__(name) *)original)(handle, form_a, form_b, m, n, k, alpha, a, of_a,     \
-                                              lda, b, of_b, ldb, beta, c, of_c, ldc, compute,      \
-                                              algorithm);                                          \
+        return ((__typeof__(name) *)original.function)(handle, form_a, form_b, m, n, k, alpha, a,  \
+                                                       of_a, lda, b, of_b, ldb, beta, c, of_c,     \
+                                                       ldc, compute, algorithm);                   \
     }
 
 #define BOTH_WIDTHS(name, dtype) GEMM(name, int, dtype) GEMM(name##_64, int64_t, dtype)

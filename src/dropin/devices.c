@@ -50,6 +50,12 @@ static void enter_gpu(const device *own, ts_loan *loan) {
     ts_driver.cuThreadExchangeStreamCaptureMode(&loan->capture_mode);
 }
 
+/* Streams and kernels take memory too, and the library cannot go on if CUDA refuses it those. */
+static bool has_room_to_start(void) {
+    size_t available, total;
+    return !ts_driver.cuMemGetInfo_v2(&available, &total) && available >= KEPT_BYTES;
+}
+
 /* A thread that multiplies in a loop would otherwise take the lock again before one that waits. */
 static void lock_in_turn(device *own) {
     pthread_mutex_lock(&own->next_in_turn);
@@ -100,9 +106,10 @@ ts_call_fate ts_device_borrow(int gpu, ts_loan *loan) {
     fesetenv(FE_DFL_ENV);
     if (gpu != TS_ON_CPU)
         enter_gpu(own, loan);
-    if (!own->context && ts_library.context_create(&loan->options, &own->context)) {
+    bool is_full = !own->context && gpu != TS_ON_CPU && !has_room_to_start();
+    if (is_full || (!own->context && ts_library.context_create(&loan->options, &own->context))) {
         ts_device_return(loan);
-        return ts_call_refuse(ts_library.last_error());
+        return ts_call_refuse(is_full ? "the GPU's memory is full" : ts_library.last_error());
     }
     loan->context = own->context;
     ts_library.context_set_stream(loan->context, NULL);

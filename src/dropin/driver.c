@@ -13,7 +13,8 @@ static void load(void) {
                     BIND(cuDevicePrimaryCtxRetain) && BIND(cuCtxGetCurrent) &&
                     BIND(cuCtxSetCurrent) && BIND(cuCtxGetDevice) && BIND(cuCtxGetId) &&
                     BIND(cuStreamIsCapturing) && BIND(cuStreamSynchronize) &&
-                    BIND(cuThreadExchangeStreamCaptureMode) && BIND(cuMemcpyDtoHAsync_v2);
+                    BIND(cuThreadExchangeStreamCaptureMode) && BIND(cuMemGetInfo_v2) &&
+                    BIND(cuMemcpyDtoHAsync_v2);
     if (!is_whole || ts_driver.cuInit(0) || ts_driver.cuDeviceGetCount(&gpus))
         gpus = 0;
 }

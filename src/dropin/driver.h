@@ -18,6 +18,7 @@ extern struct ts_driver {
     int (*cuStreamIsCapturing)(void *stream, int *status);
     int (*cuStreamSynchronize)(void *stream);
     int (*cuThreadExchangeStreamCaptureMode)(int *mode);
+    int (*cuMemGetInfo_v2)(size_t *available, size_t *total);
     int (*cuMemcpyDtoHAsync_v2)(void *to, const void *from, size_t bytes, void *stream);
 } ts_driver;
 

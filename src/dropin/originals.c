@@ -42,43 +42,49 @@ static int copy_name(struct dl_phdr_info *library, size_t size, void *context) {
 }
 
 /* dlopen must not be called during dl_iterate_phdr, so that fetches one name at a time. */
-static void *find_anywhere(const char *name) {
-    void *function = NULL;
-    for (int index = 0; !function; index++) {
+static void find_anywhere(const char *name, ts_original *found) {
+    for (int index = 0; !found->is_guess; index++) {
         library_search search = {index, NULL};
         if (!dl_iterate_phdr(copy_name, &search))
             break;
-        function = find_through(search.name, name);
+        void *function = find_through(search.name, name);
+        if (!found->function)
+            found->function = function;
+        found->is_guess = function && function != found->function;
         free(search.name);
     }
-    return function;
 }
 
 /* Python loads the libraries of an extension privately, where RTLD_NEXT does not look. And the
  * caller's address may belong to a go-between, such as libffi. */
-void *ts_original_find(const char *name, const void *caller) {
-    void *function = dlsym(RTLD_NEXT, name);
-    Dl_info found;
-    if (!function && dladdr(caller, &found))
-        function = find_through(found.dli_fname, name);
-    return function ? function : find_anywhere(name);
+static ts_original find(const char *name, const void *caller) {
+    ts_original found = {caller, dlsym(RTLD_NEXT, name), false};
+    Dl_info place;
+    if (!found.function && dladdr(caller, &place))
+        found.function = find_through(place.dli_fname, name);
+    if (!found.function)
+        find_anywhere(name, &found);
+    return found;
 }
 
-void *ts_original_of(ts_original remembered[TS_REMEMBERED_CALLERS], const char *name,
-                     const void *caller) {
+void *ts_original_find(const char *name, const void *caller) {
+    return find(name, caller).function;
+}
+
+ts_original ts_original_of(ts_original remembered[TS_REMEMBERED_CALLERS], const char *name,
+                           const void *caller) {
     ts_original *known = &remembered[(uintptr_t)caller % TS_REMEMBERED_CALLERS];
     if (known->caller == caller)
-        return known->function;
-    void *function = ts_original_find(name, caller);
+        return *known;
+    ts_original found = find(name, caller);
     /* A linker drops a BLAS of which the program calls only what the drop-in has too. */
-    if (!function && ts_library_load())
-        function = dlsym(ts_library.handle, name);
-    if (!function) {
+    if (!found.function && ts_library_load())
+        found.function = dlsym(ts_library.handle, name);
+    if (!found.function) {
         ts_dropin_say("error: the drop-in finds no other %s to pass calls on to; link its library "
                       "after -ltessera-dropin, with -Wl,--no-as-needed",
                       name);
         _exit(TS_FAILED);
     }
-    *known = (ts_original){caller, function};
-    return function;
+    return *known = found;
 }

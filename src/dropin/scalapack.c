@@ -251,10 +251,10 @@ static ts_call_fate serve(distributed_gemm *call, const void *original, const ch
         distributed_gemm call = {                                                                  \
             {dtype, *m, *n, *k, alpha, beta, {of_a, of_b, {.data = c}}},                           \
             .of = {{{ia, ja}, desc_a}, {{ib, jb}, desc_b}, {{ic, jc}, desc_c}}};                   \
-        if (!ts_call_is_taken(serve(&call, original, geadd)))                                      \
-            ((void (*)(PARAMETERS, size_t, size_t))original)(form_a, form_b, m, n, k, alpha, a,    \
-                                                             ia, ja, desc_a, b, ib, jb, desc_b,    \
-                                                             beta, c, ic, jc, desc_c, 1, 1);       \
+        if (!ts_call_is_taken(serve(&call, original.function, geadd)))                             \
+            ((void (*)(PARAMETERS, size_t, size_t))original.function)(                             \
+                form_a, form_b, m, n, k, alpha, a, ia, ja, desc_a, b, ib, jb, desc_b, beta, c, ic, \
+                jc, desc_c, 1, 1);                                                                 \
     }
 
 PGEMM(psgemm_, "psgeadd_", TS_F32)

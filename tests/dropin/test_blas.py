@@ -212,3 +212,39 @@ def test_threads_keep_their_processors_and_may_be_cancelled(cpu):
     done = execute(["./a.out"], cpu.folder, settings, 60)
     assert done.stdout == "6 1", done.stderr
     assert re.fullmatch(r"took (\d+) of \1 calls", reports(done.stderr)[0])
+
+
+SIZES_BLAS = """\
+#define OTHERS void *alpha, void *a, INT *lda, void *b, INT *ldb, void *beta, double *c, INT *ldc
+void dgemm_(char *form_a, char *form_b, INT *m, INT *n, INT *k, OTHERS) {
+    c[0] = *m, c[1] = *n, c[2] = *k, c[3] = *lda, c[4] = *ldb, c[5] = *ldc;
+}
+"""
+FORWARDER = """\
+#define ALL(type) type a, type b, type c, type d, type e, type f, type g, type h, type i, type j, \\
+    type k, type l, type m
+void dgemm_(ALL(void *));
+void forward(ALL(void *)) { dgemm_(ALL()); }
+"""
+TAIL_CALLS = """\
+import ctypes, numpy
+both = {bits: ctypes.CDLL(f"./forwarder{bits}.so") for bits in (64, 32)}
+for bits, library in both.items():
+    m, n, k, lda, ldb, ldc = (numpy.array([size, -1], f"int{bits}").ctypes for size in range(1, 7))
+    c = numpy.zeros(6)
+    library.forward(b"N", b"N", m, n, k, None, None, lda, None, ldb, None, c.ctypes, ldc)
+    print(*c.astype(int))
+"""
+
+
+def test_a_tail_call_suits_private_libraries_with_integers_of_either_width(cpu):
+    (cpu.folder / "blas.c").write_text(SIZES_BLAS)
+    (cpu.folder / "forwarder.c").write_text(FORWARDER)
+    for bits, integer in (64, "long"), (32, "int"):
+        for arguments in (
+            f"blas.c -DINT={integer} -o libblas{bits}.so",
+            f"-O2 forwarder.c ./libblas{bits}.so -o forwarder{bits}.so",
+        ):
+            done = execute(["cc", "-shared", "-fPIC", *arguments.split()], cpu.folder)
+            assert done.returncode == 0, done.stderr
+    assert python(cpu, "-c", TAIL_CALLS, preload=[DROPIN]).stdout == "1 2 3 4 5 6\n" * 2
