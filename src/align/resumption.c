@@ -66,10 +66,10 @@ static uint64_t digest_scores(const ts_align_resumption *self, ts_range queries,
 
 static void list_pairs(ts_align_resumption *self) {
     const ts_pair_order *order = &self->problem->order;
-    int64_t first = self->first.query, last = self->last.query, end = self->last.target + 1;
+    int64_t first = self->first_query, last = self->last_query, end = self->last_target + 1;
     if (self->pairs == 0)
         return;
-    ts_range head = ts_range_between(self->first.target, first == last ? end : order->targets);
+    ts_range head = ts_range_between(self->first_target, first == last ? end : order->targets);
     ts_journal_add(self->journal, (ts_range){first, 1}, ts_order_columns(order, first, head),
                    self->pairs);
     ts_journal_add(self->journal, ts_range_between(first + 1, last),
@@ -80,20 +80,21 @@ static void list_pairs(ts_align_resumption *self) {
     self->pairs = 0;
 }
 
-static int64_t number_of(const ts_align_resumption *self, const ts_alignment *pair) {
-    return ts_order_number(&self->problem->order, pair->query, pair->target);
-}
-
 static void put_pair(void *context, const ts_alignment *pair) {
     ts_align_resumption *self = context;
     if (ts_halted())
         return;
     self->into_results.put_pair(self->into_results.context, pair);
-    if (number_of(self, pair) != number_of(self, &self->last) + 1)
+    int64_t number = ts_order_number(&self->problem->order, pair->query, pair->target);
+    if (number != self->next_number)
         list_pairs(self);
-    if (self->pairs++ == 0)
-        self->first = *pair;
-    self->last = *pair;
+    if (self->pairs++ == 0) {
+        self->first_query = pair->query;
+        self->first_target = pair->target;
+    }
+    self->last_query = pair->query;
+    self->next_number = number + 1;
+    self->last_target = pair->target;
     if (!self->has_spool)
         self->journal->fresh_digests[TS_JOURNAL_RESULT] += ts_digest_term(
             ts_order_place(&self->problem->order, pair->query, pair->target), pair->score);

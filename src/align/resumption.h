@@ -17,8 +17,7 @@ typedef struct {
     ts_alignment_sink into_results;
 
     /* The consecutive pairs that have come since the journal was last told. */
-    ts_alignment first, last;
-    int64_t pairs;
+    int64_t first_query, first_target, last_query, last_target, next_number, pairs;
 } ts_align_resumption;
 
 /* Refuses saved work of another problem. Else sets the problem's `finished`. */
