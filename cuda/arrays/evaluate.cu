@@ -66,9 +66,24 @@ template <typename Real>
 static __device__ __noinline__ ts_packet<Real> gather(const operand &array, int64_t first,
                                                       int64_t count) {
     ts_packet<Real> packet;
+    const Real *data = (const Real *)array.data;
+    if (array.group_count > 0 && first + packet.WIDTH <= count) {
+        /* Most packets lie within one run of equal or of neighbouring elements. */
+        int step = array.groups[0].skipped.value == 1;
+        const divisor &run = step ? array.groups[0].size : array.groups[0].skipped;
+        uint64_t within;
+        divide(first, run, &within);
+        if (within + packet.WIDTH <= run.value) {
+            data += offset_in(array, first);
+#pragma unroll
+            for (int i = 0; i < packet.WIDTH; i++)
+                packet.at[i] = data[i * step];
+            return packet;
+        }
+    }
 #pragma unroll
     for (int i = 0; i < packet.WIDTH; i++)
-        packet.at[i] = ((const Real *)array.data)[offset_in(array, ts_min(first + i, count - 1))];
+        packet.at[i] = data[offset_in(array, ts_min(first + i, count - 1))];
     return packet;
 }
 

@@ -1,5 +1,7 @@
 /* A pass of the tree of arrays/kernels.h. Each thread has BATCH loads in flight at once, and
  * neighbouring threads read neighbouring elements whatever the shape, so no alignment is needed. */
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <type_traits>
 
 #include "cuda/runtime/common.cuh"
@@ -11,6 +13,15 @@ extern "C" {
 enum { BATCH = TS_FOLD_NARROW_LEAF / TS_FOLD_MOST_LANES };
 enum { FEW_TERMS = 4, FEW_OUTPUTS = BATCH / FEW_TERMS };
 enum { MOST_LEAF_THREADS = TS_FOLD_MOST_LANES * TS_FOLD_NARROW_INNER };
+
+/* Atomic additions queue up, so the lanes that come here together make only one. */
+static __device__ __noinline__ void add_skipped(ts_fold_findings *findings, int64_t skipped) {
+    namespace groups = cooperative_groups;
+    groups::coalesced_group lanes = groups::coalesced_threads();
+    skipped = groups::reduce(lanes, skipped, groups::plus<int64_t>());
+    if (lanes.thread_rank() == 0)
+        atomicAdd((unsigned long long *)&findings->skipped, skipped);
+}
 
 #define DEFINE_REDUCER(name, ElementType, NodeType, term, monoid)                                  \
     struct name {                                                                                  \
@@ -28,10 +39,13 @@ enum { MOST_LEAF_THREADS = TS_FOLD_MOST_LANES * TS_FOLD_NARROW_INNER };
             return TS_JOIN_##monoid(NodeType, a, b);                                               \
         }                                                                                          \
         static __device__ void store(const ts_fold_pass &pass, int64_t index, Node node) {         \
-            if (pass.fold.finishes)                                                                \
-                TS_FINISH_##monoid(NodeType, &pass.spec, pass.fold.to, index, node);               \
-            else                                                                                   \
+            if (!pass.fold.finishes) {                                                             \
                 ((Node *)pass.fold.to)[index] = node;                                              \
+                return;                                                                            \
+            }                                                                                      \
+            TS_FINISH_##monoid(NodeType, &pass.spec, pass.fold.to, index, node);                   \
+            if (int64_t skipped = TS_SKIPPED_##monoid(&pass.spec, node))                           \
+                add_skipped(pass.spec.findings, skipped);                                          \
         }                                                                                          \
     };
 
@@ -47,6 +61,16 @@ template <typename R> static __device__ typename R::Element load(const typename 
         return *x;
 }
 
+/* Of nodes that have at most `count` terms together. */
+template <typename R, int count>
+static __device__ typename R::Node join_near(typename R::Node a, typename R::Node b) {
+    if constexpr (std::is_same_v<R, moments_f32> || std::is_same_v<R, moments_f64>) {
+        if (count < 4 || (count > 4 && __builtin_expect(ts_moments_keep_centre(a, b), true)))
+            return ts_moments_append(a, b);
+    }
+    return R::join(a, b);
+}
+
 /* The node of `count` terms from `first` on: a running sum in a leaf, else neighbours in pairs. A
  * template keeps every index constant, and so the batch in registers. */
 template <typename R, bool in_leaf, int count, int first = 0, typename Term>
@@ -55,8 +79,8 @@ static __device__ __forceinline__ typename R::Node join_terms(Term term) {
         return term(first);
     } else {
         constexpr int left = in_leaf ? count - 1 : count / 2;
-        return R::join(join_terms<R, in_leaf, left, first>(term),
-                       join_terms<R, in_leaf, count - left, first + left>(term));
+        return join_near<R, count>(join_terms<R, in_leaf, left, first>(term),
+                                   join_terms<R, in_leaf, count - left, first + left>(term));
     }
 }
 
@@ -135,7 +159,7 @@ static __device__ __forceinline__ typename R::Node join_batches(const ts_fold_pa
 
 /* A thread joins one column of one group, above the leaves. */
 template <typename R>
-static __global__ void __launch_bounds__(TS_CUDA_BLOCK, 3)
+static __global__ void __launch_bounds__(TS_CUDA_BLOCK, sizeof(typename R::Node) < 32 ? 3 : 2)
     join_columns(const __grid_constant__ ts_fold_pass pass) {
     const int levels = 4;
     static_assert(BATCH << levels == TS_FOLD_WIDEST_SPAN);

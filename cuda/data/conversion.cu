@@ -9,11 +9,9 @@ extern "C" {
  * sectors of memory. */
 enum { ROWS_OF_THREAD = 4, TILE_ROWS = ROWS_OF_THREAD * TS_CUDA_BLOCK / TS_CUDA_WARP };
 
-static __device__ void add_counts(const ts_conversion &conversion, ts_conversion_counts own) {
-    if (conversion.counts && own.lost)
-        atomicOr((unsigned long long *)&conversion.counts->lost, own.lost);
-    if (conversion.counts && own.skipped)
-        atomicAdd((unsigned long long *)&conversion.counts->skipped, own.skipped);
+static __device__ void report(const ts_conversion &conversion, int lost) {
+    if (conversion.lost && lost)
+        atomicOr(conversion.lost, lost);
 }
 
 static __global__ void convert_tiles(const __grid_constant__ ts_conversion conversion, int64_t rows,
@@ -21,29 +19,29 @@ static __global__ void convert_tiles(const __grid_constant__ ts_conversion conve
     const ts_view *to = &conversion.to, *from = &conversion.from;
     int last = to->box.axes - 1;
     int64_t across = ts_ceil_div(columns, TS_CUDA_WARP);
-    ts_conversion_counts own = {};
+    int lost = 0;
     for (int64_t tile = blockIdx.x; tile < across * ts_ceil_div(rows, TILE_ROWS);
          tile += gridDim.x) {
         int64_t column = tile % across * TS_CUDA_WARP + threadIdx.x % TS_CUDA_WARP;
         int64_t top = tile / across * TILE_ROWS + threadIdx.x / TS_CUDA_WARP * ROWS_OF_THREAD;
         for (int64_t row = top; column < columns && row < ts_min(top + ROWS_OF_THREAD, rows); row++)
-            ts_convert_counting(&conversion, row * to->strides[0] + column * to->strides[last],
-                                row * from->strides[0] + column * from->strides[last], &own);
+            lost |= ts_convert_element(to, row * to->strides[0] + column * to->strides[last], from,
+                                       row * from->strides[0] + column * from->strides[last]);
     }
-    add_counts(conversion, own);
+    report(conversion, lost);
 }
 
 static __global__ void convert_each(const __grid_constant__ ts_conversion conversion,
                                     int64_t elements) {
-    ts_conversion_counts own = {};
+    int lost = 0;
     for (int64_t i = ts_cuda_thread(); i < elements; i += ts_cuda_threads())
-        ts_convert_counting(&conversion, ts_view_offset(&conversion.to, i),
-                            ts_view_offset(&conversion.from, i), &own);
-    add_counts(conversion, own);
+        lost |= ts_convert_element(&conversion.to, ts_view_offset(&conversion.to, i),
+                                   &conversion.from, ts_view_offset(&conversion.from, i));
+    report(conversion, lost);
 }
 
 static void convert(ts_queue *queue, const ts_conversion *conversion) {
-    enum { MOST_BLOCKS = 1 << 14 }; /* so that few threads add to the counts */
+    enum { MOST_BLOCKS = 1 << 14 }; /* so that few threads report a loss */
     const ts_box *box = &conversion->to.box;
     int64_t elements = ts_box_elements(box), columns = box->range[box->axes - 1].count;
     ts_cuda_grid grid = {(unsigned)ts_min(ts_cuda_blocks(elements), MOST_BLOCKS)};

@@ -251,7 +251,7 @@ static ts_status search_for_missing(const ts_input_file *input, ts_reader *reade
             status = count ? reader->read(reader, &slab, values) : TS_OK;
         }
         status = ts_comm_agree(status);
-        *found = !status && ts_comm_any(ts_count_skipped(TS_SKIP_MISSING, values, TS_F64, count));
+        *found = !status && ts_comm_any(ts_has_missing(values, TS_F64, count));
         ts_progress("looking for missing values", (double)(round + 1) / (double)rounds);
     }
     ts_progress_end();

@@ -37,15 +37,21 @@ static inline bool ts_fold_is_spread(ts_fold_op op) {
  * instead, so that memory is read in order. */
 enum { TS_FOLD_NARROW_INNER = 16, TS_FOLD_NARROW_LEAF = 512, TS_FOLD_MOST_LANES = 32 };
 
+/* What the roots of a reduction add up, beside its result. */
+typedef struct {
+    int64_t skipped;    /* terms that were left out */
+    int64_t overflowed; /* 1 if an integer sum does not fit i64 */
+} ts_fold_findings;
+
 /* The settings of a whole reduction. */
 typedef struct {
     ts_fold_op op;
     ts_skip skip; /* only of floats; a term that is left out counts as one past the end */
     ts_dtype dtype, result_dtype;
-    int64_t length;      /* of the whole axis */
-    int64_t ddof;        /* of a variance */
-    int64_t leaf;        /* ts_fold_leaf of the whole array's inner extent */
-    int32_t *overflowed; /* on the device; set to 1 if an integer sum does not fit i64 */
+    int64_t length;             /* of the whole axis */
+    int64_t ddof;               /* of a variance */
+    int64_t leaf;               /* ts_fold_leaf of the whole array's inner extent */
+    ts_fold_findings *findings; /* on the device */
 } ts_fold_spec;
 
 /* One node for each of outer x inner outputs. */

@@ -128,8 +128,7 @@ static ts_status choose_skip(ts_source *source, const ts_reduce_options *given, 
 static void report_skipped(ts_run *run) {
     ts_source *source = run->sources;
     ts_record *record = &run->record;
-    ts_loader_settle(&run->engine.loader, source);
-    int64_t skipped = ts_comm_total(source->skipped);
+    int64_t skipped = source->skipped;
     json_object_set_new(record->result, "skipped", json_integer(skipped));
     if (skipped > 0)
         record->outcome = ts_sprintf("skipped %" PRId64 " missing value%s of %" PRId64, skipped,

@@ -89,7 +89,7 @@ TS_SHARED ts_kept ts_kept_of(double value, double count) {
 }
 
 TS_SHARED ts_kept ts_kept_term(bool is_skipped, double value, double identity) {
-    return ts_kept_of(is_skipped ? identity : value, is_skipped ? 0 : 1);
+    return ts_kept_of(is_skipped ? identity : value, ts_count_unless(is_skipped));
 }
 
 TS_SHARED ts_kept_complex ts_kept_complex_of(ts_c128 value, double count) {
@@ -99,7 +99,8 @@ TS_SHARED ts_kept_complex ts_kept_complex_of(ts_c128 value, double count) {
 
 TS_SHARED ts_kept_complex ts_kept_complex_term(ts_skip skip, ts_c128 value) {
     bool is_skipped = ts_skips_double(skip, value.real) || ts_skips_double(skip, value.imag);
-    return ts_kept_complex_of(is_skipped ? ts_c128_of(-0.0, -0.0) : value, !is_skipped);
+    return ts_kept_complex_of(is_skipped ? ts_c128_of(-0.0, -0.0) : value,
+                              ts_count_unless(is_skipped));
 }
 
 /* The term of the element `x`, at index l + j along the axis. j is an int, which vector units
@@ -171,7 +172,7 @@ TS_SHARED void ts_finish_whole_sum(const ts_fold_spec *spec, void *to, int64_t i
     }
     ((int64_t *)to)[index] = (int64_t)sum;
     if ((int64_t)sum != sum)
-        *spec->overflowed = 1;
+        spec->findings->overflowed = 1;
 }
 
 TS_SHARED void ts_finish_moments(const ts_fold_spec *spec, void *to, int64_t index,
@@ -181,48 +182,58 @@ TS_SHARED void ts_finish_moments(const ts_fold_spec *spec, void *to, int64_t ind
                        spec->op == TS_FOLD_STD ? sqrt(variance) : variance);
 }
 
-/* Each monoid's identity, its operation, and how its root becomes element `i` of the result. */
+/* Each monoid's identity, its operation, how its root becomes element `i` of the result, and how
+ * many terms that root has left out. */
 #define TS_IDENTITY_REAL_SUM(Node, spec) (-0.0)
 #define TS_JOIN_REAL_SUM(Node, a, b) ((a) + (b))
 #define TS_FINISH_REAL_SUM(Node, spec, to, i, root)                                                \
     ts_finish_real_sum(spec, to, i, root, (double)(spec)->length)
+#define TS_SKIPPED_REAL_SUM(spec, root) 0
 
 #define TS_IDENTITY_WHOLE_SUM(Node, spec) 0
 #define TS_JOIN_WHOLE_SUM(Node, a, b) ((a) + (b))
 #define TS_FINISH_WHOLE_SUM(Node, spec, to, i, root) ts_finish_whole_sum(spec, to, i, root)
+#define TS_SKIPPED_WHOLE_SUM(spec, root) 0
 
 #define TS_IDENTITY_WHOLE_LEAST(Node, spec) ((Node)ts_integer_most((spec)->dtype))
 #define TS_JOIN_WHOLE_LEAST(Node, a, b) ((a) < (b) ? (a) : (b))
 #define TS_FINISH_WHOLE_LEAST(Node, spec, to, i, root)                                             \
     (((Node *)(to))[i] = (spec)->op == TS_FOLD_MAX ? (Node) ~(root) : (root))
+#define TS_SKIPPED_WHOLE_LEAST(spec, root) 0
 
 #define TS_IDENTITY_REAL_LEAST(Node, spec) INFINITY
 #define TS_JOIN_REAL_LEAST(Node, a, b) ts_least_##Node(a, b)
 #define TS_FINISH_REAL_LEAST(Node, spec, to, i, root)                                              \
     ts_store_canonical(to, (spec)->result_dtype, i, (spec)->op == TS_FOLD_MAX ? -(root) : (root))
+#define TS_SKIPPED_REAL_LEAST(spec, root) 0
 
 #define TS_IDENTITY_KEPT_SUM(Node, spec) ts_kept_of(-0.0, 0)
 #define TS_JOIN_KEPT_SUM(Node, a, b) ts_kept_of((a).value + (b).value, (a).count + (b).count)
 #define TS_FINISH_KEPT_SUM(Node, spec, to, i, root)                                                \
     ts_finish_real_sum(spec, to, i, (root).value, (root).count)
+#define TS_SKIPPED_KEPT_SUM(spec, root) ((spec)->length - (int64_t)(root).count)
 
 #define TS_IDENTITY_KEPT_LEAST(Node, spec) ts_kept_of(INFINITY, 0)
 #define TS_JOIN_KEPT_LEAST(Node, a, b)                                                             \
     ts_kept_of(ts_least_double((a).value, (b).value), (a).count + (b).count)
 #define TS_FINISH_KEPT_LEAST(Node, spec, to, i, root)                                              \
     TS_FINISH_REAL_LEAST(Node, spec, to, i, (root).count > 0 ? (root).value : (double)NAN)
+#define TS_SKIPPED_KEPT_LEAST(spec, root) ((spec)->length - (int64_t)(root).count)
 
 #define TS_IDENTITY_MOMENTS(Node, spec) ts_moments_term(true, 0)
 #define TS_JOIN_MOMENTS(Node, a, b) ts_moments_join(a, b)
 #define TS_FINISH_MOMENTS(Node, spec, to, i, root) ts_finish_moments(spec, to, i, root)
+#define TS_SKIPPED_MOMENTS(spec, root) ((spec)->length - (int64_t)(root).count)
 
 #define TS_IDENTITY_COMPLEX_SUM(Node, spec) ts_c128_of(-0.0, -0.0)
 #define TS_JOIN_COMPLEX_SUM(Node, a, b) ts_c128_sum(a, b)
 #define TS_FINISH_COMPLEX_SUM(Node, spec, to, i, root)                                             \
     ts_finish_complex_sum(spec, to, i, root, (double)(spec)->length)
+#define TS_SKIPPED_COMPLEX_SUM(spec, root) 0
 
 #define TS_IDENTITY_KEPT_COMPLEX_SUM(Node, spec) ts_kept_complex_of(ts_c128_of(-0.0, -0.0), 0)
 #define TS_JOIN_KEPT_COMPLEX_SUM(Node, a, b)                                                       \
     ts_kept_complex_of(ts_c128_sum((a).value, (b).value), (a).count + (b).count)
 #define TS_FINISH_KEPT_COMPLEX_SUM(Node, spec, to, i, root)                                        \
     ts_finish_complex_sum(spec, to, i, (root).value, (root).count)
+#define TS_SKIPPED_KEPT_COMPLEX_SUM(spec, root) ((spec)->length - (int64_t)(root).count)

@@ -22,7 +22,7 @@ typedef struct {
     stage stages[2];
     int64_t tiles_done;
     void *workspace, *result;
-    int32_t *overflowed; /* the host's copy of the spec's */
+    ts_fold_findings *findings; /* the host's copy of the spec's */
     ts_event *spare;
 
     /* The band in hand. */
@@ -101,10 +101,21 @@ static ts_status allocate(folder *self) {
     ts_node_stack_open(&self->stack, self->engine, &self->plan, &self->spec, &status);
     self->workspace = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.workspace, &status);
     self->result = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes.result, &status);
-    self->spec.overflowed = ts_device_alloc(device, TS_MEMORY_DEVICE, sizeof(int32_t), &status);
-    self->overflowed = ts_device_alloc(device, TS_MEMORY_STAGING, sizeof(int32_t), &status);
+    self->spec.findings =
+        ts_device_alloc(device, TS_MEMORY_DEVICE, sizeof *self->findings, &status);
+    self->findings = ts_device_alloc(device, TS_MEMORY_STAGING, sizeof *self->findings, &status);
     self->spare = ts_device_event(device);
     return ts_comm_agree(status);
+}
+
+static bool has_findings(const folder *self) {
+    return self->spec.skip || !ts_dtype_is_float(self->spec.dtype);
+}
+
+static void clear_findings(const folder *self) {
+    const ts_device *device = self->engine->device;
+    if (has_findings(self))
+        device->backend->clear(device->compute, self->spec.findings, sizeof *self->findings);
 }
 
 /* In a resident plan the nodes' tiles follow each other in the one stage. */
@@ -215,6 +226,7 @@ static void load_share(void *context) {
 
 static ts_status compute_share(void *context) {
     folder *self = context;
+    clear_findings(self);
     if (self->bands.count > 0)
         reduce_band(self, fold_tile);
     return TS_OK;
@@ -237,10 +249,7 @@ static void stream_tile(folder *self, ts_range node) {
 static ts_status stream_share(void *context) {
     folder *self = context;
     ts_engine *engine = self->engine;
-    if (self->spec.skip) { /* each trial reads the operand anew */
-        ts_loader_settle(&engine->loader, self->reduction->source);
-        self->reduction->source->skipped = 0;
-    }
+    clear_findings(self);
     for (self->band_index = 0; self->band_index < self->bands.count; self->band_index++) {
         self->band = ts_tiling_tile(&self->bands, self->band_index);
         reduce_band(self, stream_tile);
@@ -253,15 +262,16 @@ static ts_status stream_share(void *context) {
     return TS_OK;
 }
 
-/* Collective. */
-static bool has_overflowed(const folder *self) {
+/* Collective. Those of the last trial, on all ranks together. */
+static ts_fold_findings gather_findings(const folder *self) {
     const ts_device *device = self->engine->device;
-    if (ts_dtype_is_float(self->reduction->dtype))
-        return false;
-    ts_device_copy(device, device->compute, self->overflowed, self->spec.overflowed,
-                   sizeof *self->overflowed);
+    if (!has_findings(self))
+        return (ts_fold_findings){0};
+    ts_device_copy(device, device->compute, self->findings, self->spec.findings,
+                   sizeof *self->findings);
     ts_engine_await(self->engine, device->compute, TS_PHASE_COMPUTE);
-    return ts_comm_any(*self->overflowed);
+    return (ts_fold_findings){ts_comm_total(self->findings->skipped),
+                              ts_comm_any(self->findings->overflowed)};
 }
 
 static json_t *describe(const ts_reduction_plan *plan) {
@@ -288,7 +298,6 @@ ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
         status = allocate(&self);
     if (status)
         return status;
-    engine->device->backend->clear(engine->device->compute, self.spec.overflowed, sizeof(int32_t));
 
     ts_record *record = engine->trials.record;
     record->plan = describe(&self.plan);
@@ -299,7 +308,9 @@ ts_status ts_reduction_run(ts_engine *engine, const ts_reduction *reduction) {
         return status;
     }
 
-    if (has_overflowed(&self))
+    ts_fold_findings findings = gather_findings(&self);
+    reduction->source->skipped = findings.skipped;
+    if (findings.overflowed)
         return ts_fail(TS_BAD_INPUT,
                        "the sum of %s overflows i64; give --dtype f64 for a rounded sum",
                        reduction->source->text);

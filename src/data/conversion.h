@@ -6,16 +6,10 @@
 #include "core/view.h"
 #include "runtime/backend.h"
 
-typedef struct {
-    int64_t lost;    /* flags of core/narrow.h */
-    int64_t skipped; /* values that a reduction will leave out */
-} ts_conversion_counts;
-
 /* The views have one box, which is not empty, and have been through ts_views_simplify. */
 typedef struct {
     ts_view to, from;
-    ts_skip skip;
-    ts_conversion_counts *counts; /* in device memory, to add to; may be NULL */
+    int *lost; /* flags of core/narrow.h in device memory, to add to; may be NULL */
 } ts_conversion;
 
 typedef struct ts_conversion_kernels {
@@ -50,13 +44,4 @@ TS_SHARED int ts_convert_element(const ts_view *to, int64_t to_offset, const ts_
     bool is_held = ts_dtype_is_float(dtype) ? !ts_overflows(value, dtype)
                                             : ts_integer_holds(dtype, rint(value));
     return is_held ? 0 : TS_LOST_RANGE;
-}
-
-/* Converts one element, and adds it to a thread's own counts. */
-TS_SHARED void ts_convert_counting(const ts_conversion *conversion, int64_t to_offset,
-                                   int64_t from_offset, ts_conversion_counts *own) {
-    const ts_view *from = &conversion->from;
-    own->lost |= ts_convert_element(&conversion->to, to_offset, from, from_offset);
-    if (conversion->skip)
-        own->skipped += ts_skips_element(conversion->skip, from->data, from->dtype, from_offset);
 }

@@ -76,7 +76,7 @@ void ts_drain_put_within(ts_drain *drain, const ts_box *box, const void *from,
         ts_view buffer = ts_view_dense(from, drain->dtype, whole);
         ts_view part = ts_view_part(&buffer, box), to = ts_view_part(&drain->local.view, box);
         if (to.data != part.data)
-            ts_view_copy(device, device->download, to, part, TS_SKIP_NOTHING, NULL);
+            ts_view_copy(device, device->download, to, part, NULL);
         drain->has_copied |= to.data != part.data;
         return;
     }

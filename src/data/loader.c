@@ -58,7 +58,7 @@ static void read_box(ts_loader *loader, ts_source *source, const ts_box *box, ts
     if (!reader->marks_missing)
         return;
     if ((!ts_dtype_is_float(dtype) || source->becomes_integers) &&
-        ts_count_skipped(TS_SKIP_MISSING, stored, source->dtype, elements))
+        ts_has_missing(stored, source->dtype, elements))
         source->lost |= TS_LOST_MISSING;
     if (ts_dtype_is_float(dtype) && !source->skip)
         ts_unmark_missing(to, dtype, elements);
@@ -72,33 +72,31 @@ static void copy_on_device(ts_loader *loader, ts_source *source, const ts_box *b
     if (!ts_box_contains(&source->local.view.box, box))
         status =
             ts_fail(TS_FAILED, "a rank needs a part of %s that it did not fetch", source->text);
-    if ((to.dtype != from.dtype || source->skip) && !source->device_counts) {
-        int64_t bytes = sizeof *source->device_counts;
-        source->device_counts = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, &status);
+    if (to.dtype != from.dtype && !source->lost_on_device) {
+        int64_t bytes = sizeof *source->lost_on_device;
+        source->lost_on_device = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, &status);
         if (!status)
-            device->backend->clear(device->upload, source->device_counts, bytes);
+            device->backend->clear(device->upload, source->lost_on_device, bytes);
     }
     ts_halt_on_failure(status);
     if (!status && to.data != from.data)
-        ts_view_copy(device, device->upload, to, from, source->skip, source->device_counts);
+        ts_view_copy(device, device->upload, to, from, source->lost_on_device);
 }
 
 void ts_loader_settle(ts_loader *loader, ts_source *source) {
     const ts_device *device = loader->device;
-    ts_conversion_counts counts;
-    if (!source->device_counts)
+    int lost;
+    if (!source->lost_on_device)
         return;
-    ts_device_copy(device, device->upload, &counts, source->device_counts, sizeof counts);
-    device->backend->clear(device->upload, source->device_counts, sizeof counts);
+    ts_device_copy(device, device->upload, &lost, source->lost_on_device, sizeof lost);
     ts_transport_await_queue(loader->transport, device->upload);
-    source->lost |= (int)counts.lost;
-    source->skipped += counts.skipped;
+    source->lost |= lost;
 }
 
 void *ts_loader_buffer(ts_loader *loader, const ts_source *source, const ts_box *box,
                        ts_dtype dtype, int64_t bytes, ts_status *status) {
     void *lent = NULL;
-    if (box && !source->skip && !ts_source_is_permuted(source)) {
+    if (box && !ts_source_is_permuted(source)) {
         ts_box given = ts_source_given_box(source, box);
         if (ts_box_elements(&given) == ts_box_elements(box))
             lent = ts_local_array_lend(&source->local, &given, dtype);
@@ -123,8 +121,6 @@ void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *b
                                                      ts_dtype_size(dtype),
                                     ts_box_elements_from(whole, 1) - ts_box_elements_from(box, 1)};
         device->backend->generator->generate(device->upload, &generation);
-        if (ts_skips_element(source->skip, &source->array->generator.value, TS_C128, 0))
-            source->skipped += ts_box_elements(box);
         return;
     }
     ts_phase before = ts_clock_enter(TS_PHASE_READ);
@@ -136,9 +132,6 @@ void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *b
         void *staging = loader->slots[slot].staging;
         ts_transport_await(loader->transport, loader->slots[slot].uploaded);
         read_box(loader, source, &slab, dtype, staging);
-        if (source->skip)
-            source->skipped +=
-                ts_count_skipped(source->skip, staging, dtype, ts_box_elements(&slab));
         ts_device_scatter(device, device->upload, to, whole, staging, &slab, dtype);
         device->backend->event_record(loader->slots[slot].uploaded, device->upload);
     }
@@ -177,8 +170,7 @@ static void fill_view(ts_loader *loader, ts_source *source, const ts_view *to, b
         ts_view target = ts_view_part(to, &piece);
         target.dtype = dense.dtype = ts_dtype_carrier((int)ts_dtype_size(to->dtype));
         if (!is_dense)
-            ts_view_copy(device, on_device ? device->upload : NULL, target, dense, TS_SKIP_NOTHING,
-                         NULL);
+            ts_view_copy(device, on_device ? device->upload : NULL, target, dense, NULL);
     }
 }
 

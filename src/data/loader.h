@@ -50,5 +50,5 @@ void ts_loader_read(ts_loader *loader, ts_source *source, const ts_box *box, ts_
 void *ts_loader_buffer(ts_loader *loader, const ts_source *source, const ts_box *box,
                        ts_dtype dtype, int64_t bytes, ts_status *status);
 
-/* Waits for the source's conversions on the device, and brings `lost` and `skipped` up to date. */
+/* Waits for the source's conversions on the device, and brings `lost` up to date. */
 void ts_loader_settle(ts_loader *loader, ts_source *source);

@@ -9,8 +9,7 @@ enum { ALIGNMENT = 16 };
 
 enum { TRANSIT_BYTES = 4 << 20 };
 
-void ts_view_copy(const ts_device *device, ts_queue *queue, ts_view to, ts_view from, ts_skip skip,
-                  ts_conversion_counts *counts) {
+void ts_view_copy(const ts_device *device, ts_queue *queue, ts_view to, ts_view from, int *lost) {
     /* Shorter rows are faster by the kernel. */
     enum { SHORTEST_ROW_BYTES = 64 };
     if (ts_box_elements(&to.box) == 0)
@@ -22,11 +21,11 @@ void ts_view_copy(const ts_device *device, ts_queue *queue, ts_view to, ts_view 
     bool are_rows = to.box.axes == 2 && to.strides[1] == 1 && from.strides[1] == 1 &&
                     (rows == 1 || (ts_min(to.strides[0], from.strides[0]) >= columns &&
                                    columns * size >= SHORTEST_ROW_BYTES));
-    if (are_rows && to.dtype == from.dtype && !skip)
+    if (are_rows && to.dtype == from.dtype)
         backend->copy(queue, &(ts_copy){to.data, from.data, columns * size, rows,
                                         to.strides[0] * size, from.strides[0] * size});
     else
-        backend->conversion->convert(queue, &(ts_conversion){to, from, skip, counts});
+        backend->conversion->convert(queue, &(ts_conversion){to, from, lost});
 }
 
 /* Between a box of the GPU's memory and a host buffer that holds it. */
@@ -44,11 +43,11 @@ static ts_status cross_bus(ts_local_array *local, const ts_view *host, bool writ
         ts_view transit = ts_view_dense(local->transit, host->dtype, &piece);
         void *on_host = ts_view_part(host, &piece).data;
         if (!writes)
-            ts_view_copy(device, device->download, transit, own, TS_SKIP_NOTHING, NULL);
+            ts_view_copy(device, device->download, transit, own, NULL);
         ts_device_copy(device, device->download, writes ? transit.data : on_host,
                        writes ? on_host : transit.data, ts_box_elements(&piece) * size);
         if (writes)
-            ts_view_copy(device, device->download, own, transit, TS_SKIP_NOTHING, NULL);
+            ts_view_copy(device, device->download, own, transit, NULL);
     }
     device->backend->queue_finish(device->download);
     return status;
@@ -61,7 +60,7 @@ static ts_status move(ts_local_array *local, const ts_box *box, const void *buff
     if (local->place == TS_GPU)
         return cross_bus(local, &host, writes);
     ts_view own = ts_view_part(&local->view, box);
-    ts_view_copy(NULL, NULL, writes ? own : host, writes ? host : own, TS_SKIP_NOTHING, NULL);
+    ts_view_copy(NULL, NULL, writes ? own : host, writes ? host : own, NULL);
     return TS_OK;
 }
 

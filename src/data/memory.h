@@ -6,9 +6,8 @@
 #include "runtime/device.h"
 
 /* Queues a copy between two views of one box that kernels can reach. With a NULL queue, both are on
- * the host and it is done at once. `counts` is as in a ts_conversion. */
-void ts_view_copy(const ts_device *device, ts_queue *queue, ts_view to, ts_view from, ts_skip skip,
-                  ts_conversion_counts *counts);
+ * the host and it is done at once. `lost` is as in a ts_conversion. */
+void ts_view_copy(const ts_device *device, ts_queue *queue, ts_view to, ts_view from, int *lost);
 
 /* The reader and the writer take host buffers, as those of a file do. */
 typedef struct {

@@ -72,7 +72,7 @@ static ts_status pick(part *self, const ts_box *selected, const ts_view *to) {
     for (int axis = 0; axis < hull.axes; axis++)
         from.strides[axis] *= self->slice.step[axis];
     if (!status)
-        ts_view_copy(NULL, NULL, ts_view_part(to, selected), from, TS_SKIP_NOTHING, NULL);
+        ts_view_copy(NULL, NULL, ts_view_part(to, selected), from, NULL);
     return status;
 }
 

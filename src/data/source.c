@@ -46,8 +46,7 @@ ts_status ts_source_read_whole(ts_source *source, double *to) {
     source->lost |= ts_decode(values, TS_F64, stored, reader->encoding, count);
     memset(to, 0, ts_box_elements(&whole) * sizeof *to);
     ts_view all = ts_view_dense(to, TS_F64, &whole);
-    ts_view_copy(NULL, NULL, ts_view_part(&all, &own), ts_view_dense(values, TS_F64, &own),
-                 TS_SKIP_NOTHING, NULL);
+    ts_view_copy(NULL, NULL, ts_view_part(&all, &own), ts_view_dense(values, TS_F64, &own), NULL);
     if (is_spread) /* every other rank adds zeros to an element's bits */
         ts_comm_add((int64_t *)to, ts_box_elements(&whole));
     free(values);

@@ -22,10 +22,10 @@ typedef struct {
 
     /* Unless a reduction sets this, missing values are loaded as plain NaN. */
     ts_skip skip;
-    int64_t skipped; /* of the elements that this rank has loaded onto its device */
+    int64_t skipped; /* by the reduction, on all ranks */
 
-    /* What the device has yet to add to `lost` and `skipped`; see ts_loader_settle. */
-    ts_conversion_counts *device_counts;
+    /* What the device has yet to add to `lost`; see ts_loader_settle. */
+    int *lost_on_device;
 
     /* In place of an array; `given_shape` then counts them, and `shape` their residues. */
     ts_sequence_set *sequences;

@@ -93,7 +93,7 @@ static void copy_part(const summa *self, const tile_chunk *work) {
             ts_view_dense(work->parts[side].data, self->product->dtype, &work->parts[side].box);
     if (self->plan->layers == ts_comm_size()) {
         ts_view_copy(engine->device, engine->device->upload, views[TS_SIDE_B], views[TS_SIDE_A],
-                     TS_SKIP_NOTHING, NULL);
+                     NULL);
         return;
     }
     ts_mover plain = self->result.mover;

@@ -41,7 +41,7 @@ static ts_tiling slabs_between(const move *self, int sender, int receiver) {
 
 static void copy(const ts_mover *self, ts_view to, ts_view from) {
     if (to.data != from.data)
-        ts_view_copy(self->engine->device, self->queue, to, from, TS_SKIP_NOTHING, NULL);
+        ts_view_copy(self->engine->device, self->queue, to, from, NULL);
 }
 
 static void put(const ts_mover *self, ts_view to, ts_view from) {

@@ -23,6 +23,13 @@ TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t
         __builtin_prefetch((const char *)from + offset * element_size + byte + PREFETCH_BYTES);
 }
 
+static void add_skipped(const ts_fold_pass *pass, int64_t skipped) {
+    if (skipped > 0) {
+#pragma omp atomic
+        pass->spec.findings->skipped += skipped;
+    }
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): arguments are types and parts of names. */
 
 /* Inlined into the table's functions, where constant arguments simplify them. */
@@ -47,12 +54,14 @@ TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t
     TS_SHARED void join_halves_##name(Node *low, const Node *high, int count) {                    \
         _Pragma("omp simd") for (int j = 0; j < count; j++) low[j] = join_##name(low[j], high[j]); \
     }                                                                                              \
-    TS_SHARED void put_##name(const ts_fold_spec *spec, bool finishes, void *to, int64_t index,    \
-                              Node node) {                                                         \
+    /* Returns how many terms a root has left out. */                                              \
+    TS_SHARED int64_t put_##name(const ts_fold_spec *spec, bool finishes, void *to, int64_t index, \
+                                 Node node) {                                                      \
         if (finishes)                                                                              \
             TS_FINISH_##monoid(Node, spec, to, index, node);                                       \
         else                                                                                       \
             ((Node *)to)[index] = node;                                                            \
+        return finishes ? TS_SKIPPED_##monoid(spec, node) : 0;                                     \
     }
 
 #define DEFINE_GATHER(name, Element, Node, term, monoid)                                           \
@@ -108,6 +117,7 @@ TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t
                                                int64_t l, int64_t index, int leaves) {             \
         ts_term_context context = ts_term_context_of(pass);                                        \
         const void *from = pass->fold.from;                                                        \
+        int64_t skipped = 0;                                                                       \
         for (int leaf = 0; leaf < leaves; leaf++) {                                                \
             series terms = later((series){offset, 1, l, true}, leaf * TS_FOLD_NARROW_LEAF, 1);     \
             Node sums[LANES];                                                                      \
@@ -118,8 +128,10 @@ TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t
             }                                                                                      \
             _Pragma("GCC unroll 8") for (int level = 1; LANES >> level; level++)                   \
                 join_halves_##name(sums, sums + (LANES >> level), LANES >> level);                 \
-            put_##name(&pass->spec, pass->fold.finishes, pass->fold.to, index + leaf, sums[0]);    \
+            skipped += put_##name(&pass->spec, pass->fold.finishes, pass->fold.to, index + leaf,   \
+                                  sums[0]);                                                        \
         }                                                                                          \
+        add_skipped(pass, skipped);                                                                \
     }
 
 #define DEFINE_HALVE(name, Element, Node, term, monoid)                                            \
@@ -138,9 +150,11 @@ TS_SHARED void prefetch(const void *from, int64_t offset, int64_t count, int64_t
                                            int64_t index, int64_t stride, int count) {             \
         ts_fold_spec spec = pass->spec;                                                            \
         ts_fold fold = pass->fold;                                                                 \
+        int64_t skipped = 0;                                                                       \
         for (int j = 0; j < count; j++)                                                            \
-            put_##name(&spec, fold.finishes, fold.to, index + j * stride,                          \
-                       ((const Node *)nodes)[j]);                                                  \
+            skipped += put_##name(&spec, fold.finishes, fold.to, index + j * stride,               \
+                                  ((const Node *)nodes)[j]);                                       \
+        add_skipped(pass, skipped);                                                                \
     }
 
 #define TABLE_ROW(name, Element, Node, term, monoid)                                               \
