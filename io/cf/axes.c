@@ -96,8 +96,7 @@ bool ts_cf_grid(const ts_description *description, int axis, ts_axis *grid) {
     double origin = simplest(first, rounding / 2);
     if (!lies_on(index, origin, step, 4 * rounding))
         return false;
-    const char *unit = json_string_value(json_object_get(index->attributes, "units"));
-    *grid = (ts_axis){grid->name, origin, step, 0, (char *)unit};
+    *grid = (ts_axis){grid->name, origin, step, 0, (char *)ts_cf_units(index->attributes)};
     return true;
 }
 

@@ -73,8 +73,8 @@ static bool read_numbers(ts_cf_group *group, const ts_cf_variable *variable, int
     if (is_read)
         unpack(stored, encoding, count, &packing, coordinate);
     if (is_read && is_integer)
-        restore_integers(stored, encoding, count,
-                         strstr(ts_cf_text(variable->attributes, "units"), " since "), coordinate);
+        restore_integers(stored, encoding, count, ts_cf_epoch(ts_cf_units(variable->attributes)),
+                         coordinate);
     ts_packing_free(&packing);
     free(stored);
     return is_read;

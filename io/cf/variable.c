@@ -75,6 +75,15 @@ const char *ts_cf_text(const json_t *attributes, const char *name) {
     return text ? text : "";
 }
 
+const char *ts_cf_units(const json_t *attributes) {
+    return json_string_value(json_object_get(attributes, "units"));
+}
+
+const char *ts_cf_epoch(const char *units) {
+    const char *since = units ? strstr(units, " since ") : NULL;
+    return since ? since + strlen(" since ") : NULL;
+}
+
 static int parse_numbers(const char *text, long double *numbers, int most) {
     int count = 0;
     for (char *end; *text; text = end + strspn(end, ", ")) {

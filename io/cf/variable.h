@@ -36,6 +36,12 @@ json_t *ts_cf_labels(const char *text, int64_t count, int64_t width);
 /* "" unless the attribute is a string. */
 const char *ts_cf_text(const json_t *attributes, const char *name);
 
+/* NULL if there are none. */
+const char *ts_cf_units(const json_t *attributes);
+
+/* The date in units such as "days since 1850-01-01". NULL for other units, and for NULL. */
+const char *ts_cf_epoch(const char *units);
+
 /* Reads a value as numbers, which some writers give as text. Returns their count, or -1 if it is
  * something else or they are more than `most`. */
 int ts_cf_numbers(const json_t *value, long double *numbers, int most);

@@ -1,11 +1,10 @@
 /* Operands meet by position, as in NumPy. Where their descriptions show that this pairs values
  * which do not belong together, they are refused. */
-#include <string.h>
-
 #include "arrays/elementwise.h"
 #include "data/describing.h"
 #include "data/lining_up.h"
 #include "io/cf/axes.h"
+#include "io/cf/variable.h"
 #include "runtime/comm.h"
 
 /* With the result's axes, and nothing about those along which it is broadcast. */
@@ -25,8 +24,8 @@ static ts_description *broadcast(const ts_source *source, const ts_shape *shape)
 static bool may_differ(const ts_source *a, const ts_description *of_a, const ts_source *b,
                        int axis) {
     const ts_coordinate *own = ts_description_index(of_a, axis);
-    const char *units = own ? json_string_value(json_object_get(own->attributes, "units")) : NULL;
-    return (units && strstr(units, " since ")) || ts_cf_axis_for(of_a, TS_MAX_AXES, 't') == axis ||
+    return (own && ts_cf_epoch(ts_cf_units(own->attributes))) ||
+           ts_cf_axis_for(of_a, TS_MAX_AXES, 't') == axis ||
            (a->array->drawn_on && json_equal(a->array->drawn_on, b->array->drawn_on));
 }
 

@@ -7,6 +7,7 @@
 #include "core/parse.h"
 #include "core/text.h"
 #include "data/describing.h"
+#include "io/cf/variable.h"
 
 typedef struct {
     const char *text;
@@ -118,7 +119,7 @@ static const char *units_of(const ts_run *run, const ts_node *nodes, const ts_no
         if (chooses && operand->op == TS_OP_LOAD && operand->array < 0)
             continue;
         const char *own = units_of(run, nodes, operand);
-        if (!own || (units && strcmp(own, units) != 0) || (!chooses && strstr(own, " since ")))
+        if (!own || (units && strcmp(own, units) != 0) || (!chooses && ts_cf_epoch(own)))
             return NULL;
         units = own;
     }

@@ -8,6 +8,7 @@
 #include "core/narrow.h"
 #include "core/text.h"
 #include "data/describing.h"
+#include "io/cf/variable.h"
 
 static void compute_tile(void *context, const ts_device *device, const ts_box *box,
                          void *const *inputs, void *output) {
@@ -45,7 +46,7 @@ static long double expect(const void *context, const ts_exact *operands, int par
 static const char *shared_units(const ts_source *x, const ts_source *y) {
     const char *own = ts_description_units(x->array->description),
                *other = ts_description_units(y->array->description);
-    return own && other && strcmp(own, other) == 0 && !strstr(own, " since ") ? own : NULL;
+    return own && other && strcmp(own, other) == 0 && !ts_cf_epoch(own) ? own : NULL;
 }
 
 static ts_status run_linear(ts_run *run, const void *arguments) {

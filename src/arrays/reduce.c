@@ -6,6 +6,7 @@
 #include "core/parse.h"
 #include "core/text.h"
 #include "data/describing.h"
+#include "io/cf/variable.h"
 #include "runtime/comm.h"
 
 static const char *const CF_METHODS[] = {"minimum",  "maximum", "sum", "mean", "standard_deviation",
@@ -96,9 +97,8 @@ static ts_description *describe_result(const ts_source *source, unsigned axes, t
     if (!description)
         return NULL;
     const char *units = ts_description_units(description);
-    bool is_date = units && strstr(units, " since ");
     if (op == TS_REDUCE_COUNT ||
-        (is_date && op != TS_REDUCE_MEAN && !ts_fold_is_extreme((ts_fold_op)op)))
+        (ts_cf_epoch(units) && op != TS_REDUCE_MEAN && !ts_fold_is_extreme((ts_fold_op)op)))
         ts_description_set_quantity(description, NULL);
     else if (op == TS_REDUCE_VAR && units)
         json_object_set_new(description->attributes, "units", json_sprintf("(%s)^2", units));

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "core/text.h"
+#include "io/cf/variable.h"
 
 typedef enum { MIXED, GREGORIAN, JULIAN, NO_LEAP, ALL_LEAP, EVEN_MONTHS, UNKNOWN } calendar;
 
@@ -72,12 +73,11 @@ typedef struct {
 } time_scale;
 
 static bool parse_units(const json_t *attributes, time_scale *scale) {
-    const char *units = json_string_value(json_object_get(attributes, "units"));
-    char *at = units ? strstr(units, " since ") : NULL;
-    if (!at)
+    const char *units = ts_cf_units(attributes), *epoch = ts_cf_epoch(units);
+    if (!epoch)
         return false;
-    at += strlen(" since ");
-    int64_t date[3] = {strtoll(at, &at, 10), 1, 1};
+    char *at;
+    int64_t date[3] = {strtoll(epoch, &at, 10), 1, 1};
     for (int field = 1; field < 3 && *at == '-'; field++)
         date[field] = strtoll(at + 1, &at, 10);
     if (date[0] < 0 || date[0] > LATEST_YEAR || date[1] < 1 || date[1] > 12 || date[2] < 1 ||

@@ -7,6 +7,7 @@
 
 #include "core/view.h"
 #include "io/cf/axes.h"
+#include "io/cf/variable.h"
 
 static bool is_same_text(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
@@ -125,8 +126,7 @@ void ts_description_set_quantity(ts_description *description, const char *units)
 }
 
 const char *ts_description_units(const ts_description *description) {
-    return description ? json_string_value(json_object_get(description->attributes, "units"))
-                       : NULL;
+    return description ? ts_cf_units(description->attributes) : NULL;
 }
 
 static bool runs_along_the_same(const ts_coordinate *a, const ts_coordinate *b) {
@@ -139,10 +139,8 @@ bool ts_coordinates_agree(const ts_coordinate *a, const ts_coordinate *b) {
         return false;
     if (!a->values || !b->values)
         return a->labels == b->labels || json_equal(a->labels, b->labels);
-    const char *units = json_string_value(json_object_get(a->attributes, "units"));
-    bool is_time = units && strstr(units, " since ");
-    if (is_time && !json_equal(json_object_get(a->attributes, "units"),
-                               json_object_get(b->attributes, "units")))
+    const char *units = ts_cf_units(a->attributes);
+    if (ts_cf_epoch(units) && !is_same_text(units, ts_cf_units(b->attributes)))
         return false;
     int64_t count = ts_shape_elements(&a->shape);
     double largest = 0, furthest = 0;
