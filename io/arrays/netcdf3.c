@@ -223,13 +223,5 @@ ts_status ts_netcdf3_open(const ts_input_file *input, ts_reader **reader) {
     if (!status)
         status = open_stored(&file, input, &opened, &packing);
     close_file(&file);
-    status = ts_comm_agree(status);
-    if (!status)
-        status = ts_unpack(input, &packing, &opened);
-    ts_packing_free(&packing);
-    if (!status)
-        *reader = opened;
-    else if (opened)
-        opened->close(opened);
-    return status;
+    return ts_unpack(input, ts_comm_agree(status), opened, &packing, reader);
 }

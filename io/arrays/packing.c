@@ -264,7 +264,8 @@ static void close_wrapper_alone(ts_reader *wrapper) {
     wrapper->close(wrapper);
 }
 
-ts_status ts_unpack(const ts_input_file *input, ts_packing *packing, ts_reader **reader) {
+static ts_status unpack_if_needed(const ts_input_file *input, ts_packing *packing,
+                                  ts_reader **reader) {
     ts_reader *stored = *reader;
     bool may_stay_whole = stored->encoding.kind != TS_FLOATING && packing->scale_count == 0;
     *reader = ts_unpacking_reader(stored, packing);
@@ -283,5 +284,18 @@ ts_status ts_unpack(const ts_input_file *input, ts_packing *packing, ts_reader *
         close_wrapper_alone(*reader);
         *reader = stored;
     }
+    return status;
+}
+
+ts_status ts_unpack(const ts_input_file *input, ts_status status, ts_reader *stored,
+                    ts_packing *packing, ts_reader **reader) {
+    ts_reader *opened = stored;
+    if (!status)
+        status = unpack_if_needed(input, packing, &opened);
+    ts_packing_free(packing);
+    if (!status)
+        *reader = opened;
+    else if (opened)
+        opened->close(opened);
     return status;
 }

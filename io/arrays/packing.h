@@ -41,6 +41,9 @@ ts_reader *ts_unpacking_reader(ts_reader *stored, ts_packing *packing);
 
 /* Collective; returns the agreed status. Like ts_unpacking_reader, but integers keep their type
  * unless they are scaled or a value is missing. The ranks read the part that is wanted to find that
- * out, so the reader must have the axes that the user sees. The caller closes `*reader`, also after
- * a failure. */
-ts_status ts_unpack(const ts_input_file *input, ts_packing *packing, ts_reader **reader);
+ * out, so the reader must have the axes that the user sees.
+ *
+ * It is the last step of a format's `open`, whose agreed `status` so far it is given. It takes over
+ * `stored` and `packing` even after a failure, when `stored` may be NULL. */
+ts_status ts_unpack(const ts_input_file *input, ts_status status, ts_reader *stored,
+                    ts_packing *packing, ts_reader **reader);

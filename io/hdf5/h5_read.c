@@ -355,35 +355,28 @@ static ts_status open_stored(const ts_input_file *input, ts_reader **reader, ts_
                : ts_netcdf_read_packing(self->dataset, self->name, &self->reader.encoding, packing);
 }
 
-static ts_status open_values(const ts_input_file *input, bool is_collective, ts_reader **reader) {
-    ts_reader *opened;
-    ts_packing packing;
-    ts_status status = open_stored(input, &opened, &packing);
-    if (is_collective)
-        status = ts_comm_agree(status);
-    if (!status && is_collective)
-        status = ts_unpack(input, &packing, &opened);
-    else if (!status)
-        opened = ts_unpacking_reader(opened, &packing);
-    ts_packing_free(&packing);
-    if (status)
-        opened->close(opened);
-    else
-        *reader = opened;
-    return status;
-}
-
 /* The older formats of NetCDF and MATLAB have the same extensions as those that are HDF5. */
 ts_status ts_h5_open(const ts_input_file *input, ts_reader **reader) {
     if (ts_comm_any(ts_netcdf3_recognise(input->path)))
         return ts_netcdf3_open(input, reader);
     if (ts_comm_any(ts_mat5_recognise(input->path)))
         return ts_mat5_open(input, reader);
-    return open_values(input, true, reader);
+    ts_reader *stored;
+    ts_packing packing;
+    ts_status status = ts_comm_agree(open_stored(input, &stored, &packing));
+    return ts_unpack(input, status, stored, &packing, reader);
 }
 
 ts_status ts_h5_open_alone(const ts_input_file *input, ts_reader **reader) {
     ts_input_file part = *input;
     part.description = NULL;
-    return open_values(&part, false, reader);
+    ts_reader *stored;
+    ts_packing packing;
+    ts_status status = open_stored(&part, &stored, &packing);
+    if (status)
+        stored->close(stored);
+    else
+        *reader = ts_unpacking_reader(stored, &packing);
+    ts_packing_free(&packing);
+    return status;
 }

@@ -114,12 +114,9 @@ static ts_status apply_metadata(const ts_input_file *input, const ts_image *imag
     packing.mark_count = image->has_no_data;
     ts_status status = ts_comm_agree(
         ts_gdal_read_sidecar(input, (ts_gdal_bands){image->channels, image->dtype}, &packing));
-    if (!status) {
-        *reader = ts_upright_reader(*reader, image->orientation);
-        status = ts_unpack(input, &packing, reader);
-    }
-    ts_packing_free(&packing);
-    return status;
+    ts_reader *stored = ts_upright_reader(*reader, image->orientation);
+    *reader = NULL;
+    return ts_unpack(input, status, stored, &packing, reader);
 }
 
 ts_status ts_image_decode(const ts_image_decoder *decoder, void *state, const ts_input_file *input,

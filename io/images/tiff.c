@@ -207,15 +207,8 @@ static ts_status open_tiff(const ts_input_file *input, ts_reader **reader) {
         opened = ts_plain_colours_reader(opened, page.has_inks, page.is_premultiplied);
         opened = ts_upright_reader(opened, page.image.orientation);
         status = open_mask(input, choice.mask, &page.image, &packing.mask);
-        if (!status)
-            status = ts_unpack(input, &packing, &opened);
     }
-    ts_packing_free(&packing);
-    if (!status)
-        *reader = opened;
-    else if (opened)
-        opened->close(opened);
-    return status;
+    return ts_unpack(input, status, opened, &packing, reader);
 }
 
 const ts_format ts_tiff_format = {.extensions = "tif|tiff|btf|tf8|svs",

@@ -99,14 +99,7 @@ static ts_status open_store(const ts_input_file *input, ts_reader **opened) {
     ts_status status = ts_zarr_find(input, &place);
     status = ts_comm_agree(status ? status : open_array(input, &place, &reader, &packing));
     ts_zarr_place_free(&place);
-    if (!status)
-        status = ts_unpack(input, &packing, &reader);
-    ts_packing_free(&packing);
-    if (!status)
-        *opened = reader;
-    else if (reader)
-        reader->close(reader);
-    return status;
+    return ts_unpack(input, status, reader, &packing, opened);
 }
 
 const ts_format ts_zarr_format = {.extensions = "zarr",
