@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "core/view.h"
+#include "io/arrays/chunk_cache.h"
 #include "io/hdf5/h5_filters.h"
 
 enum {
@@ -52,12 +53,13 @@ typedef struct {
 typedef struct {
     ts_h5_chunks *chunks;
     ts_view to; /* its strides count elements, whatever their size */
-    int64_t cache_limit;
     int threads, most_decoded;
     int count, decoded; /* jobs of this round */
 } reading;
 
-/* Like the cache, these are for all datasets, and go when the last is closed. */
+/* These are for all datasets, so that they do not grow with the number of open files, and go when
+ * the last is closed. */
+static ts_chunk_cache cache;
 static job *jobs;
 static workspace *workspaces;
 static int open_datasets;
@@ -85,7 +87,7 @@ ts_h5_chunks *ts_h5_chunks_open(const ts_h5_chunked *dataset, hid_t creation) {
 void ts_h5_chunks_close(ts_h5_chunks *chunks) {
     if (!chunks)
         return;
-    ts_chunk_cache_remove_all(chunks);
+    ts_chunk_cache_remove_all(&cache, chunks);
     free(chunks);
     if (--open_datasets > 0)
         return;
@@ -153,26 +155,26 @@ static bool fetch(const ts_h5_chunks *self, int64_t index, ts_h5_stored_chunk *t
 static void add_job(reading *self, int64_t index, const ts_box *wanted) {
     ts_box chunk = box_of_chunk(self->chunks, index);
     job new = {index, ts_box_intersect(&chunk, wanted),
-               .kept = ts_chunk_cache_find(self->chunks, index)};
+               .kept = ts_chunk_cache_find(&cache, self->chunks, index)};
     int64_t needed = ts_box_elements(&new.part), held = elements_within_array(self->chunks, index);
     int64_t capacity = ts_h5_pipeline_capacity(&self->chunks->pipeline);
     if (new.kept) {
-        new.bytes = new.kept->buffer.data;
+        new.bytes = new.kept->data;
         new.is_shuffled = new.kept->is_shuffled;
         if (needed > 0)
             jobs[self->count++] = new;
         return;
     }
     if (needed < held)
-        new.kept = ts_chunk_cache_add(self->chunks, index, capacity, self->cache_limit);
+        new.kept = ts_chunk_cache_add(&cache, self->chunks, index, capacity, held);
     if (!new.kept && needed == 0)
         return;
     new.workspace = &workspaces[self->decoded++];
-    if (new.kept)
-        new.kept->unread = held;
-    else
+    if (!new.kept)
         ts_buffer_reserve(&new.workspace->decoded, capacity);
-    new.bytes = new.kept ? new.kept->buffer.data : new.workspace->decoded.data;
+    else if (!new.kept->data)
+        new.kept->data = ts_realloc(NULL, capacity, 1);
+    new.bytes = new.kept ? new.kept->data : new.workspace->decoded.data;
     jobs[self->count++] = new;
 }
 
@@ -276,10 +278,10 @@ static ts_status finish_round(reading *self) {
         if (!status && elements > 0 && !one->bytes)
             status = about->read_part(about->context, &one->part, self->to.data, &self->to.box);
         if (one->kept && (one->damage || !one->bytes)) {
-            ts_chunk_cache_remove(one->kept);
+            ts_chunk_cache_remove(&cache, one->kept);
         } else if (one->kept) {
             one->kept->is_shuffled = one->is_shuffled;
-            ts_chunk_cache_consume(one->kept, elements);
+            ts_chunk_cache_consume(&cache, one->kept, elements);
         }
     }
     self->count = self->decoded = 0;
@@ -294,9 +296,8 @@ static reading begin_reading(ts_h5_chunks *chunks, void *to, const ts_box *held)
         room = ts_min(room, chunks->about.memory / ROOMS_IN_MEMORY);
     int64_t wanted = self.threads * ts_max(THREAD_BYTES / bytes, 2);
     self.most_decoded = (int)ts_max(ts_min(ts_min(wanted, MOST_JOBS), room / (2 * bytes)), 1);
-    self.cache_limit =
-        ts_max(room, (ts_min(open_datasets, MOST_OPERANDS) + 1) * (bytes + TS_PAGE_BYTES));
-    ts_chunk_cache_begin();
+    int64_t least = (ts_min(open_datasets, MOST_OPERANDS) + 1) * (bytes + TS_PAGE_BYTES);
+    ts_chunk_cache_begin(&cache, ts_max(room, least));
     return self;
 }
 

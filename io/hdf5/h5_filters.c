@@ -125,6 +125,13 @@ bool ts_h5_pipeline_read(ts_h5_pipeline *pipeline, hid_t creation) {
     return compressors <= 1;
 }
 
+void ts_buffer_reserve(ts_buffer *buffer, int64_t bytes) {
+    if (bytes <= buffer->capacity)
+        return;
+    free(buffer->data);
+    *buffer = (ts_buffer){ts_realloc(NULL, bytes, 1), bytes};
+}
+
 int64_t ts_h5_pipeline_capacity(const ts_h5_pipeline *pipeline) {
     return pipeline->chunk_bytes + (int64_t)pipeline->count * CHECKSUM_BYTES;
 }

@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "io/hdf5/chunk_cache.h"
 #include "io/hdf5/h5_library.h"
 
 enum { TS_MOST_FILTERS = 8 };
@@ -23,6 +22,14 @@ bool ts_h5_pipeline_read(ts_h5_pipeline *pipeline, hid_t creation);
 
 /* What a buffer needs for a chunk at any stage but the stored one. */
 int64_t ts_h5_pipeline_capacity(const ts_h5_pipeline *pipeline);
+
+typedef struct {
+    char *data;
+    int64_t capacity;
+} ts_buffer;
+
+/* Does not keep the contents if it has to grow. Any thread. */
+void ts_buffer_reserve(ts_buffer *buffer, int64_t bytes);
 
 /* A chunk as its file has it. */
 typedef struct {

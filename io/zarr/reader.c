@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/tiling.h"
-#include "io/zarr/cache.h"
+#include "io/arrays/chunk_cache.h"
 #include "io/zarr/chunks.h"
 #include "io/zarr/strided.h"
 #include "runtime/log.h"
@@ -27,7 +27,7 @@ typedef struct {
     ts_zarr_array array;
     char *dataset;
     int64_t chunk_bytes, most_slots;
-    ts_zarr_cache cache;
+    ts_chunk_cache cache;
     int threads;
     worker *workers;
     int64_t next_chunk, streak; /* so many chunks before that one were decoded in order */
@@ -36,8 +36,9 @@ typedef struct {
 } zarr_reader;
 
 typedef struct {
-    int64_t file, chunk; /* their numbers */
-    ts_zarr_slot *slot;  /* where the chunk is or will be kept, or NULL */
+    int64_t file, chunk;   /* their numbers */
+    ts_cached_chunk *slot; /* where the chunk is or will be kept, or NULL */
+    bool is_decoded;       /* it is there */
 } task;
 
 /* One read. */
@@ -46,7 +47,6 @@ typedef struct {
     ts_strided target;
     task *tasks;
     int64_t count;
-    int64_t most_slots;
 } request;
 
 static ts_box chunk_box(const zarr_reader *self, int64_t chunk) {
@@ -58,20 +58,27 @@ static int64_t elements_within(const ts_box *chunk, const ts_box *box) {
     return ts_box_elements(&shared);
 }
 
-static task task_of(const zarr_reader *self, const ts_box *chunk) {
+static task task_of(zarr_reader *self, const ts_box *chunk) {
     const ts_zarr_layout *layout = &self->array.layout;
-    return (task){ts_zarr_cell_of(&layout->shape, &layout->file, chunk),
-                  ts_zarr_cell_of(&layout->shape, &layout->chunk, chunk), NULL};
-}
-
-static int by_chunk(const void *a, const void *b) {
-    const task *x = a, *y = b;
-    return (x->chunk > y->chunk) - (x->chunk < y->chunk);
+    int64_t number = ts_zarr_cell_of(&layout->shape, &layout->chunk, chunk);
+    ts_cached_chunk *slot = ts_chunk_cache_find(&self->cache, self, number);
+    return (task){ts_zarr_cell_of(&layout->shape, &layout->file, chunk), number, slot,
+                  slot != NULL};
 }
 
 static int by_file(const void *a, const void *b) {
     const task *x = a, *y = b;
-    return x->file == y->file ? by_chunk(a, b) : x->file > y->file ? 1 : -1;
+    if (x->file != y->file)
+        return x->file > y->file ? 1 : -1;
+    return (x->chunk > y->chunk) - (x->chunk < y->chunk);
+}
+
+/* The cache keeps the room that its widest read wanted. */
+static void begin_caching(zarr_reader *self, int64_t chunks) {
+    int64_t wanted = ts_max(USUAL_CACHE / self->chunk_bytes, 2 * (chunks + self->threads));
+    int64_t room =
+        ts_min(wanted, self->most_slots) * (self->chunk_bytes + TS_CACHED_CHUNK_OVERHEAD);
+    ts_chunk_cache_begin(&self->cache, ts_max(room, self->cache.limit));
 }
 
 /* The chunks that the box touches, in rising order, with the slots that have them. */
@@ -84,31 +91,22 @@ static void list_tasks(request *read) {
         span.size[axis] += box->range[axis].start % size->size[axis];
     read->count = ts_zarr_cell_count(&span, size);
     read->tasks = ts_calloc(read->count + self->threads, sizeof *read->tasks);
+    begin_caching(self, read->count);
     for (int64_t t = 0; t < read->count; t++) {
         ts_box chunk = ts_zarr_cell_box(&span, size, t);
         for (int axis = 0; axis < box->axes; axis++)
             chunk.range[axis].start += box->range[axis].start / size->size[axis] * size->size[axis];
         read->tasks[t] = task_of(self, &chunk);
     }
-    ts_zarr_cache_begin(&self->cache);
-    for (int64_t s = 0; s < self->cache.count; s++) {
-        ts_zarr_slot *slot = self->cache.slots[s];
-        task *found = bsearch(&(task){.chunk = slot->chunk}, read->tasks, read->count, sizeof(task),
-                              by_chunk);
-        if (found && slot->is_decoded) {
-            found->slot = slot;
-            slot->read = self->cache.read;
-        }
-    }
 }
 
 /* Gives the task a slot if the box leaves some of its chunk for later. */
 static void keep_if_cut(request *read, task *job) {
-    ts_box chunk = chunk_box(read->self, job->chunk),
-           whole = ts_box_whole(&read->self->reader.shape);
+    zarr_reader *self = read->self;
+    ts_box chunk = chunk_box(self, job->chunk), whole = ts_box_whole(&self->reader.shape);
     int64_t elements = elements_within(&chunk, &whole);
-    if (elements_within(&chunk, &read->target.box) < elements)
-        job->slot = ts_zarr_cache_take(&read->self->cache, job->chunk, elements, read->most_slots);
+    if (!job->slot && elements_within(&chunk, &read->target.box) < elements)
+        job->slot = ts_chunk_cache_add(&self->cache, self, job->chunk, self->chunk_bytes, elements);
 }
 
 /* A box may have fewer large chunks than there are threads. While the reads go through the array in
@@ -150,8 +148,6 @@ static void weigh_waste(zarr_reader *self, int64_t decoded, const ts_box *box) {
 
 static void assign_slots(request *read) {
     zarr_reader *self = read->self;
-    int64_t wanted = ts_max(USUAL_CACHE / self->chunk_bytes, 2 * (read->count + self->threads));
-    read->most_slots = ts_min(wanted, self->most_slots);
     int64_t first = 0, count = 0; /* of the chunks to decode */
     for (task *job = read->tasks; job < read->tasks + read->count; job++) {
         if (job->slot)
@@ -200,34 +196,35 @@ static ts_status decode_to_target(const request *read, worker *own, const ts_box
     return status;
 }
 
-static ts_status decode_to_slot(const zarr_reader *self, worker *own, ts_zarr_slot *slot) {
+static ts_status decode_to_slot(worker *own, ts_cached_chunk *slot) {
     slot->is_absent = own->cursor.is_absent;
-    ts_status status = slot->is_absent ? TS_OK : ts_zarr_reserve(&slot->buffer, self->chunk_bytes);
-    if (!status && !slot->is_absent)
-        status =
-            ts_zarr_fetch(&own->cursor, &(ts_zarr_buffer){slot->buffer.data, self->chunk_bytes});
-    slot->is_decoded = !status;
-    return status;
+    if (slot->is_absent)
+        return TS_OK;
+    ts_zarr_buffer buffer = {slot->data, slot->bytes};
+    ts_status status = ts_zarr_reserve(&buffer, slot->bytes);
+    slot->data = buffer.data;
+    return status ? status : ts_zarr_fetch(&own->cursor, &buffer);
 }
 
 static bool is_large(const request *read, const ts_box *part) {
     return ts_box_elements(part) * read->self->reader.encoding.size > LARGE_BYTES;
 }
 
-static const char *contents(const ts_zarr_slot *slot) {
-    return slot->is_absent ? NULL : slot->buffer.data;
+static const char *contents(const ts_cached_chunk *slot) {
+    return slot->is_absent ? NULL : slot->data;
 }
 
-/* Leaves a large part of a kept chunk to deliver_large_part. */
-static ts_status perform(const request *read, const task *job, worker *own, bool *met_absent) {
+/* Leaves a large part of a kept chunk to finish_kept. */
+static ts_status perform(const request *read, task *job, worker *own, bool *met_absent) {
     ts_box chunk = chunk_box(read->self, job->chunk);
     ts_box part = ts_box_intersect(&chunk, &read->target.box);
     ts_status status = TS_OK;
-    if (!job->slot || !job->slot->is_decoded) {
+    if (!job->is_decoded) {
         status = ts_zarr_seek(&own->cursor, &chunk);
         *met_absent |= own->cursor.is_absent;
         if (!status && job->slot)
-            status = decode_to_slot(read->self, own, job->slot);
+            status = decode_to_slot(own, job->slot);
+        job->is_decoded = job->slot && !status;
     }
     if (ts_box_elements(&part) == 0) /* a chunk read ahead fails only once it is needed */
         return TS_OK;
@@ -235,8 +232,6 @@ static ts_status perform(const request *read, const task *job, worker *own, bool
         return status;
     if (!job->slot && !own->cursor.is_absent)
         return decode_to_target(read, own, &chunk, &part);
-    if (job->slot)
-        job->slot->unread -= ts_box_elements(&part);
     if (!job->slot || !is_large(read, &part))
         deliver(read, job->slot ? contents(job->slot) : NULL, &chunk, &part);
     return TS_OK;
@@ -270,9 +265,11 @@ static ts_status perform_all(const request *read) {
     return met_absent ? ts_zarr_array_require_present(&self->array) : TS_OK;
 }
 
-static void deliver_large_part(const request *read, const task *job) {
+/* Delivers the part of a kept chunk, if it is large. */
+static void finish_kept(const request *read, const task *job) {
     ts_box chunk = chunk_box(read->self, job->chunk);
     ts_box part = ts_box_intersect(&chunk, &read->target.box);
+    ts_chunk_cache_consume(&read->self->cache, job->slot, ts_box_elements(&part));
     if (!is_large(read, &part))
         return;
     ts_shape no_grain = ts_shape_ones(part.axes);
@@ -296,9 +293,11 @@ static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
         assign_slots(&read);
     qsort(read.tasks, read.count, sizeof *read.tasks, by_file);
     ts_status status = perform_all(&read);
-    for (int64_t t = 0; !status && t < read.count; t++)
-        if (read.tasks[t].slot)
-            deliver_large_part(&read, &read.tasks[t]);
+    for (const task *job = read.tasks; job < read.tasks + read.count; job++)
+        if (job->slot && !job->is_decoded)
+            ts_chunk_cache_remove(&self->cache, job->slot);
+        else if (job->slot && !status)
+            finish_kept(&read, job);
     free(read.tasks);
     return status;
 }
@@ -310,7 +309,7 @@ static void close_reader(ts_reader *reader) {
         free(self->workers[w].decoded.data);
     }
     free(self->workers);
-    ts_zarr_cache_free(&self->cache);
+    ts_chunk_cache_remove_all(&self->cache, self);
     ts_zarr_array_close(&self->array);
     free(self->dataset);
     free(self);
