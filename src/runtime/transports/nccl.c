@@ -40,7 +40,8 @@ static void tell(const ts_endpoint *end, ts_piece *piece) {
 
 static bool is_quiet(ts_piece *piece) {
     int done;
-    MPI_Testall(TS_LENGTH(piece->requests), piece->requests, &done, MPI_STATUSES_IGNORE);
+    MPI_Status unused[TS_LENGTH(piece->requests)]; /* GCC warns of MPICH's MPI_STATUSES_IGNORE */
+    MPI_Testall(TS_LENGTH(piece->requests), piece->requests, &done, unused);
     return done;
 }
 
