@@ -6,6 +6,7 @@ import shlex
 
 import numpy as np
 import pytest
+import zarr
 
 from harness import execute, normal
 from listings import datasets
@@ -16,6 +17,12 @@ PROBLEMS = [
     "convert a.h5 --dtype f32",
     "convert signed.h5",
     "convert table.csv",
+    "convert zstd.zarr",
+    "convert blosc.zarr",
+    "convert gzip.h5",
+    "convert lzf.h5",
+    "convert a.npz",
+    "eval x*x/3+sqrt(abs(x)) x=a.h5",
     "axpy a.h5 a.h5 --alpha 0.3",
     "reduce a.h5 --op sum --axis 0",
     "matmul a.h5 a.h5 --method modular",
@@ -33,6 +40,15 @@ PROBLEMS = [
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_same_bits(cpu, problem):
     cpu.save("a.h5", normal((67, 67)))
+    counts = np.arange(-600, 600, dtype="i4").reshape(30, 40) // 7
+    for codec in "gzip", "lzf":
+        cpu.save(f"{codec}.h5", counts, chunks=(8, 16), compression=codec, shuffle=True)
+    for codec in "zstd", "blosc":
+        store = cpu.folder / f"{codec}.zarr"
+        zarr.create_array(
+            store, data=counts, chunks=(8, 16), compressors={"name": codec, "configuration": {}}
+        )
+    np.savez_compressed(cpu.folder / "a.npz", counts)
     cpu.save("bodies.h5", abs(normal((100, 7))))
     cpu.save("signed.h5", np.arange(-128, 128, dtype="i1"))
     (cpu.folder / "table.csv").write_text("\ufeffgröße,ü\n-0.1,1e-310\n2,3\n", "utf-8")
