@@ -81,7 +81,7 @@ static void greet(ts_nccl *nccl, bool sends, int peer) {
     MPI_Issend(NULL, 0, MPI_BYTE, peer, GREETING + sends, nccl->comm, &both[0]);
     MPI_Irecv(NULL, 0, MPI_BYTE, peer, GREETING + !sends, nccl->comm, &both[1]);
     for (int done = 0; !done; run_queue(nccl))
-        MPI_Testall(2, both, &done, MPI_STATUSES_IGNORE);
+        MPI_Testall(2, both, &done, (MPI_Status[2]){0});
     nccl->is_connected[peer][sends] = true;
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
