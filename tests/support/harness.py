@@ -65,6 +65,7 @@ def execute(command, folder, env=(), timeout=300):
             "OMP_WAIT_POLICY": "passive",  # tests share the cores, and spinning would starve them
             "OPENBLAS_THREAD_TIMEOUT": "4",  # likewise; its threads spin from the moment it loads
             "HWLOC_PLUGINS_PATH": session,  # none: Open MPI would have each start probe all devices
+            "HWLOC_COMPONENTS": "-linuxio",  # and read the PCI bus, for a third of a short run
             "TMPDIR": session,
         }
         with subprocess.Popen(
