@@ -22,7 +22,10 @@ ifeq ($(wildcard $(CUDA_ROOT)/include/npp.h),)
 PEERS := $(filter-out $(BUILD)/peer-npp,$(PEERS))
 UNBUILDABLE += tests/bench/npp.cu
 endif
-PYTEST = TESSERA_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
+# The tests start Python hundreds of times, and .venv has no bytecode. So it is kept in the build's
+# folder, even where the environment says to write none.
+BYTECODE := PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(abspath $(BUILD))/bytecode
+PYTEST = TESSERA_BUILD=$(abspath $(BUILD)) $(BYTECODE) $(PYTHON) -m pytest -q
 
 $(UNIT_OBJECTS): private CPPFLAGS += $(CUNIT_CFLAGS)
 $(UNIT_OBJECTS): | $(BUILD)/has-cunit
