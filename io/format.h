@@ -89,12 +89,15 @@ typedef struct {
 enum { TS_PAGE_BYTES = 4096 };
 
 /* A format with no `lay_out`, `append`, `encode` or `fill_folder` is only read. */
-typedef struct {
+typedef struct ts_format {
     const char *extensions; /* "h5|hdf5" */
     bool holds_only_integers, holds_complex;
 
     /* Collective, but its status is each rank's own. `file->path` must outlive the reader. */
     ts_status (*open)(const ts_input_file *file, ts_reader **reader);
+
+    /* Optional. Collective. NULL, or the format that writes this array in its place. */
+    const struct ts_format *(*variant)(const ts_output_file *file);
 
     /* Optional. Refuses a type or shape that the format cannot hold. */
     ts_status (*admit)(const ts_output_file *file);

@@ -41,6 +41,8 @@ static void await_space(ts_output *output) {
 /* Text is encoded from a raw copy, and takes at least a digit and a separator for an element. */
 static ts_status begin_commit(ts_output *output, const ts_output_target *target) {
     const ts_output_file *file = &output->file;
+    const ts_format *variant = output->format->variant ? output->format->variant(file) : NULL;
+    output->format = variant ? variant : output->format;
     if (ts_dtype_is_complex(file->dtype) && !output->format->holds_complex)
         return ts_fail(TS_BAD_INPUT,
                        "%s: this format holds no complex numbers; write the result as .h5, .npy or "

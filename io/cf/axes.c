@@ -41,8 +41,9 @@ void ts_cf_letters(char *const *names, int axes, char *letters) {
     for (int axis = 0; axis < axes; axis++)
         letters[axis] = letter_for(names[axis], NULL);
     letters[axes] = '\0';
-    if (strlen(letters) < (size_t)axes)
-        *letters = '\0';
+    for (int axis = 0; axis < axes; axis++)
+        if (!letters[axis] || strchr(letters + axis + 1, letters[axis]))
+            *letters = '\0';
 }
 
 int ts_cf_axis_for(const ts_description *description, int axes, char letter) {

@@ -3,8 +3,8 @@
 
 #include "core/description.h"
 
-/* Sets a letter of "tzyxc" for each axis if all their names are known, else "". A name may be
- * NULL. */
+/* Sets a letter of "tzyxc" for each axis if all their names are known and of different kinds,
+ * else "". A name may be NULL. */
 void ts_cf_letters(char *const *names, int axes, char *letters);
 
 /* The one axis that has a letter of "tzyxc", by its name or its coordinate's attributes; else -1.

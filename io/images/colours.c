@@ -8,13 +8,14 @@ enum { BLACK = 3, PARALLEL_PIXELS = 1 << 14 };
 typedef struct {
     ts_wrapper wrapper;
     bool are_inks, are_premultiplied;
+    int axis; /* of the channels, which is the last */
     ts_dtype dtype;
     double full; /* the value of full intensity */
 } colour_reader;
 
 /* `first` is the index of the pixel's first sample in the scratch. */
 static double straight_sample(const colour_reader *self, int64_t first, int64_t channel) {
-    int64_t last = self->wrapper.inner->shape.size[2] - 1;
+    int64_t last = self->wrapper.inner->shape.size[self->axis] - 1;
     double value = ts_element_real(self->wrapper.scratch, self->dtype, first + channel);
     double alpha = ts_element_real(self->wrapper.scratch, self->dtype, first + last);
     return self->are_premultiplied && channel < last && alpha > 0 ? value * self->full / alpha
@@ -31,17 +32,18 @@ static double plain_sample(const colour_reader *self, int64_t first, int64_t cha
 
 static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
     colour_reader *self = (colour_reader *)reader;
-    ts_range channels = box->range[2];
+    ts_range channels = box->range[self->axis];
     ts_box whole_pixels = *box;
-    whole_pixels.range[2] = (ts_range){0, self->wrapper.inner->shape.size[2]};
+    whole_pixels.range[self->axis] = (ts_range){0, self->wrapper.inner->shape.size[self->axis]};
     ts_status status = ts_wrapper_fetch(&self->wrapper, &whole_pixels);
-    int64_t pixels = status ? 0 : box->range[0].count * box->range[1].count;
+    int64_t pixels =
+        status ? 0 : ts_box_elements(&whole_pixels) / whole_pixels.range[self->axis].count;
 #pragma omp parallel for if (pixels > PARALLEL_PIXELS)
     for (int64_t pixel = 0; pixel < pixels; pixel++)
         for (int64_t c = 0; c < channels.count; c++)
-            ts_element_set_real(
-                to, self->dtype, pixel * channels.count + c,
-                plain_sample(self, pixel * whole_pixels.range[2].count, channels.start + c));
+            ts_element_set_real(to, self->dtype, pixel * channels.count + c,
+                                plain_sample(self, pixel * whole_pixels.range[self->axis].count,
+                                             channels.start + c));
     return status;
 }
 
@@ -50,10 +52,15 @@ ts_reader *ts_plain_colours_reader(ts_reader *stored, bool are_inks, bool are_pr
         return stored;
     ts_dtype dtype = ts_encoding_dtype(stored->encoding);
     colour_reader *self = ts_calloc(1, sizeof *self);
-    *self = (colour_reader){ts_wrapper_make(stored, read_box), are_inks, are_premultiplied, dtype,
+    *self = (colour_reader){ts_wrapper_make(stored, read_box),
+                            are_inks,
+                            are_premultiplied,
+                            stored->shape.axes - 1,
+                            dtype,
                             ts_dtype_is_float(dtype) ? 1 : (double)ts_integer_most(dtype)};
     ts_reader *reader = &self->wrapper.reader;
-    reader->shape.size[2] -= are_inks;
-    reader->block.size[2] = ts_min(reader->block.size[2], reader->shape.size[2]);
+    reader->shape.size[self->axis] -= are_inks;
+    reader->block.size[self->axis] =
+        ts_min(reader->block.size[self->axis], reader->shape.size[self->axis]);
     return reader;
 }

@@ -49,6 +49,7 @@ static bool are_all(const json_t *values, const char *text) {
 void ts_gdal_items_read(const ts_tiff_source *source) {
     ts_description *description = source->input->description;
     int64_t bands = source->image.channels;
+    int axis = source->axes.samples;
     char *text = ts_tiff_text(source->tiff, TS_GDAL_METADATA_TAG);
     json_t *items = json_object(), *of_bands[ROLES];
     for (int role = 0; role < ROLES; role++)
@@ -66,11 +67,11 @@ void ts_gdal_items_read(const ts_tiff_source *source) {
         json_object_del(description->attributes, "units");
     if (*name && are_all(of_bands[NAMES], name))
         json_object_set_new(description->attributes, "long_name", json_string(name));
-    else if (!are_all(of_bands[NAMES], ""))
+    else if (!are_all(of_bands[NAMES], "") && axis >= 0 && description->axes[axis].name)
         ts_description_add(description,
-                           (ts_coordinate){.name = ts_sprintf("%s", description->axes[2].name),
+                           (ts_coordinate){.name = ts_sprintf("%s", description->axes[axis].name),
                                            .shape = {1, {bands}},
-                                           .along = {2},
+                                           .along = {axis},
                                            .labels = json_incref(of_bands[NAMES])});
     for (int role = 0; role < ROLES; role++)
         json_decref(of_bands[role]);
@@ -104,10 +105,9 @@ static void put_attributes(FILE *to, json_t *attributes, bool has_labels) {
     }
 }
 
-void ts_gdal_items_write(const ts_output_file *file, ts_tiff_tags *tags) {
+void ts_gdal_items_write(const ts_output_file *file, int bands, ts_tiff_tags *tags) {
     json_t *attributes = file->description->attributes;
-    const ts_coordinate *index =
-        file->shape.axes == 3 ? ts_description_index(file->description, 2) : NULL;
+    const ts_coordinate *index = bands >= 0 ? ts_description_index(file->description, bands) : NULL;
     const json_t *labels = index ? index->labels : NULL;
     char *items = NULL;
     size_t length;
@@ -115,7 +115,7 @@ void ts_gdal_items_write(const ts_output_file *file, ts_tiff_tags *tags) {
     if (!to)
         return;
     put_attributes(to, attributes, labels);
-    for (int64_t band = 0; band < ts_image_of(file).channels; band++) {
+    for (int64_t band = 0; band < (bands >= 0 ? file->shape.size[bands] : 1); band++) {
         put_of_band(to, "UNITTYPE", band, "unittype", ts_cf_text(attributes, "units"));
         put_of_band(to, "DESCRIPTION", band, "description",
                     labels ? json_string_value(json_array_get(labels, band))

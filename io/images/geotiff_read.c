@@ -146,9 +146,10 @@ bool ts_geotiff_read(const ts_tiff_source *source) {
         return false;
     }
     ts_upright_transform(source->image.orientation, source->image.rows, source->image.columns, t);
-    ts_cf_from_transform(t, &description->axes[0], &description->axes[1]);
+    ts_axis *grids = description->axes + source->axes.rows;
+    ts_cf_from_transform(t, &grids[0], &grids[1]);
     for (int axis = 0; axis < 2; axis++)
-        description->axes[axis].unit = unit_of(attributes, axis == 1);
+        grids[axis].unit = unit_of(attributes, axis == 1);
     ts_description_add(description, (ts_coordinate){.name = ts_sprintf("spatial_ref"),
                                                     .dtype = TS_I32,
                                                     .attributes = attributes});

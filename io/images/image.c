@@ -114,7 +114,7 @@ static ts_status apply_metadata(const ts_input_file *input, const ts_image *imag
     packing.mark_count = image->has_no_data;
     ts_status status = ts_comm_agree(
         ts_gdal_read_sidecar(input, (ts_gdal_bands){image->channels, image->dtype}, &packing));
-    ts_reader *stored = ts_upright_reader(*reader, image->orientation);
+    ts_reader *stored = ts_upright_reader(*reader, 0, image->orientation);
     *reader = NULL;
     return ts_unpack(input, status, stored, &packing, reader);
 }

@@ -28,16 +28,18 @@ int ts_exif_orientation(const uint8_t *exif, int64_t bytes) {
 
 typedef struct {
     ts_wrapper wrapper;
+    int rows; /* their axis */
     bool transposes;
     bool mirrors[2]; /* the stored rows' order, and the stored columns' */
 } upright_reader;
 
-static void turn_pixels(const upright_reader *self, const ts_box *box, char *to) {
-    int64_t rows = box->range[0].count, columns = box->range[1].count;
-    int64_t pixel = ts_box_elements_from(box, 2) * self->wrapper.reader.encoding.size;
+/* Of one image in the box. */
+static void turn_pixels(const upright_reader *self, const ts_box *box, const char *first,
+                        char *to) {
+    int64_t rows = box->range[self->rows].count, columns = box->range[self->rows + 1].count;
+    int64_t pixel = ts_box_elements_from(box, self->rows + 2) * self->wrapper.reader.encoding.size;
     int64_t stored[] = {self->transposes ? columns : rows, self->transposes ? rows : columns};
     int64_t steps[] = {stored[1] * pixel, pixel};
-    const char *first = self->wrapper.scratch;
     for (int axis = 0; axis < 2; axis++) {
         first += self->mirrors[axis] ? (stored[axis] - 1) * steps[axis] : 0;
         steps[axis] *= self->mirrors[axis] ? -1 : 1;
@@ -54,15 +56,17 @@ static void turn_pixels(const upright_reader *self, const ts_box *box, char *to)
 static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
     upright_reader *self = (upright_reader *)reader;
     ts_box stored = *box;
-    for (int axis = 0; axis < 2; axis++) {
-        stored.range[axis] = box->range[axis ^ self->transposes];
-        if (self->mirrors[axis])
+    for (int side = 0; side < 2; side++) {
+        int axis = self->rows + side;
+        stored.range[axis] = box->range[self->rows + (side ^ self->transposes)];
+        if (self->mirrors[side])
             stored.range[axis].start =
                 self->wrapper.inner->shape.size[axis] - ts_range_end(stored.range[axis]);
     }
     ts_status status = ts_wrapper_fetch(&self->wrapper, &stored);
-    if (!status && ts_box_elements(box) > 0)
-        turn_pixels(self, box, to);
+    int64_t size = reader->encoding.size, each = ts_box_elements_from(box, self->rows) * size;
+    for (int64_t at = 0; !status && at < ts_box_elements(box) * size; at += each)
+        turn_pixels(self, box, (char *)self->wrapper.scratch + at, (char *)to + at);
     return status;
 }
 
@@ -91,19 +95,19 @@ void ts_upright_transform(int orientation, int64_t rows, int64_t columns, double
     }
 }
 
-ts_reader *ts_upright_reader(ts_reader *stored, int orientation) {
+ts_reader *ts_upright_reader(ts_reader *stored, int rows, int orientation) {
     if (orientation < 2 || orientation > 8)
         return stored;
     upright_reader *self = ts_calloc(1, sizeof *self);
-    *self = (upright_reader){ts_wrapper_make(stored, read_box),
+    *self = (upright_reader){ts_wrapper_make(stored, read_box), rows,
                              .transposes = ts_orientation_transposes(orientation),
                              .mirrors = {mirrors(orientation, 0), mirrors(orientation, 1)}};
     ts_reader *reader = &self->wrapper.reader;
-    for (int axis = 0; self->transposes && axis < 2; axis++) {
-        reader->shape.size[axis] = stored->shape.size[!axis];
-        reader->block.size[axis] = stored->block.size[!axis];
+    for (int side = 0; self->transposes && side < 2; side++) {
+        reader->shape.size[rows + side] = stored->shape.size[rows + !side];
+        reader->block.size[rows + side] = stored->block.size[rows + !side];
     }
-    if (self->transposes && reader->block.size[0] == 1)
-        reader->block.size[0] = ts_min(TURNED_ROWS, reader->shape.size[0]);
+    if (self->transposes && reader->block.size[rows] == 1)
+        reader->block.size[rows] = ts_min(TURNED_ROWS, reader->shape.size[rows]);
     return reader;
 }

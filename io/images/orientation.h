@@ -6,8 +6,9 @@
 /* The tag's value in Exif data, which is laid out as a TIFF file; 1, upright, if it has none. */
 int ts_exif_orientation(const uint8_t *exif, int64_t bytes);
 
-/* Takes over the reader of an image, and returns one of the image as a viewer shows it. */
-ts_reader *ts_upright_reader(ts_reader *stored, int orientation);
+/* Takes over the reader of an image, or of a stack whose axis `rows` and the next are those of its
+ * images. Returns one of them as a viewer shows them. */
+ts_reader *ts_upright_reader(ts_reader *stored, int rows, int orientation);
 
 bool ts_orientation_transposes(int orientation);
 

@@ -84,24 +84,25 @@ static ts_status spool_rows(const ts_input_file *input, ts_tiff_file *file,
     return status;
 }
 
-static bool has_huge_strips(const ts_tiff_page *page) {
-    return page->is_compressed && !page->is_tiled &&
+static bool has_huge_strips(const ts_tiff_stack *stack) {
+    const ts_tiff_page *page = stack->pages;
+    return stack->count == 1 && page->is_compressed && !page->is_tiled &&
            page->chunk_rows * page->row_bytes * page->planes > LARGEST_CACHED_STRIP;
 }
 
-/* Collective; returns the agreed status. Takes over the file and the page, which were examined with
- * that status. */
+/* Collective; returns the agreed status. Takes over the file and the stack, which were examined
+ * with that status. */
 static ts_status open_pixels(const ts_input_file *input, ts_status status, ts_tiff_file *file,
-                             ts_tiff_page *page, ts_reader **reader) {
+                             ts_tiff_stack *stack, ts_reader **reader) {
     status = ts_comm_agree(status);
-    if (!status && !ts_comm_any(has_huge_strips(page))) {
+    if (!status && !ts_comm_any(has_huge_strips(stack))) {
         int64_t share = input->memory > 0 ? input->memory / CACHES_IN_MEMORY : LARGEST_CACHE;
-        *reader = ts_tiff_reader(file, page, ts_min(share, LARGEST_CACHE));
+        *reader = ts_tiff_reader(file, stack, ts_min(share, LARGEST_CACHE));
         return TS_OK;
     }
     if (!status)
-        status = spool_rows(input, file, page, reader);
-    ts_tiff_release(file, page);
+        status = spool_rows(input, file, stack->pages, reader);
+    ts_tiff_release(file, stack);
     return status;
 }
 
@@ -121,22 +122,35 @@ static ts_status require_plain_colours(const char *name, const ts_tiff_page *pag
     return TS_OK;
 }
 
+/* The readers that apply these expect the samples on the last axis. */
+static ts_status require_samples_last(const char *name, const ts_tiff_stack *stack,
+                                      const ts_packing *packing) {
+    const ts_tiff_page *page = stack->pages;
+    bool needs_them = page->has_inks || page->is_premultiplied || packing->scale_count > 1;
+    if (!needs_them || stack->axes.samples == stack->axes.shape.axes - 1)
+        return TS_OK;
+    return ts_fail(TS_BAD_INPUT,
+                   "%s: CMYK, colours multiplied by alpha and the scales of bands are applied to "
+                   "a stack only if its samples are interleaved; save it so, " TS_OR_AS_STORED,
+                   name);
+}
+
 static void describe(ts_tiff_source source, const ts_tiff_page *page) {
     ts_description *description = source.input->description;
     source.image = page->image;
     if (source.input->options.as_stored)
         source.image.orientation = ORIENTATION_TOPLEFT;
-    ts_image_name_axes(description, 2);
     bool is_map = ts_geotiff_read(&source);
+    if (is_map && source.axes.samples >= 0)
+        description->axes[source.axes.samples].name = ts_sprintf("band");
+    ts_tiff_axes_name(&source.axes, description);
     if (!is_map)
         ts_pixel_size_read(&source);
-    if (source.image.channels > 1)
-        description->axes[2].name = ts_sprintf(is_map ? "band" : "c");
     if (!page->has_inks) /* which do not stay the channels that they are */
         ts_gdal_items_read(&source);
 }
 
-static ts_status examine(const ts_input_file *input, ts_tiff_file *file, ts_tiff_page *page,
+static ts_status examine(const ts_input_file *input, ts_tiff_file *file, ts_tiff_stack *stack,
                          ts_tiff_choice *choice, ts_packing *packing) {
     TIFF *tiff;
     ts_status status = open_directory(file, 0, &tiff);
@@ -145,74 +159,94 @@ static ts_status examine(const ts_input_file *input, ts_tiff_file *file, ts_tiff
     bool as_stored = input->options.as_stored;
     char *notes = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
     uint64_t first = TIFFCurrentDirOffset(tiff);
-    status = ts_tiff_choose_page(file, input->selector, tiff, choice);
-    if (!status) {
-        page->is_picture =
-            !as_stored && !choice->holds_measurements && !ts_tiff_holds_measurements(tiff);
-        status = ts_tiff_describe(file, tiff, choice->plane, page);
-    }
+    status = ts_tiff_choose(file, input->selector, tiff, notes, choice);
+    if (!status)
+        status = ts_tiff_describe_stack(file, tiff, choice, as_stored, stack);
+    const ts_tiff_page *page = stack->pages;
     if (!status && !as_stored)
         status = require_plain_colours(file->name, page);
     if (!status && !as_stored)
-        status = ts_tiff_read_packing(input, tiff, page, packing);
+        status = ts_tiff_read_packing(input, tiff, notes, page, packing);
+    if (!status && !as_stored)
+        status = require_samples_last(file->name, stack, packing);
     if (!status && input->description)
-        describe(
-            (ts_tiff_source){input, tiff, .notes = notes, .is_first = page->directory == first},
-            page);
+        describe((ts_tiff_source){input, tiff, stack->axes, .notes = notes,
+                                  .is_first = page->directory == first},
+                 page);
     free(notes);
     TIFFClose(tiff);
     return status;
 }
 
+/* The masks have the axes of the array as far as its columns. */
+static ts_status examine_masks(const ts_input_file *input, const ts_tiff_choice *choice,
+                               const ts_tiff_axes *axes, ts_tiff_file *file, ts_tiff_stack *masks) {
+    ts_tiff_choice own = {choice->stacking, choice->count, .directories = choice->masks};
+    own.stacking.trailing_ones = 0;
+    bool fits = ts_tiff_axes_planes(axes) == choice->count && (choice->masks || choice->count == 1);
+    for (int64_t p = 0; choice->masks && p < choice->count; p++)
+        fits &= choice->masks[p] != 0;
+    TIFF *tiff;
+    ts_status status = fits ? open_directory(file, 0, &tiff) : TS_OK;
+    if (fits && !status) {
+        uint64_t first = TIFFCurrentDirOffset(tiff);
+        own.directories = choice->masks ? choice->masks : &first;
+        status = ts_tiff_describe_stack(file, tiff, &own, true, masks);
+        TIFFClose(tiff);
+    }
+    ts_shape wanted = axes->shape;
+    wanted.axes = axes->rows + 2;
+    if (!status && (!fits || !ts_shape_equal(&masks->axes.shape, &wanted) ||
+                    masks->pages->image.dtype != TS_U8))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: its mask is not one band of bytes of the image's size%s; remove "
+                       "it, " TS_OR_AS_STORED,
+                       input->path, axes->rows > 0 ? ", after each interleaved plane" : "");
+    return status;
+}
+
 /* Collective. GDAL keeps a mask as a page of the file, or else in a file NAME.msk beside it. */
-static ts_status open_mask(const ts_input_file *input, uint64_t directory, const ts_image *image,
-                           ts_reader **mask) {
+static ts_status open_mask(const ts_input_file *input, const ts_tiff_choice *choice,
+                           const ts_tiff_axes *axes, int orientation, ts_reader **mask) {
     char *beside = ts_sprintf("%s.msk", input->path);
     ts_status status = TS_OK;
-    if (ts_comm_any(directory || *ts_file_identity(beside).text)) {
-        ts_tiff_file file = {.name = directory ? input->path : beside};
-        ts_tiff_page page = {0};
-        TIFF *tiff;
-        status = open_directory(&file, directory, &tiff);
-        if (!status) {
-            status = ts_tiff_describe(&file, tiff, 0, &page);
-            TIFFClose(tiff);
-        }
-        if (!status && (page.image.rows != image->rows || page.image.columns != image->columns ||
-                        page.image.channels != 1 || page.image.dtype != TS_U8))
-            status = ts_fail(TS_BAD_INPUT,
-                             "%s: its mask is not one band of bytes of the image's size; remove "
-                             "it, " TS_OR_AS_STORED,
-                             input->path);
+    if (ts_comm_any(choice->masks || *ts_file_identity(beside).text)) {
+        ts_tiff_file file = {.name = choice->masks ? input->path : beside};
+        ts_tiff_stack masks = {0};
+        status = examine_masks(input, choice, axes, &file, &masks);
         if (!status)
             status = ts_input_spare(input, file.name);
         file.name = input->path; /* which outlives the reader */
-        status = open_pixels(input, status, &file, &page, mask);
+        status = open_pixels(input, status, &file, &masks, mask);
     }
     if (*mask)
-        *mask = ts_upright_reader(*mask, image->orientation);
+        *mask = ts_upright_reader(*mask, axes->rows, orientation);
     free(beside);
     return status;
 }
 
 static ts_status open_tiff(const ts_input_file *input, ts_reader **reader) {
     ts_tiff_file file = {.name = input->path};
-    ts_tiff_page page = {0};
+    ts_tiff_stack stack = {0};
     ts_tiff_choice choice = {0};
     ts_packing packing = ts_packing_none();
     ts_reader *opened = NULL;
-    ts_status status = examine(input, &file, &page, &choice, &packing);
-    status = open_pixels(input, status, &file, &page, &opened);
+    ts_status status = examine(input, &file, &stack, &choice, &packing);
+    ts_tiff_page page = status ? (ts_tiff_page){0} : *stack.pages;
+    status = open_pixels(input, status, &file, &stack, &opened);
     if (!status && !input->options.as_stored) {
         opened = ts_plain_colours_reader(opened, page.has_inks, page.is_premultiplied);
-        opened = ts_upright_reader(opened, page.image.orientation);
-        status = open_mask(input, choice.mask, &page.image, &packing.mask);
+        opened = ts_upright_reader(opened, stack.axes.rows, page.image.orientation);
+        status = open_mask(input, &choice, &stack.axes, page.image.orientation, &packing.mask);
     }
+    free(choice.directories);
+    free(choice.masks);
     return ts_unpack(input, status, opened, &packing, reader);
 }
 
 const ts_format ts_tiff_format = {.extensions = "tif|tiff|btf|tf8|svs",
                                   .open = open_tiff,
+                                  .variant = ts_tiff_stack_variant,
                                   .admit = ts_tiff_admit,
                                   .lay_out = ts_tiff_lay_out,
                                   .arranged_bytes = ts_tiff_arranged_bytes,

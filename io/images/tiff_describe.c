@@ -1,5 +1,6 @@
 /* From a page's tags to how it is stored, or to why it cannot be read. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "core/parse.h"
 #include "io/images/tiff_library.h"
@@ -190,26 +191,31 @@ static ts_status locate_chunks(const ts_tiff_file *file, TIFF *tiff, ts_tiff_pag
     return TS_OK;
 }
 
-/* Each unlisted plane is stored as the page's own, right after the one before. */
-static ts_status move_to_plane(const ts_tiff_file *file, int64_t plane, ts_tiff_page *page) {
+/* A large stack may have tens of millions of strips, so only the offsets that reads need are kept.
+ */
+static void shorten_offsets(ts_tiff_page *page) {
+    if (page->is_compressed) {
+        free(page->offsets);
+        page->offsets = NULL;
+    }
     if (page->is_compressed || page->is_tiled)
-        return ts_fail(TS_BAD_INPUT,
-                       "%s: planes that the file does not list are read only from uncompressed "
-                       "strips; save it with a page for each",
-                       file->name);
-    int64_t count = page->chunks_down * page->planes, first = INT64_MAX;
-    int64_t bytes = page->row_bytes * page->image.rows * page->planes;
-    for (int64_t chunk = 0; chunk < count; chunk++)
-        first = ts_min(first, page->offsets[chunk]);
-    if ((file->bytes - first) / bytes <= plane)
-        return ts_image_truncated(file->name, "that plane extends past the end of the file");
-    for (int64_t chunk = 0; chunk < count; chunk++)
-        page->offsets[chunk] += plane * bytes;
-    return TS_OK;
+        return;
+    for (int64_t strip = 1; strip < page->chunks_down * page->planes; strip++)
+        if (strip % page->chunks_down != 0 &&
+            page->offsets[strip] - page->offsets[strip - 1] != page->chunk_rows * page->row_bytes)
+            return;
+    for (int64_t plane = 0; plane < page->planes; plane++)
+        page->offsets[plane] = page->offsets[plane * page->chunks_down];
+    page->offsets = ts_realloc(page->offsets, page->planes, sizeof *page->offsets);
+    page->chunk_rows = page->image.rows;
+    page->chunks_down = 1;
 }
 
-ts_status ts_tiff_describe(const ts_tiff_file *file, TIFF *tiff, int64_t plane,
-                           ts_tiff_page *page) {
+int64_t ts_tiff_page_bytes(const ts_tiff_page *page) {
+    return page->row_bytes * page->image.rows * page->planes;
+}
+
+ts_status ts_tiff_describe(const ts_tiff_file *file, TIFF *tiff, ts_tiff_page *page) {
     page->directory = TIFFCurrentDirOffset(tiff);
     page->image.orientation = short_tag(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
     ts_status status = describe_compression(file->name, tiff, page);
@@ -221,5 +227,7 @@ ts_status ts_tiff_describe(const ts_tiff_file *file, TIFF *tiff, int64_t plane,
         status = describe_chunks(file, tiff, page);
     if (!status)
         status = locate_chunks(file, tiff, page);
-    return status || plane == 0 ? status : move_to_plane(file, plane, page);
+    if (!status)
+        shorten_offsets(page);
+    return status;
 }

@@ -2,13 +2,15 @@
  * reading nor writing can fail: what is damaged, or has no form in TIFF, is left out. */
 #pragma once
 
-#include "io/images/image.h"
+#include "io/images/tiff_axes.h"
 #include "io/images/tiff_tags.h"
 
-/* A page that is being described. Its axes have their names. */
+/* A page that is being described, by itself or as the first of a stack. Its axes have their names.
+ */
 typedef struct {
     const ts_input_file *input;
     TIFF *tiff;
+    ts_tiff_axes axes; /* as they are stored */
     ts_image image;    /* with the orientation that is applied */
     const char *notes; /* the ImageDescription of the file's first page */
     bool is_first;     /* the files beside a TIFF describe its first page */
@@ -28,7 +30,13 @@ bool ts_geotiff_write(const ts_output_file *file, ts_tiff_tags *tags);
 void ts_pixel_size_read(const ts_tiff_source *source);
 void ts_pixel_size_write(const ts_output_file *file, ts_tiff_tags *tags);
 
+/* The axes of a stack and their steps, as tags for all its pages and for the first alone. */
+void ts_stack_notes_write(const ts_output_file *file, const ts_tiff_axes *axes,
+                          ts_tiff_tags *of_all, ts_tiff_tags *of_first);
+
 /* ---- gdal_items.c: units, the names of bands and other attributes. */
 
 void ts_gdal_items_read(const ts_tiff_source *source);
-void ts_gdal_items_write(const ts_output_file *file, ts_tiff_tags *tags);
+
+/* `bands` is their axis, or -1. */
+void ts_gdal_items_write(const ts_output_file *file, int bands, ts_tiff_tags *tags);

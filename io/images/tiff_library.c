@@ -150,9 +150,9 @@ ts_status ts_tiff_open(const ts_tiff_file *file, uint64_t directory, TIFF **tiff
                            file_size, lend_map, keep_map);
     if (!*tiff)
         free(own);
-    ts_status status =
-        ts_tiff_outcome(file, *tiff && (!directory || directory == TIFFCurrentDirOffset(*tiff) ||
-                                        TIFFSetSubDirectory(*tiff, directory)));
+    ts_status status = ts_tiff_outcome(file, *tiff);
+    if (!status && directory)
+        status = ts_tiff_seek(file, *tiff, directory);
     if (status && *tiff) {
         TIFFClose(*tiff);
         *tiff = NULL;
@@ -160,26 +160,36 @@ ts_status ts_tiff_open(const ts_tiff_file *file, uint64_t directory, TIFF **tiff
     return status;
 }
 
-ts_status ts_tiff_open_page(const ts_tiff_file *file, const ts_tiff_page *page, TIFF **tiff) {
-    ts_status status = ts_tiff_open(file, page->directory, tiff);
-    if (status)
-        return status;
-    if (page->is_ycbcr)
-        TIFFSetField(*tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-    /* Buffers are sized from the description, so libtiff must agree with it. */
-    uint64_t row_bytes = page->is_tiled ? TIFFTileRowSize64(*tiff) : TIFFScanlineSize64(*tiff);
-    if (row_bytes == (uint64_t)page->row_bytes)
-        return TS_OK;
-    TIFFClose(*tiff);
-    *tiff = NULL;
-    return ts_image_damaged(file->name, "its tags disagree on the size of a row");
+ts_status ts_tiff_seek(const ts_tiff_file *file, TIFF *tiff, uint64_t directory) {
+    ts_tiff_listen();
+    return ts_tiff_outcome(file, directory == TIFFCurrentDirOffset(tiff) ||
+                                     TIFFSetSubDirectory(tiff, directory));
 }
 
-void ts_tiff_release(ts_tiff_file *file, ts_tiff_page *page) {
+ts_status ts_tiff_open_page(const ts_tiff_file *file, const ts_tiff_page *page, TIFF **tiff) {
+    ts_status status = *tiff ? ts_tiff_seek(file, *tiff, page->directory)
+                             : ts_tiff_open(file, page->directory, tiff);
+    if (!status && page->is_ycbcr)
+        TIFFSetField(*tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+    /* Buffers are sized from the description, so libtiff must agree with it. */
+    if (!status && (page->is_tiled ? TIFFTileRowSize64 : TIFFScanlineSize64)(*tiff) !=
+                       (uint64_t)page->row_bytes)
+        status = ts_image_damaged(file->name, "its tags disagree on the size of a row");
+    if (status && *tiff) {
+        TIFFClose(*tiff);
+        *tiff = NULL;
+    }
+    return status;
+}
+
+void ts_tiff_release(ts_tiff_file *file, ts_tiff_stack *stack) {
     if (file->map)
         munmap(file->map, file->bytes);
     if (file->stream)
         fclose(file->stream);
-    free(page->offsets);
-    free(page->palette);
+    for (int64_t p = 0; p < stack->count; p++) {
+        free(stack->pages[p].offsets);
+        free(stack->pages[p].palette);
+    }
+    free(stack->pages);
 }

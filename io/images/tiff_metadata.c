@@ -2,12 +2,16 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "io/images/gdal.h"
+#include "io/images/imagej.h"
+#include "io/images/ome_xml.h"
 #include "io/images/tiff_library.h"
 
 enum {
     METAMORPH_PLANES = 33629, /* has a value for each plane */
+    FLUOVIEW_HEADER = 34361,
     ZEISS_LSM_INFO = 34412,
 };
 
@@ -17,8 +21,10 @@ bool ts_tiff_holds_measurements(TIFF *tiff) {
         TS_GDAL_METADATA_TAG,   TS_GDAL_NODATA_TAG,    METAMORPH_PLANES,          ZEISS_LSM_INFO};
     char *description = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
     char *software = ts_tiff_text(tiff, TIFFTAG_SOFTWARE);
-    bool found = ts_text_starts(description, "ImageJ=") || strstr(description, "<OME") ||
-                 ts_text_starts(description, "{\"shape\"") || ts_text_starts(software, "tifffile");
+    bool found = ts_imagej_wrote(description) || ts_ome_xml_is(description) ||
+                 ts_text_starts(description, "shape=(") ||
+                 (*description == '{' && strstr(description, "\"shape\":")) ||
+                 ts_text_starts(software, "tifffile");
     const void *values;
     for (int t = 0; t < TS_LENGTH(tags); t++)
         found |= ts_tiff_values(tiff, tags[t], TIFF_ANY, &values) > 0;
@@ -27,44 +33,47 @@ bool ts_tiff_holds_measurements(TIFF *tiff) {
     return found;
 }
 
-/* tifffile gives the array's shape, as {"shape": [5, 2, 2]} or formerly as shape=(5,2,2). */
-static double elements_described(const char *description) {
-    const char *at = ts_text_starts(description, "shape=(") ? ts_text_after(description, "(")
-                     : *description == '{' ? ts_text_after(description, "\"shape\": [")
-                                           : NULL;
-    double elements = 1;
-    for (char *end; at && *at >= '0' && *at <= '9'; at = end + strspn(end, ", "))
-        elements *= strtod(at, &end);
-    return elements;
+int64_t ts_tiff_metamorph_planes(TIFF *tiff) {
+    const void *values;
+    return ts_tiff_values(tiff, METAMORPH_PLANES, TIFF_ANY, &values);
 }
 
-int64_t ts_tiff_count_planes(TIFF *tiff) {
-    uint32_t rows = 1, columns = 1;
-    uint16_t samples = 1;
-    TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &rows);
-    TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &columns);
-    TIFFGetField(tiff, TIFFTAG_SAMPLESPERPIXEL, &samples);
-    char *description = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
-    double planes = elements_described(description) / ((double)rows * columns * samples);
-    double images = ts_imagej_setting(description, "\nimages=", 1);
-    /* Some writers count the colours of one RGB image as images. */
-    bool are_colours =
-        images == samples && ts_imagej_setting(description, "\nchannels=", 1) == images;
-    free(description);
+const char *ts_tiff_private_writer(TIFF *tiff) {
     const void *values;
-    planes = fmax(planes, (double)ts_tiff_values(tiff, METAMORPH_PLANES, TIFF_ANY, &values));
-    return (int64_t)fmin(fmax(fmax(planes, are_colours ? 1 : images), 1), INT32_MAX);
+    return ts_tiff_values(tiff, ZEISS_LSM_INFO, TIFF_ANY, &values)    ? "Zeiss LSM"
+           : ts_tiff_values(tiff, FLUOVIEW_HEADER, TIFF_ANY, &values) ? "FluoView"
+                                                                      : NULL;
+}
+
+uint64_t ts_tiff_meaning_digest(TIFF *tiff) {
+    static const uint32_t places[] = {TS_GEO_PIXEL_SCALE_TAG, TS_GEO_TIE_POINTS_TAG,
+                                      TS_GEO_TRANSFORMATION_TAG};
+    char *no_data = ts_tiff_text(tiff, TS_GDAL_NODATA_TAG),
+         *items = ts_tiff_text(tiff, TS_GDAL_METADATA_TAG);
+    uint64_t digest = crc32_z(0, (Bytef *)no_data, strlen(no_data));
+    if (strstr(items, " role=\"scale\"") || strstr(items, " role=\"offset\""))
+        digest = crc32_z(digest, (Bytef *)items, strlen(items));
+    for (int p = 0; p < TS_LENGTH(places); p++) {
+        const void *values;
+        int64_t count = ts_tiff_values(tiff, places[p], TIFF_DOUBLE, &values);
+        digest = count ? crc32_z(digest, values, count * sizeof(double)) : digest;
+    }
+    char *notes = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
+    double line[] = {ts_imagej_number(notes, "cf", NAN), ts_imagej_number(notes, "c0", 0),
+                     ts_imagej_number(notes, "c1", 0)};
+    digest = isnan(*line) ? digest : crc32_z(digest, (Bytef *)line, sizeof line);
+    free(notes);
+    free(items);
+    free(no_data);
+    return digest;
 }
 
 /* ImageJ calibrates images of 8 and 16 bits. That is also how it stores signed ones. */
-static ts_status read_calibration(const char *name, TIFF *tiff, const ts_tiff_page *page,
+static ts_status read_calibration(const char *name, const char *notes, const ts_tiff_page *page,
                                   ts_packing *packing) {
     enum { STRAIGHT_LINE = 0, NONE = 20 };
-    char *description = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
-    double function = ts_imagej_setting(description, "\ncf=", NONE);
-    ts_linear_scale line = {ts_imagej_setting(description, "\nc1=", NAN),
-                            ts_imagej_setting(description, "\nc0=", NAN)};
-    free(description);
+    double function = ts_imagej_number(notes, "cf", NONE);
+    ts_linear_scale line = {ts_imagej_number(notes, "c1", NAN), ts_imagej_number(notes, "c0", NAN)};
     if (function == NONE || page->bits > 16 || page->image.channels > 1)
         return TS_OK;
     if (function != STRAIGHT_LINE || isnan(line.factor + line.offset))
@@ -100,9 +109,11 @@ static ts_status read_gdal_tags(const char *name, TIFF *tiff, const ts_tiff_page
     return status;
 }
 
-ts_status ts_tiff_read_packing(const ts_input_file *input, TIFF *tiff, const ts_tiff_page *page,
-                               ts_packing *packing) {
-    ts_status status = read_calibration(input->path, tiff, page, packing);
+ts_status ts_tiff_read_packing(const ts_input_file *input, TIFF *tiff, const char *notes,
+                               const ts_tiff_page *page, ts_packing *packing) {
+    char *own = ts_tiff_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
+    ts_status status = read_calibration(input->path, *own ? own : notes, page, packing);
+    free(own);
     if (!status)
         status = read_gdal_tags(input->path, tiff, page, packing);
     return status ? status : ts_gdal_read_sidecar(input, bands_of(page), packing);

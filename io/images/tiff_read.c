@@ -9,8 +9,8 @@
 /* What a thread reads of an uncompressed chunk at once, so that it is copied from its cache. */
 enum { PIECE_BYTES = 1 << 18 };
 
-/* Enough for the halo of a band when strips have one row. */
-enum { LEAST_SLOTS = 256 };
+/* The least is enough for the halo of a band when strips have one row. */
+enum { LEAST_SLOTS = 256, MOST_SLOTS = 1 << 16 };
 
 typedef struct {
     omp_lock_t lock;
@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     TIFF *tiff;
+    const ts_tiff_page *page; /* that the handle is ready for, or NULL */
     uint8_t *piece;
     int64_t piece_bytes;
 } workspace;
@@ -27,12 +28,21 @@ typedef struct {
 typedef struct {
     ts_reader reader;
     ts_tiff_file file;
-    ts_tiff_page page;
+    ts_tiff_stack stack;
+    int64_t most_chunks, chunk_bytes; /* of any compressed page, for one plane of its samples */
     int threads;
     workspace *workspaces;
     int64_t slot_count;
-    slot *slots; /* chunks take them in turn, row by row with their planes side by side */
+    slot *slots; /* chunks take them in turn, page by page and row by row */
 } tiff_reader;
+
+/* What a box has at one index of each axis before the rows. */
+typedef struct {
+    const ts_tiff_page *page;
+    int64_t image; /* its number in the stack */
+    ts_box box;    /* of rows, columns and channels */
+    void *to;
+} layer;
 
 /* A chunk, by its place in the grid. */
 typedef struct {
@@ -51,9 +61,10 @@ static ts_range chunk_columns(const ts_tiff_page *page, place at) {
     return ts_range_piece((ts_range){0, page->image.columns}, page->chunk_columns, at.across);
 }
 
-static ts_status decode_chunk(const tiff_reader *self, workspace *own, place at, uint8_t *to) {
-    const ts_tiff_page *page = &self->page;
-    ts_status status = own->tiff ? TS_OK : ts_tiff_open_page(&self->file, page, &own->tiff);
+static ts_status decode_chunk(const tiff_reader *self, workspace *own, const ts_tiff_page *page,
+                              place at, uint8_t *to) {
+    ts_status status = own->page == page ? TS_OK : ts_tiff_open_page(&self->file, page, &own->tiff);
+    own->page = status ? NULL : page;
     if (status)
         return status;
     int64_t bytes =
@@ -64,23 +75,24 @@ static ts_status decode_chunk(const tiff_reader *self, workspace *own, place at,
     return ts_tiff_outcome(&self->file, decoded == bytes);
 }
 
-static ts_status read_compressed(const tiff_reader *self, workspace *own, place at,
-                                 const ts_box *box, void *to) {
-    const ts_tiff_page *page = &self->page;
-    int64_t turn = (at.down * page->chunks_across + at.across) * page->planes + at.plane;
+static ts_status read_compressed(const tiff_reader *self, workspace *own, const layer *part,
+                                 place at) {
+    const ts_tiff_page *page = part->page;
+    int64_t chunk = part->image * self->most_chunks + at.down * page->chunks_across + at.across;
+    int64_t turn = chunk * page->planes + at.plane;
     slot *cached = &self->slots[turn % self->slot_count];
     ts_status status = TS_OK;
     omp_set_lock(&cached->lock);
     if (!cached->bytes)
-        cached->bytes = ts_calloc(page->chunk_rows, page->row_bytes);
+        cached->bytes = ts_calloc(self->chunk_bytes, 1);
     if (cached->chunk != turn)
-        status = decode_chunk(self, own, at, cached->bytes);
+        status = decode_chunk(self, own, page, at, cached->bytes);
     cached->chunk = status ? -1 : turn;
     if (!status)
         ts_tiff_unpack(page,
                        &(ts_tiff_samples){cached->bytes, page->row_bytes, at.plane,
                                           chunk_rows(page, at), chunk_columns(page, at)},
-                       box, to);
+                       &part->box, part->to);
     omp_unset_lock(&cached->lock);
     return status;
 }
@@ -100,9 +112,10 @@ static int64_t piece_rows(const ts_tiff_page *page) {
     return page->is_compressed ? page->chunk_rows : ts_max(PIECE_BYTES / page->row_bytes, 1);
 }
 
-static ts_status read_uncompressed(const tiff_reader *self, workspace *own, place at, int64_t piece,
-                                   const ts_box *box, void *to) {
-    const ts_tiff_page *page = &self->page;
+static ts_status read_uncompressed(const tiff_reader *self, workspace *own, const layer *into,
+                                   place at, int64_t piece) {
+    const ts_tiff_page *page = into->page;
+    const ts_box *box = &into->box;
     ts_box chunk = {3, {chunk_rows(page, at), chunk_columns(page, at), box->range[2]}};
     ts_box part = ts_box_intersect(&chunk, box);
     ts_range rows = ts_range_piece(part.range[0], piece_rows(page), piece);
@@ -117,50 +130,98 @@ static ts_status read_uncompressed(const tiff_reader *self, workspace *own, plac
         own->piece = ts_realloc(own->piece, bytes, 1);
         own->piece_bytes = bytes;
     }
+    int64_t unlisted = self->stack.count == 1 ? self->stack.skipped + into->image : 0;
     ts_raw_array stored = {self->file.name, fileno(self->file.stream),
-                           page->offsets[chunk_number(page, at)], 1,
-                           (ts_shape){2, {page->chunk_rows, page->row_bytes}}};
+                           page->offsets[chunk_number(page, at)] +
+                               unlisted * ts_tiff_page_bytes(page),
+                           1, (ts_shape){2, {page->chunk_rows, page->row_bytes}}};
     ts_box wanted = ts_box_matrix((ts_range){rows.start - chunk.range[0].start, rows.count},
                                   (ts_range){skipped * pixel_bits / 8, stride});
     ts_status status = ts_raw_read(&stored, &wanted, own->piece);
     if (status)
         return status;
     to_host_order(page, own->piece, bytes);
-    ts_tiff_unpack(page, &(ts_tiff_samples){own->piece, stride, at.plane, rows, columns}, box, to);
+    ts_tiff_unpack(page, &(ts_tiff_samples){own->piece, stride, at.plane, rows, columns}, box,
+                   into->to);
     return TS_OK;
 }
 
-/* One thread takes all planes, since they fill the same cache lines. */
-static ts_status read_planes(const tiff_reader *self, place at, int64_t piece, const ts_box *box,
-                             void *to) {
-    workspace *own = &self->workspaces[omp_get_thread_num()];
-    ts_range planes = self->page.planes > 1 ? box->range[2] : (ts_range){0, 1};
-    ts_status status = TS_OK;
-    for (at.plane = planes.start; !status && at.plane < ts_range_end(planes); at.plane++)
-        status = self->page.is_compressed ? read_compressed(self, own, at, box, to)
-                                          : read_uncompressed(self, own, at, piece, box, to);
-    return status;
+static layer layer_of(const tiff_reader *self, const ts_box *box, void *to, int64_t index) {
+    const ts_tiff_axes *axes = &self->stack.axes;
+    int64_t bytes = ts_box_elements_from(box, axes->rows) * self->reader.encoding.size;
+    layer part = {.box = {3, {box->range[axes->rows], box->range[axes->rows + 1], {0, 1}}},
+                  .to = (char *)to + index * bytes};
+    if (axes->samples > axes->rows)
+        part.box.range[2] = box->range[axes->samples];
+    int64_t stride = 1;
+    for (int axis = axes->rows - 1; axis >= 0; axis--) {
+        int64_t at = box->range[axis].start + index % box->range[axis].count;
+        index /= box->range[axis].count;
+        if (axis == axes->samples) {
+            part.box.range[2].start = at;
+        } else {
+            part.image += at * stride;
+            stride *= axes->shape.size[axis];
+        }
+    }
+    part.page = &self->stack.pages[self->stack.count > 1 ? part.image : 0];
+    return part;
 }
 
 static ts_range chunks_touched(ts_range range, int64_t size) {
     return ts_range_between(range.start / size, ts_ceil_div(ts_range_end(range), size));
 }
 
-static ts_status read_box(ts_reader *reader, const ts_box *given, void *to) {
+/* A task is a piece of a chunk that the layer touches. */
+typedef struct {
+    ts_range down, across;
+    int64_t pieces, count;
+} task_grid;
+
+static task_grid tasks_of(const layer *part) {
+    const ts_tiff_page *page = part->page;
+    const ts_range *range = part->box.range;
+    task_grid tasks = {
+        chunks_touched(range[0], page->chunk_rows), chunks_touched(range[1], page->chunk_columns),
+        .pieces = ts_ceil_div(ts_min(page->chunk_rows, range[0].count), piece_rows(page))};
+    tasks.count = tasks.down.count * tasks.across.count * tasks.pieces;
+    return tasks;
+}
+
+/* One thread takes all planes of samples, since they fill the same cache lines. */
+static ts_status run_task(const tiff_reader *self, const layer *part, int64_t task) {
+    task_grid tasks = tasks_of(part);
+    if (task >= tasks.count) /* other pages have more chunks */
+        return TS_OK;
+    int64_t chunk = task / tasks.pieces;
+    place at = {tasks.down.start + chunk / tasks.across.count,
+                tasks.across.start + chunk % tasks.across.count, 0};
+    workspace *own = &self->workspaces[omp_get_thread_num()];
+    ts_range planes = part->page->planes > 1 ? part->box.range[2] : (ts_range){0, 1};
+    ts_status status = TS_OK;
+    for (at.plane = planes.start; !status && at.plane < ts_range_end(planes); at.plane++)
+        status = part->page->is_compressed
+                     ? read_compressed(self, own, part, at)
+                     : read_uncompressed(self, own, part, at, task % tasks.pieces);
+    return status;
+}
+
+static ts_status read_box(ts_reader *reader, const ts_box *box, void *to) {
     const tiff_reader *self = (tiff_reader *)reader;
-    const ts_tiff_page *page = &self->page;
-    ts_box box = ts_image_box(given);
-    ts_range down = chunks_touched(box.range[0], page->chunk_rows);
-    ts_range across = chunks_touched(box.range[1], page->chunk_columns);
-    int64_t pieces = ts_ceil_div(ts_min(page->chunk_rows, box.range[0].count), piece_rows(page));
-    int64_t tasks = ts_box_elements(&box) ? down.count * across.count * pieces : 0;
+    if (ts_box_elements(box) == 0)
+        return TS_OK;
+    int64_t layers = ts_box_elements(box) / ts_box_elements_from(box, self->stack.axes.rows);
+    int64_t each = 1;
+    for (int64_t index = 0; index < layers; index++) {
+        layer part = layer_of(self, box, to, index);
+        each = ts_max(each, tasks_of(&part).count);
+    }
     ts_status status = TS_OK;
     char *failure = NULL; /* a message is its thread's own */
-#pragma omp parallel for schedule(guided) num_threads(self->threads) if (tasks > 1)
-    for (int64_t task = 0; task < tasks; task++) {
-        int64_t chunk = task / pieces;
-        place at = {down.start + chunk / across.count, across.start + chunk % across.count, 0};
-        ts_status outcome = read_planes(self, at, task % pieces, &box, to);
+#pragma omp parallel for schedule(guided) num_threads(self->threads) if (layers * each > 1)
+    for (int64_t task = 0; task < layers * each; task++) {
+        layer part = layer_of(self, box, to, task / each);
+        ts_status outcome = run_task(self, &part, task % each);
         if (outcome) {
 #pragma omp critical
             if (!failure) {
@@ -188,32 +249,63 @@ static void close_reader(ts_reader *reader) {
     }
     free(self->workspaces);
     free(self->slots);
-    ts_tiff_release(&self->file, &self->page);
+    ts_tiff_release(&self->file, &self->stack);
     free(self);
 }
 
-/* A band with its halo ends in two rows of chunks that the next band starts with. */
-static int64_t count_slots(const ts_tiff_page *page, int64_t cache_bytes) {
-    int64_t wanted = ts_max(3 * page->chunks_across, LEAST_SLOTS);
-    int64_t room = cache_bytes / (page->chunk_rows * page->row_bytes * page->planes);
-    return ts_max(ts_min(wanted, room), 1) * page->planes;
+static bool are_coprime(int64_t a, int64_t b) {
+    return b == 0 ? a == 1 : are_coprime(b, a % b);
 }
 
-ts_reader *ts_tiff_reader(const ts_tiff_file *file, const ts_tiff_page *page, int64_t cache_bytes) {
-    ts_image block = page->image;
-    block.rows = page->is_compressed || page->is_tiled ? page->chunk_rows : 1;
-    block.columns = page->is_compressed || page->is_tiled ? page->chunk_columns : 1;
+/* A band of an image ends in two rows of chunks that the next band starts with. A box of a stack
+ * shares chunks with the next in each of its pages, so the same chunks of different pages must get
+ * different slots. */
+static int64_t count_slots(const tiff_reader *self, int64_t cache_bytes) {
+    const ts_tiff_page *page = self->stack.pages;
+    if (self->most_chunks == 0)
+        return 1;
+    int64_t wanted = self->stack.count > 1
+                         ? ts_min(self->stack.count * self->most_chunks, MOST_SLOTS)
+                         : ts_max(3 * page->chunks_across, LEAST_SLOTS);
+    int64_t count = ts_max(ts_min(wanted, cache_bytes / (self->chunk_bytes * page->planes)), 1);
+    while (self->stack.count > 1 && count < self->stack.count * self->most_chunks &&
+           !are_coprime(count, self->most_chunks))
+        count--;
+    return count * page->planes;
+}
+
+/* Adds a page's chunks to the reader's block, and to the size of its cache. */
+static void measure_chunks(tiff_reader *self, const ts_tiff_page *page) {
+    int64_t *block = self->reader.block.size + self->stack.axes.rows;
+    if (page->is_compressed || page->is_tiled) {
+        block[0] = ts_max(block[0], page->chunk_rows);
+        block[1] = ts_max(block[1], page->chunk_columns);
+    }
+    if (page->is_compressed) {
+        self->most_chunks = ts_max(self->most_chunks, page->chunks_down * page->chunks_across);
+        self->chunk_bytes = ts_max(self->chunk_bytes, page->chunk_rows * page->row_bytes);
+    }
+}
+
+ts_reader *ts_tiff_reader(const ts_tiff_file *file, const ts_tiff_stack *stack,
+                          int64_t cache_bytes) {
+    const ts_tiff_axes *axes = &stack->axes;
     tiff_reader *self = ts_calloc(1, sizeof *self);
-    *self = (tiff_reader){.reader = {.shape = ts_image_shape(&page->image),
-                                     .block = ts_image_shape(&block),
-                                     .encoding = page->encoding,
+    *self = (tiff_reader){.reader = {.shape = axes->shape,
+                                     .block = ts_shape_ones(axes->shape.axes),
+                                     .encoding = stack->pages->encoding,
                                      .read = read_box,
                                      .close = close_reader},
                           .file = *file,
-                          .page = *page,
-                          .threads = omp_get_max_threads(),
-                          .slot_count = page->is_compressed ? count_slots(page, cache_bytes) : 1};
-    ts_image_describe(&page->image, &self->reader);
+                          .stack = *stack,
+                          .threads = omp_get_max_threads()};
+    ts_tiff_axes_spell(axes, self->reader.axes);
+    if (axes->samples > axes->rows)
+        self->reader.block.size[axes->samples] = axes->shape.size[axes->samples];
+    self->reader.has_alpha = stack->pages->image.has_alpha && axes->samples == axes->shape.axes - 1;
+    for (int64_t p = 0; p < stack->count; p++)
+        measure_chunks(self, &stack->pages[p]);
+    self->slot_count = count_slots(self, cache_bytes);
     self->workspaces = ts_calloc(self->threads, sizeof *self->workspaces);
     self->slots = ts_calloc(self->slot_count, sizeof *self->slots);
     for (int64_t s = 0; s < self->slot_count; s++) {

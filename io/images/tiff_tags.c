@@ -32,12 +32,6 @@ const char *ts_text_after(const char *text, const char *key) {
     return found ? found + strlen(key) : NULL;
 }
 
-double ts_imagej_setting(const char *description, const char *line_start, double absent) {
-    const char *value =
-        ts_text_starts(description, "ImageJ=") ? ts_text_after(description, line_start) : NULL;
-    return value ? strtod(value, NULL) : absent;
-}
-
 void ts_tiff_tags_add(ts_tiff_tags *tags, int tag, TIFFDataType type, int64_t count,
                       const void *values) {
     int64_t bytes = count * TIFFDataWidth(type);

@@ -25,9 +25,6 @@ char *ts_tiff_text(TIFF *tiff, uint32_t tag);
 /* What follows the first `key` in the text, or NULL. */
 const char *ts_text_after(const char *text, const char *key);
 
-/* ImageJ's description has a line "key=value" for each setting. */
-double ts_imagej_setting(const char *description, const char *line_start, double absent);
-
 enum { TS_MOST_TIFF_TAGS = 8 };
 
 typedef struct {

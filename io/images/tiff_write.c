@@ -1,21 +1,20 @@
-/* An output is one page of uncompressed tiles, in row-major order and the host's byte order. So
- * every element has a known place, and all ranks write at once. libtiff learns where a tile lies
- * only by writing it, so the directory is written here.
+/* An image is written as one page of uncompressed tiles, in row-major order and the host's byte
+ * order. So every element has a known place, and all ranks write at once.
  *
  * A directory with a description follows the tiles, so that it has no bearing on where they lie: a
  * run may resume in the file that another has begun. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "io/files/file.h"
 #include "io/images/tiff_description.h"
+#include "io/images/tiff_directory.h"
 #include "io/images/tiff_library.h"
 
 /* TIFF asks for sides that are multiples of 16. Tiles shrink where pixels are large. */
 enum { TILE_SIDE = 256, SIDE_UNIT = 16, LARGEST_TILE = 2 << 20 };
 
-enum { STAGING_BYTES = 1 << 20, MOST_FIELDS = 14 + TS_MOST_TIFF_TAGS };
+enum { STAGING_BYTES = 1 << 20 };
 
 typedef struct {
     ts_image image;
@@ -48,166 +47,44 @@ int64_t ts_tiff_arranged_bytes(const ts_output_file *file) {
     return grid.count * grid.tile_bytes;
 }
 
-/* A tag with the values first, first + step, ..., and `bump` added to the last. */
-typedef struct {
-    int tag;
-    int size; /* of a value, in bytes */
-    int64_t count, first, step, bump;
-    const void *values; /* in place of those, or NULL */
-    TIFFDataType type;  /* of `values` */
-} field;
-
-typedef struct {
-    int word;         /* the size of an offset: 4, or 8 in BigTIFF */
-    int64_t position; /* in the file */
-    int count;
-    field fields[MOST_FIELDS];
-} directory;
-
-static void add_field(directory *self, int tag, int size, int64_t count, int64_t value) {
-    self->fields[self->count++] = (field){tag, size, count, .first = value};
-}
-
 /* For tiles that start at `offset`. */
-static directory directory_of(const tile_grid *grid, int word, int64_t offset) {
-    static const int sample_formats[] = {[TS_UNSIGNED] = SAMPLEFORMAT_UINT,
-                                         [TS_SIGNED] = SAMPLEFORMAT_INT,
-                                         [TS_FLOATING] = SAMPLEFORMAT_IEEEFP};
-    const ts_image *image = &grid->image;
-    ts_encoding encoding = ts_encoding_of(image->dtype);
-    bool is_rgb = image->channels == 4 || (image->channels == 3 && !image->has_alpha);
-    int64_t extras = image->channels - (is_rgb ? 3 : 1);
-    directory self = {.word = word, .position = 2 * word};
-    add_field(&self, TIFFTAG_IMAGEWIDTH, 4, 1, image->columns);
-    add_field(&self, TIFFTAG_IMAGELENGTH, 4, 1, image->rows);
-    add_field(&self, TIFFTAG_BITSPERSAMPLE, 2, image->channels, 8 * encoding.size);
-    add_field(&self, TIFFTAG_COMPRESSION, 2, 1, COMPRESSION_NONE);
-    add_field(&self, TIFFTAG_PHOTOMETRIC, 2, 1, is_rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
-    add_field(&self, TIFFTAG_SAMPLESPERPIXEL, 2, 1, image->channels);
-    add_field(&self, TIFFTAG_PLANARCONFIG, 2, 1, PLANARCONFIG_CONTIG);
-    add_field(&self, TIFFTAG_TILEWIDTH, 4, 1, grid->columns);
-    add_field(&self, TIFFTAG_TILELENGTH, 4, 1, grid->rows);
-    self.fields[self.count++] =
-        (field){TIFFTAG_TILEOFFSETS, word, grid->count, offset, .step = grid->tile_bytes};
-    add_field(&self, TIFFTAG_TILEBYTECOUNTS, 4, grid->count, grid->tile_bytes);
-    if (extras > 0)
-        self.fields[self.count++] =
-            (field){TIFFTAG_EXTRASAMPLES, 2, extras, EXTRASAMPLE_UNSPECIFIED,
-                    .bump = image->has_alpha ? EXTRASAMPLE_UNASSALPHA : 0};
-    add_field(&self, TIFFTAG_SAMPLEFORMAT, 2, image->channels, sample_formats[encoding.kind]);
-    if (grid->nan_is_missing)
-        self.fields[self.count++] =
-            (field){TS_GDAL_NODATA_TAG, 1, sizeof "nan", .values = "nan", TIFF_ASCII};
+static ts_tiff_directory directory_of(const tile_grid *grid, int word, int64_t offset) {
+    ts_tiff_directory self = ts_tiff_directory_of(&grid->image, grid->nan_is_missing, word);
+    ts_tiff_directory_add(&self, (ts_tiff_field){TIFFTAG_TILEWIDTH, 4, 1, .first = grid->columns});
+    ts_tiff_directory_add(&self, (ts_tiff_field){TIFFTAG_TILELENGTH, 4, 1, .first = grid->rows});
+    ts_tiff_directory_add(&self, (ts_tiff_field){TIFFTAG_TILEOFFSETS, word, grid->count, offset,
+                                                 .step = grid->tile_bytes});
+    ts_tiff_directory_add(
+        &self, (ts_tiff_field){TIFFTAG_TILEBYTECOUNTS, 4, grid->count, .first = grid->tile_bytes});
     return self;
-}
-
-/* Values that fit a word stand in their entry, and the others follow the entries, each from an even
- * byte. */
-static int64_t spilled_bytes(const directory *self, const field *entry) {
-    return entry->count * entry->size > self->word ? ts_round_up(entry->count * entry->size, 2) : 0;
-}
-
-static int count_size(const directory *self) {
-    return self->word == 8 ? 8 : 2;
-}
-
-static int64_t entries_end(const directory *self) {
-    return self->position + count_size(self) + self->count * (4 + 2 * self->word) + self->word;
-}
-
-static int64_t directory_end(const directory *self) {
-    int64_t end = entries_end(self);
-    for (int f = 0; f < self->count; f++)
-        end += spilled_bytes(self, &self->fields[f]);
-    return end;
-}
-
-static int by_tag(const void *a, const void *b) {
-    return ((const field *)a)->tag - ((const field *)b)->tag;
 }
 
 /* Also says where the tiles start. */
-static directory plan_directory(const tile_grid *grid, int word, const ts_tiff_tags *tags,
-                                int64_t *offset) {
-    directory self = directory_of(grid, word, 0);
-    *offset = ts_round_up(directory_end(&self), TS_PAGE_BYTES);
+static ts_tiff_directory plan_directory(const tile_grid *grid, int word, const ts_tiff_tags *tags,
+                                        int64_t *offset) {
+    ts_tiff_directory self = directory_of(grid, word, 0);
+    *offset = ts_round_up(ts_tiff_directory_end(&self), TS_PAGE_BYTES);
     self = directory_of(grid, word, *offset);
     if (tags->count > 0)
         self.position = *offset + grid->count * grid->tile_bytes;
-    for (const ts_tiff_tag *one = tags->tags; one < tags->tags + tags->count; one++)
-        self.fields[self.count++] = (field){one->tag, TIFFDataWidth(one->type), one->count,
-                                            .values = one->values, one->type};
-    qsort(self.fields, self.count, sizeof(field), by_tag);
+    ts_tiff_directory_add_tags(&self, tags);
     return self;
-}
-
-static void put(FILE *to, int size, int64_t value) {
-    bool is_little = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
-    fwrite((char *)&value + (is_little ? 0 : 8 - size), 1, size, to);
-}
-
-/* Fills so many bytes. */
-static void put_values(FILE *to, const field *entry, int64_t bytes) {
-    if (entry->values)
-        fwrite(entry->values, entry->size, entry->count, to);
-    for (int64_t v = 0; !entry->values && v < entry->count; v++)
-        put(to, entry->size,
-            entry->first + v * entry->step + (v == entry->count - 1 ? entry->bump : 0));
-    put(to, (int)(bytes - entry->count * entry->size), 0);
-}
-
-static void put_header(FILE *to, const directory *self) {
-    int word = self->word;
-    fputs(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "II" : "MM", to);
-    put(to, 2, word == 8 ? TIFF_VERSION_BIG : TIFF_VERSION_CLASSIC);
-    if (word == 8) {
-        put(to, 2, word);
-        put(to, 2, 0);
-    }
-    put(to, word, self->position);
-}
-
-static void put_directory(FILE *to, const directory *self) {
-    int word = self->word;
-    put(to, count_size(self), self->count);
-    int64_t spill = entries_end(self);
-    for (const field *entry = self->fields; entry < self->fields + self->count; entry++) {
-        put(to, 2, entry->tag);
-        put(to, 2,
-            entry->values      ? entry->type
-            : entry->size == 2 ? TIFF_SHORT
-            : entry->size == 4 ? TIFF_LONG
-                               : TIFF_LONG8);
-        put(to, word, entry->count);
-        if (spilled_bytes(self, entry)) {
-            put(to, word, spill);
-            spill += spilled_bytes(self, entry);
-        } else {
-            put_values(to, entry, word);
-        }
-    }
-    put(to, word, 0); /* no page follows */
-    for (const field *entry = self->fields; entry < self->fields + self->count; entry++)
-        if (spilled_bytes(self, entry))
-            put_values(to, entry, spilled_bytes(self, entry));
 }
 
 static ts_status lay_out_with(const ts_output_file *file, const ts_tiff_tags *tags,
                               int64_t *offset) {
     tile_grid grid = grid_of(file);
     int64_t bytes = ts_tiff_arranged_bytes(file);
-    directory self = plan_directory(&grid, 4, tags, offset);
-    if (ts_max(*offset + bytes, directory_end(&self)) > UINT32_MAX)
+    ts_tiff_directory self = plan_directory(&grid, 4, tags, offset);
+    if (ts_max(*offset + bytes, ts_tiff_directory_end(&self)) > UINT32_MAX)
         self = plan_directory(&grid, 8, tags, offset);
     FILE *to = fopen(file->path, "r+e");
     if (!to)
         return ts_file_unwritable(file->name);
-    put_header(to, &self);
     /* No rank writes the padding below the image, so the file gets its whole size here. */
-    bool is_sized =
-        ftruncate(fileno(to), *offset + bytes) == 0 && fseeko(to, self.position, SEEK_SET) == 0;
+    bool is_sized = ts_tiff_put_header(to, &self, *offset + bytes);
     if (is_sized)
-        put_directory(to, &self);
+        ts_tiff_put_directory(to, &self, true);
     return ts_file_finish(to, file->name, is_sized ? TS_OK : ts_file_unwritable(file->name));
 }
 
@@ -216,7 +93,7 @@ ts_status ts_tiff_lay_out(const ts_output_file *file, int64_t *offset) {
     if (file->description && !ts_geotiff_write(file, &tags))
         ts_pixel_size_write(file, &tags);
     if (file->description)
-        ts_gdal_items_write(file, &tags);
+        ts_gdal_items_write(file, file->shape.axes == 3 ? 2 : -1, &tags);
     ts_status status = lay_out_with(file, &tags, offset);
     ts_tiff_tags_free(&tags);
     return status;

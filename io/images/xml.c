@@ -7,7 +7,7 @@
 #include "core/status.h"
 #include "core/text.h"
 
-static const char ESCAPED[] = "&<>\"'";
+static const char SPACE[] = " \t\r\n", ESCAPED[] = "&<>\"'";
 static const char *const ENTITIES[] = {"amp;", "lt;", "gt;", "quot;", "apos;"};
 
 /* Returns the entity's length after the ampersand, or 0. Numbers are known as far as they take two
@@ -49,6 +49,26 @@ char *ts_xml_attribute(const char *element, const char *name) {
         const char *sign = at + 1 + length;
         if (*sign == '=' && (sign[1] == '"' || sign[1] == '\''))
             return ts_xml_text(sign + 2, (char[]){sign[1], '\0'});
+    }
+    return NULL;
+}
+
+char *ts_xml_content(const char *element) {
+    const char *end = strchr(element, '>');
+    return ts_xml_text(end && end[-1] != '/' ? end + 1 + strspn(end + 1, SPACE) : "", "< \t\r\n");
+}
+
+const char *ts_xml_find(const char *from, const char *end, const char *name) {
+    size_t length = strlen(name);
+    for (const char *at = from; at && (at = strchr(at, '<')) && (!end || at < end);) {
+        if (ts_text_starts(++at, "!--")) {
+            at = strstr(at, "-->");
+            continue;
+        }
+        size_t prefix = strcspn(at, ":<>/ \t\r\n");
+        at += at[prefix] == ':' ? prefix + 1 : 0;
+        if (strncmp(at, name, length) == 0 && at[length] && strchr(">/ \t\r\n", at[length]))
+            return at;
     }
     return NULL;
 }

@@ -216,7 +216,10 @@ ts_status ts_joined_survey(ts_joined *self, const ts_input_file *input) {
     ts_status status = survey_all(self, input);
     if (!status)
         status = ts_comm_agree(outline_whole(self));
-    if (!status && self->is_stack && input->description)
-        ts_description_finish_stack(input->description);
+    ts_description *whole = status || !self->is_stack ? NULL : input->description;
+    if (whole)
+        ts_description_finish_stack(whole);
+    if (whole && *self->reader.axes && whole->coordinate_count == 0) /* images, and no maps */
+        whole->axes[0].name = ts_sprintf("z");
     return status;
 }

@@ -45,7 +45,7 @@ LINES = {
     "axes of text": (f"convert {ones('1000x1000x1000')} -o a.csv", "axes"),
     "least memory": ("pi --intervals 9 --memory 63K", "at least 64 KiB"),
     "repeats": ("pi --intervals 9 --repeat 1000001", "to 1000000"),
-    "TIFF channels": (f"convert {ones('99x99x65536')} -o a.tif", "65535"),
+    "TIFF planes": (f"convert {ones('1048577x9x9')} -o a.tif", "1048576"),
     "PNG side": (f"convert {ones('999x1000001')} -o a.png", "1000000"),
     "JPEG side": (f"convert {ones('9999x65501')} -o a.jpg", "65500"),
     "BMP size": (f"convert {ones('65536x65536')} -o a.bmp", "4 GiB"),

@@ -1,6 +1,7 @@
 import io
 import zlib
 
+import h5py
 import numpy as np
 import pytest
 
@@ -123,16 +124,6 @@ def test_huge_compressed_strips_are_decoded_once(cpu):
     assert_same_bits(found, image.sum(axis=1, dtype="i8"))
 
 
-def test_a_stack_asks_for_a_page(cpu):
-    pages = noise((3, 20, 30))
-    save(cpu, pages, **GREY, tile=(16, 16))
-    assert "stack of 3 pages; name one as in.tif:N" in refusal(cpu, "in.tif")
-    assert "its last is in.tif:2" in refusal(cpu, "in.tif:3")
-    assert_same_bits(read(cpu, "in.tif:1"), pages[1])
-    tifffile.imwrite(cpu.folder / "imagej.tif", pages, imagej=True, truncate=True)
-    assert "lists only its first page" in refusal(cpu, "imagej.tif")
-
-
 @pytest.mark.parametrize("kind", ["aperio", "levels as children", "preview first"])
 def test_a_pyramid_gives_its_full_size(cpu, kind):
     image, tiled = noise((130, 197, 3)), {"tile": (32, 32), "metadata": None}
@@ -184,7 +175,7 @@ def test_a_file_cut_in_its_last_tile_gets_one_message_from_many_ranks(cpu):
     [
         ((601, 777), "u1", 3, ["--memory=1M"]),
         ((2, 1001, 3), "u2", 3, ["--io=mpiio"]),
-        ((1, 1, 40), "i4", 2, []),
+        ((1, 1, 4), "i4", 2, []),
         ((300, 530, 2), "f8", 1, ["--check"]),
     ],
 )
@@ -194,7 +185,7 @@ def test_outputs_are_tiled(cpu, shape, dtype, ranks, options):
     with tifffile.TiffFile(cpu.folder / "out.tif") as file:
         (page,) = file.pages
         assert page.is_tiled and not file.is_bigtiff and not any(page.extrasamples)
-        assert page.photometric == (2 if shape[2:] == (3,) else 1)
+        assert page.photometric == (2 if shape[2:] in [(3,), (4,)] else 1)
         assert_same_bits(page.asarray(), image)
 
 
@@ -202,11 +193,14 @@ def test_outputs_are_tiled(cpu, shape, dtype, ranks, options):
 def test_an_output_past_4_gib_is_bigtiff(cpu):
     """One row is padded to the 16 of a tile, so that most of the file is never written."""
     columns, channels = 513, 65535
-    cpu.run("convert", f"gen:indexsum,shape=1x{columns}x{channels}", "-o", "out.tif")
+    with h5py.File(cpu.folder / "in.h5", "w") as file:
+        data = file.create_dataset("data", (1, columns, channels), "f8", chunks=(1, 1, channels))
+        data[0, -1] = np.arange(channels)
+        data.dims[2].label = "c"
+    cpu.run("convert", "in.h5", "-o", "out.tif")
     with tifffile.TiffFile(cpu.folder / "out.tif") as file:
         last = file.pages[0].dataoffsets[-1]
         assert file.is_bigtiff and last > 2**32
     pixel = np.fromfile(cpu.folder / "out.tif", "f8", channels, offset=last)
-    assert_same_bits(pixel, np.arange(channels) + (columns - 1.0))
-    record = cpu.record("reduce", "out.tif", "--op=max")
-    assert record["result"]["value"] == columns + channels - 2
+    assert_same_bits(pixel, np.arange(channels, dtype="f8"))
+    assert cpu.record("reduce", "out.tif", "--op=max")["result"]["value"] == channels - 1

@@ -93,13 +93,6 @@ def test_tables_for_display_change_no_measurement(cpu):
     assert_same_bits(read(cpu, save(cpu, counts > 99)), (counts > 99).astype("u1"))
 
 
-@pytest.mark.parametrize("options", [{"photometric": "minisblack"}, {"imagej": True}])
-def test_planes_behind_one_directory_are_never_passed_over(cpu, options):
-    stack = noise((5, 6, 7), "u2")
-    assert "5" in refusal(cpu, save(cpu, stack, truncate=True, **options))
-    assert_same_bits(read(cpu, "in.tif:3"), stack[3])
-
-
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["in.tif", "in.png", "in.jpg"])
 def test_a_picture_stays_the_same_way_up(cpu, name, orientation):
