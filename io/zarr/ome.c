@@ -6,6 +6,7 @@
 
 #include "core/parse.h"
 #include "io/cf/axes.h"
+#include "io/cf/units.h"
 #include "io/files/path.h"
 
 static const char TRANSFORMATIONS[] = "coordinateTransformations";
@@ -117,65 +118,83 @@ void ts_ome_strip(json_t *attributes) {
         json_object_del(attributes, keys[k]);
 }
 
-/* OME-Zarr spells its units out. */
+/* OME-Zarr spells its units out. NULL for none. */
 static json_t *unit_name(const char *unit) {
-    static const char *const names[][2] = {{"angstrom", "Å|Å|Angstrom"},
-                                           {"picometer", "pm"},
-                                           {"nanometer", "nm"},
-                                           {"micrometer", "µm|μm|um|micron|microns"},
-                                           {"millimeter", "mm"},
-                                           {"centimeter", "cm"},
-                                           {"meter", "m|metre"},
-                                           {"kilometer", "km"},
-                                           {"inch", "in"},
-                                           {"nanosecond", "ns"},
-                                           {"microsecond", "µs|μs|us"},
-                                           {"millisecond", "ms"},
-                                           {"second", "s|sec"},
-                                           {"minute", "min"},
-                                           {"hour", "h|hr"},
-                                           {"day", "d"}};
-    for (int n = 0; n < TS_LENGTH(names); n++)
-        if (ts_choice_position(unit, names[n][1]) >= 0)
-            return json_string(names[n][0]);
-    return ts_json_text(unit);
+    const ts_unit *known = ts_unit_find(unit);
+    const char *name = known ? known->zarr : unit;
+    return name ? ts_json_text(name) : NULL;
+}
+
+bool ts_ome_is_asked_for(const ts_output_file *file) {
+    const char *end = strcasestr(ts_path_name(file->name), ".ome.zarr");
+    return end && !end[strlen(".ome.zarr")];
 }
 
 /* Time comes first, then the channel, and then two or three axes of space. */
-static bool fits(const ts_description *description, int axes, char *letters) {
+static bool has_the_axes(const ts_description *description, int axes, char *letters) {
     char *names[TS_MAX_AXES] = {0};
-    bool has_step = false;
-    for (int axis = 0; axis < axes; axis++) {
-        const ts_axis *grid = &description->axes[axis];
-        if (grid->step < 0 || grid->skew != 0 || !grid->name ||
-            ts_description_axis(description, grid->name) != axis)
-            return false;
-        names[axis] = grid->name;
-        has_step |= grid->step > 0;
-    }
+    for (int axis = 0; axis < axes; axis++)
+        names[axis] = description->axes[axis].name;
     ts_cf_letters(names, axes, letters);
     letters += *letters == 't';
     letters += *letters == 'c';
     size_t spaces = strspn(letters, "zyx");
-    return has_step && description->coordinate_count == 0 && !letters[spaces] && spaces >= 2 &&
-           spaces <= 3;
+    return !letters[spaces] && spaces >= 2;
 }
 
-json_t *ts_ome_attribute(const ts_description *description, int axes) {
+/* Whether the coordinate is a pixel size as Tessera writes one to HDF5 and NetCDF. */
+static bool is_only_a_grid(const ts_output_file *file, int axis, char letter) {
+    const ts_coordinate *index = ts_description_index(file->description, axis);
+    const ts_unit *unit = ts_unit_find(ts_cf_text(index->attributes, "units"));
+    bool is_side = letter == 'y' || letter == 'x';
+    size_t usual = (unit != NULL) + is_side;
+    ts_axis grid;
+    return json_object_size(index->attributes) == usual && index->values &&
+           (file->shape.size[axis] == 1 ||
+            (ts_cf_grid(file->description, axis, &grid) && grid.step > 0)) &&
+           (!is_side || (unit && unit->is_of_images && json_object_get(index->attributes, "axis")));
+}
+
+/* Whether OME-Zarr would say something of the pixels, and lose nothing. */
+static bool suits(const ts_output_file *file, const char *letters) {
+    const ts_description *description = file->description;
+    int grids = 0;
+    bool has_step = false;
+    for (int axis = 0; axis < file->shape.axes; axis++) {
+        const ts_axis *grid = &description->axes[axis];
+        if (grid->step < 0 || grid->skew != 0)
+            return false;
+        has_step |= grid->step > 0;
+        grids +=
+            ts_description_index(description, axis) && is_only_a_grid(file, axis, letters[axis]);
+    }
+    return (has_step || grids > 0) && grids == description->coordinate_count;
+}
+
+/* An axis that is not evenly spaced counts its samples. A scale has no direction. */
+static ts_axis grid_of(const ts_description *description, int axis) {
+    ts_axis grid;
+    if (!ts_cf_grid(description, axis, &grid) || grid.step == 0 || grid.skew != 0)
+        return (ts_axis){description->axes[axis].name, .step = 1};
+    return grid.step > 0 ? grid : (ts_axis){grid.name, .step = -grid.step, .unit = grid.unit};
+}
+
+json_t *ts_ome_attribute(const ts_output_file *file) {
+    const ts_description *description = file->description;
     char letters[TS_MAX_AXES + 1];
-    if (!description || !fits(description, axes, letters))
+    if (!description || !has_the_axes(description, file->shape.axes, letters) ||
+        !(ts_ome_is_asked_for(file) || suits(file, letters)))
         return NULL;
     json_t *list = json_array(), *scale = json_array(), *translation = json_array();
-    for (int axis = 0; axis < axes; axis++) {
-        const ts_axis *grid = &description->axes[axis];
+    for (int axis = 0; axis < file->shape.axes; axis++) {
+        ts_axis grid = grid_of(description, axis);
         const char *type = letters[axis] == 't'   ? "time"
                            : letters[axis] == 'c' ? "channel"
                                                   : "space";
-        json_array_append_new(
-            list, json_pack("{s:o, s:s, s:o*}", "name", ts_json_text(grid->name), "type", type,
-                            "unit", grid->unit && grid->step != 0 ? unit_name(grid->unit) : NULL));
-        json_array_append_new(scale, ts_json_real(grid->step != 0 ? grid->step : 1));
-        json_array_append_new(translation, ts_json_real(grid->step != 0 ? grid->origin : 0));
+        json_array_append_new(list, json_pack("{s:o, s:s, s:o*}", "name", ts_json_text(grid.name),
+                                              "type", type, "unit", unit_name(grid.unit)));
+        json_array_append_new(scale, ts_json_real(grid.step));
+        json_array_append_new(translation, ts_json_real(grid.origin));
     }
     json_t *level =
         json_pack("{s:s, s:[{s:s, s:o}, {s:s, s:o}]}", "path", "0", TRANSFORMATIONS, "type",

@@ -25,6 +25,10 @@ void ts_ome_describe(ts_ome_level found, int axes, ts_description *description);
 /* Removes OME's own attributes of a group, which no other array could keep. */
 void ts_ome_strip(json_t *attributes);
 
-/* The attribute "ome" of a group whose array "0" is described so, or NULL if OME-Zarr cannot hold
- * the description, or would say nothing about its pixels. */
-json_t *ts_ome_attribute(const ts_description *description, int axes);
+/* Whether the output's name ends in .ome.zarr. */
+bool ts_ome_is_asked_for(const ts_output_file *file);
+
+/* The attribute "ome" of a group whose array "0" is the output, or NULL if its axes are not OME's.
+ * Unless it is asked for, also NULL if OME-Zarr cannot hold all of the description, or would say
+ * nothing about its pixels. */
+json_t *ts_ome_attribute(const ts_output_file *file);

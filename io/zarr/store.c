@@ -162,7 +162,7 @@ static ts_status create_dataset(const ts_output_file *file, const ts_cf_layout *
 
 /* Rank 0. Writes all but the result's chunks. */
 static ts_status create_store(const ts_output_file *file, new_array *result) {
-    json_t *ome = ts_ome_attribute(file->description, file->shape.axes);
+    json_t *ome = ts_ome_attribute(file);
     if (ome)
         return create_image(file, ome, result);
     ts_cf_layout dataset = ts_cf_lay_out(file, NULL, "zarr.json");

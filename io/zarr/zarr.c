@@ -10,6 +10,7 @@
 #include "io/zarr/contents.h"
 #include "io/zarr/find.h"
 #include "io/zarr/ome.h"
+#include "io/zarr/ome_output.h"
 #include "io/zarr/reader.h"
 #include "io/zarr/store.h"
 #include "io/zarr/variables.h"
@@ -105,6 +106,7 @@ static ts_status open_store(const ts_input_file *input, ts_reader **opened) {
 const ts_format ts_zarr_format = {.extensions = "zarr",
                                   .holds_complex = true,
                                   .open = open_store,
+                                  .variant = ts_ome_variant,
                                   .seal = ts_zarr_seal,
                                   .fill_folder = ts_zarr_fill_folder,
                                   .require_replaceable = ts_zarr_require_only_store};
