@@ -92,6 +92,30 @@ def test_the_index_picks_a_plane(folder):
         panels(path, 2, 0)
 
 
+def test_a_volume_is_three_slices_in_proportion(cpu):
+    tifffile = pytest.importorskip("tifffile")
+    movie = normal((2, 10, 30, 40), "f4")
+    settings = {"axes": "TZYX", "unit": "nm", "zunit": "um", "spacing": 0.5}
+    tifffile.imwrite(
+        cpu.folder / "a.tif", movie, imagej=True, resolution=(0.01, 0.005), metadata=settings
+    )
+    cpu.run("convert", "a.tif", "-o", "a.nc")
+    *slices, _ = panels(cpu.folder / "a.nc", 1)
+    expected = movie[1, 5], movie[1, :, :, 20].T, movie[1, :, 15]
+    for axes, plane, aspect in zip(slices, expected, [6 / 4, 6 / 5, 5 / 4], strict=True):
+        np.testing.assert_array_equal(cells(axes), plane)
+        assert axes.bbox.height / axes.bbox.width == pytest.approx(aspect)
+        assert axes.images[0].get_clim() == slices[0].images[0].get_clim()
+    assert [axes.get_title() for axes in slices] == ["z = 5", "x = 20", "y = 15"]
+    np.testing.assert_array_equal(cells(panels(cpu.folder / "a.nc", 1, 7)[0]), movie[1, 7])
+
+
+def test_a_huge_volume_is_sampled(folder):
+    path = made_up(folder / "a.h5", shape=(1000, 8000, 8000), dtype="u2", fillvalue=7)
+    *slices, _ = panels(path)
+    assert [cells(axes).shape for axes in slices] == [(800, 800), (800, 500), (500, 800)]
+
+
 def test_images(folder):
     def drawn(pixels, *index):
         return panels(made_up(folder / "i.h5", "filter", data=pixels), *index)[0]

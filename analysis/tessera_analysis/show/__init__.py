@@ -10,7 +10,7 @@ from .. import results
 from ..errors import DAMAGE, AnalysisError
 from ..outputs import whole
 from ..results import Result
-from . import alignments, arrays, bodies, images, probe
+from . import alignments, arrays, bodies, images, probe, volumes
 from .labels import new_figure, refuse_index
 
 STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
@@ -18,7 +18,7 @@ DOTS_AN_INCH = 130
 
 
 def figure(result: Result, index: tuple[int, ...] = ()) -> Figure:
-    """`index` picks the plane of an array of more than two axes, or the pair of an alignment."""
+    """`index` picks a volume or a plane of an array of more axes, or the pair of an alignment."""
     drawn = new_figure(result)
     command = result.record["command"]
     if result.bodies:
@@ -32,6 +32,10 @@ def figure(result: Result, index: tuple[int, ...] = ()) -> Figure:
         arrays.draw_field(drawn, result)
     elif command == "align":
         alignments.draw(drawn, result, index)
+    elif (space := volumes.axes_of(result)) and len(index) <= len(
+        volumes.other_axes(result, space)
+    ):
+        volumes.draw(drawn, result, space, index)
     elif images.is_image(result) and not index:
         images.draw(drawn, result)
     else:

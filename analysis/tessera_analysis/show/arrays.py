@@ -1,8 +1,11 @@
 """Scalars, vectors, heat maps, and a field with its residuals."""
 
+from dataclasses import dataclass
+
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
@@ -11,8 +14,8 @@ from numpy.typing import ArrayLike
 from ..results import Result
 from ..wording import counted
 from . import views
-from .labels import TWO_PANELS, require_index, shape_text, tick_whole_numbers, title
-from .views import Part, Plane
+from .labels import TWO_PANELS, axis_names, require_index, shape_text, tick_whole_numbers, title
+from .views import Part, Plane, Reals
 
 NOT_FINITE = "magenta"  # in none of the colour maps
 MOST_NUMBERED = 12
@@ -49,6 +52,46 @@ def explain_not_finite(
     axes.figure.legend(handles=[key], loc="outside lower right", frameon=False)
 
 
+@dataclass(frozen=True)
+class ColourScale:
+    """Of values that are divided by `unit`."""
+
+    colours: str
+    unit: float
+    low: float
+    high: float
+
+
+def colour_scale(
+    values: Reals, colours: str = "", limits: tuple[float, float] | None = None
+) -> ColourScale:
+    """By default, values well to both sides of zero get a colour for each side."""
+    unit = views.drawable_unit(values)
+    low, high = limits or views.finite_range(values / unit)
+    if not colours and min(-low, high) > max(-low, high) / 4:
+        return ColourScale("RdBu_r", unit, -max(-low, high), max(-low, high))
+    return ColourScale(colours or "viridis", unit, low, high)
+
+
+def paint(axes: Axes, plane: Plane, scale: ColourScale, bad: str = NOT_FINITE) -> AxesImage:
+    values = plane.values / scale.unit
+    image = place_cells(axes, plane, np.ma.masked_invalid(values))
+    image.set_cmap(matplotlib.colormaps[scale.colours].with_extremes(bad=bad))
+    spare = (abs(scale.low) or 1) if scale.low == scale.high else 0
+    image.set_clim(scale.low - spare, scale.high + spare)
+    lost = np.argwhere(~np.isfinite(values))
+    if 0 < len(lost) <= MOST_MARKED < max(values.shape):  # a lone cell may be less than a pixel
+        rows, columns = ((lost + 0.5) * plane.steps - 0.5).T
+        axes.plot(columns, rows, "s", color=bad, markersize=4)
+    return image
+
+
+def label_bar(bar: Colorbar, label: str, scale: ColourScale) -> None:
+    bar.set_label(_in_unit(label, scale.unit))
+    if scale.low == scale.high:
+        bar.set_ticks([scale.low])
+
+
 def heat_map(
     axes: Axes,
     plane: Plane,
@@ -57,28 +100,14 @@ def heat_map(
     limits: tuple[float, float] | None = None,
     bad: tuple[str, str] = (NOT_FINITE, "NaN or infinite"),
 ) -> AxesImage:
-    """By default, values well to both sides of zero get a colour for each side."""
-    unit = views.drawable_unit(plane.values)
-    values = plane.values / unit
-    low, high = limits or views.finite_range(values)
-    if not colours and min(-low, high) > max(-low, high) / 4:
-        colours, high = "RdBu_r", max(-low, high)
-        low = -high
-    image = place_cells(axes, plane, np.ma.masked_invalid(values))
-    image.set_cmap(matplotlib.colormaps[colours or "viridis"].with_extremes(bad=bad[0]))
-    spare = (abs(low) or 1) if low == high else 0
-    image.set_clim(low - spare, high + spare)
-    if np.isfinite(values).any():
-        bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.04, 1)))
-        bar.set_label(_in_unit(label, unit))
-        if spare:
-            bar.set_ticks([low])
-    lost = np.argwhere(~np.isfinite(values))
-    if len(lost):
+    scale = colour_scale(plane.values, colours, limits)
+    image = paint(axes, plane, scale, bad[0])
+    if np.isfinite(plane.values).any():
+        label_bar(
+            axes.figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.04, 1))), label, scale
+        )
+    if not np.isfinite(plane.values).all():
         explain_not_finite(axes, *bad)
-    if 0 < len(lost) <= MOST_MARKED < max(values.shape):  # a lone cell may be less than a pixel
-        rows, columns = ((lost + 0.5) * plane.steps - 0.5).T
-        axes.plot(columns, rows, "s", color=bad[0], markersize=4)
     return image
 
 
@@ -129,12 +158,17 @@ def state(figure: Figure, text: str, caption: str) -> None:
 
 
 def _choose(result: Result, index: tuple[int, ...]) -> Part:
-    """Up to two axes that are longer than 1: the last ones, but an image has its channels there."""
+    """Up to two axes that are longer than 1: y and x, or else the last but for channels."""
     shape = result.data.shape
-    if len(shape) == 3 and (result.record["command"] == "filter" or shape[2] <= 4 < min(shape[:2])):
+    long = [axis for axis, size in enumerate(shape) if size > 1]
+    names = axis_names(result.data)
+    if {"y", "x"} <= {names[axis] for axis in long}:
+        fixed = [axis for axis in long if names[axis] not in ("y", "x")]
+    elif len(shape) == 3 and (
+        result.record["command"] == "filter" or shape[2] <= 4 < min(shape[:2])
+    ):
         fixed = [2]
     else:
-        long = [axis for axis, size in enumerate(shape) if size > 1]
         fixed = long[:-2]
     index = index or (0,) * len(fixed)
     require_index(result, index, [shape[axis] for axis in fixed])

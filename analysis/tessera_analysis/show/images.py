@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from ..results import Result
 from . import arrays, views
-from .labels import title
+from .labels import axis_names, title
 from .views import Part, Plane, Reals
 
 OPAQUE = {"u8": 255, "u16": 65535}
@@ -18,6 +18,7 @@ def is_image(result: Result) -> bool:
     has_pixels = command in ("filter", "spiral") or (
         command == "convert" and data.dtype.kind == "u"
     )
+    has_pixels &= axis_names(data)[2:] != ["x"]
     return bool(
         has_pixels and data.size and (data.ndim == 2 or data.shape[2:] in [(1,), (2,), (3,), (4,)])
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import h5py
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -24,6 +25,12 @@ def plain(text: str, longest: int = 48) -> str:
 
 def shape_text(shape: Sequence[int]) -> str:
     return " × ".join(f"{size:,}" for size in shape) or "scalar"
+
+
+def axis_names(data: h5py.Dataset) -> list[str]:
+    """In lower case, with "" for an axis that has none."""
+    names = [d.label or (d[0].name.rpartition("/")[2] if len(d) else "") for d in data.dims]
+    return ["" if name.startswith("dim_") else name.lower() for name in names]
 
 
 def new_figure(result: Result) -> Figure:

@@ -79,13 +79,13 @@ def _block_means(part: Part, down: int, across: int) -> Reals:
     return means
 
 
-def plane(part: Part) -> Plane:
-    """Of rows, columns and perhaps a few channels."""
+def plane(part: Part, sampled: bool = False) -> Plane:
+    """Of rows, columns and perhaps a few channels. `sampled` treats a small part as a large."""
     rows, columns = part.shape[:2]
     down, across = step_for(rows, SIDE), step_for(columns, SIDE)
     if down == across == 1:
         values, note = part.read(), ""
-    elif math.prod(part.shape) <= READ_WHOLE:
+    elif math.prod(part.shape) <= READ_WHOLE and not sampled:
         with np.errstate(invalid="ignore", over="ignore"):
             values = _block_means(part, down, across)
         note = f"means of blocks of {down:,} × {across:,}"
