@@ -77,7 +77,8 @@ bool ts_imagej_holds(const ts_tiff_axes *axes, const ts_output_file *file) {
     for (const char *letter = "tzc"; *letter; letter++)
         rest += *rest == *letter;
     bool is_rgb = ts_tiff_axis_length(axes, 's') == 3 && file->dtype == TS_U8 && !file->has_alpha;
-    return strcmp(rest, is_rgb ? "yxs" : "yx") == 0;
+    bool has_type = file->dtype == TS_U8 || file->dtype == TS_U16 || file->dtype == TS_F32;
+    return has_type && strcmp(rest, is_rgb ? "yxs" : "yx") == 0;
 }
 
 static void put_unit(FILE *to, const char *key, const char *unit) {

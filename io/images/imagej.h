@@ -16,7 +16,7 @@ char *ts_imagej_text(const char *notes, const char *key);
 ts_status ts_imagej_stacking(const char *name, const char *notes, ts_tiff_plane plane,
                              int64_t pages, ts_tiff_stacking *stacking);
 
-/* ImageJ has one order of the axes, and the only samples that it knows are RGB in bytes. */
+/* ImageJ has one order of the axes. Its pixels are u8, u16, f32, or RGB in u8. */
 bool ts_imagej_holds(const ts_tiff_axes *axes, const ts_output_file *file);
 
 /* `grids` has one for each axis, with a step of 0 where that is not known. The caller frees the

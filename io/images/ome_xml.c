@@ -15,7 +15,8 @@
 enum { OUTER_AXES = 3 };
 
 bool ts_ome_xml_is(const char *notes) {
-    return *notes == '<' && ts_xml_find(notes, NULL, "OME");
+    static const char MARK_AND_SPACE[] = "\ufeff \t\r\n";
+    return notes[strspn(notes, MARK_AND_SPACE)] == '<' && ts_xml_find(notes, NULL, "OME");
 }
 
 /* -1 for an attribute that is no count. */
@@ -171,14 +172,13 @@ static ts_status find_stack(const ome_file *file, const char *notes, ts_tiff_sta
         return refuse(file, "its OME-XML is in another file, or describes none of its pages");
     if (!fits)
         return refuse(file, "its OME-XML does not fit its pages");
-    for (const char *const *along =
-             (const char *[]){"ModuloAlongZ", "ModuloAlongT", "ModuloAlongC", NULL};
-         *along; along++)
-        if (ts_xml_find(notes, NULL, *along))
+    static const char *const FOLDS[] = {"ModuloAlongZ", "ModuloAlongT", "ModuloAlongC"};
+    for (int f = 0; f < TS_LENGTH(FOLDS); f++)
+        if (ts_xml_find(notes, NULL, FOLDS[f]))
             return ts_fail(TS_BAD_INPUT,
                            "%s: its OME-XML folds further axes into z, t or c (%s); save it "
                            "without them, or name one page as %s:N",
-                           file->name, *along, file->name);
+                           file->name, FOLDS[f], file->name);
     for (int axis = 0; axis < OUTER_AXES; axis++)
         ts_tiff_stacking_add(stacking, image.all.letters[axis], image.all.outer.size[axis]);
     return require_whole(file, &image, listed);

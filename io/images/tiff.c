@@ -140,7 +140,9 @@ static void describe(ts_tiff_source source, const ts_tiff_page *page) {
     source.image = page->image;
     if (source.input->options.as_stored)
         source.image.orientation = ORIENTATION_TOPLEFT;
-    bool is_map = ts_geotiff_read(&source);
+    bool may_be_map = ts_tiff_axis(&source.axes, 'y') == source.axes.rows &&
+                      ts_tiff_axis(&source.axes, 'x') == source.axes.rows + 1;
+    bool is_map = may_be_map && ts_geotiff_read(&source);
     if (is_map && source.axes.samples >= 0)
         description->axes[source.axes.samples].name = ts_sprintf("band");
     ts_tiff_axes_name(&source.axes, description);

@@ -145,14 +145,14 @@ ts_status ts_tiff_open(const ts_tiff_file *file, uint64_t directory, TIFF **tiff
     cursor *own = ts_calloc(1, sizeof *own);
     own->file = *file;
     ts_tiff_listen();
-    /* c: strips are given as they are stored. D: their offsets are read when first needed. */
-    *tiff = TIFFClientOpen(file->name, "rcD", own, read_bytes, write_nothing, seek, close_cursor,
-                           file_size, lend_map, keep_map);
+    /* c: strips are given as they are stored. D: their offsets are read when first needed. h: the
+     * first directory is not read. */
+    *tiff = TIFFClientOpen(file->name, directory ? "rcDh" : "rcD", own, read_bytes, write_nothing,
+                           seek, close_cursor, file_size, lend_map, keep_map);
     if (!*tiff)
         free(own);
-    ts_status status = ts_tiff_outcome(file, *tiff);
-    if (!status && directory)
-        status = ts_tiff_seek(file, *tiff, directory);
+    ts_status status =
+        ts_tiff_outcome(file, *tiff && (!directory || TIFFSetSubDirectory(*tiff, directory)));
     if (status && *tiff) {
         TIFFClose(*tiff);
         *tiff = NULL;
@@ -167,8 +167,9 @@ ts_status ts_tiff_seek(const ts_tiff_file *file, TIFF *tiff, uint64_t directory)
 }
 
 ts_status ts_tiff_open_page(const ts_tiff_file *file, const ts_tiff_page *page, TIFF **tiff) {
-    ts_status status = *tiff ? ts_tiff_seek(file, *tiff, page->directory)
-                             : ts_tiff_open(file, page->directory, tiff);
+    if (*tiff) /* a new handle costs no more than moving one */
+        TIFFClose(*tiff);
+    ts_status status = ts_tiff_open(file, page->directory, tiff);
     if (!status && page->is_ycbcr)
         TIFFSetField(*tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     /* Buffers are sized from the description, so libtiff must agree with it. */

@@ -51,8 +51,7 @@ typedef struct {
  * and TIFFClose frees it. */
 ts_status ts_tiff_open(const ts_tiff_file *file, uint64_t directory, TIFF **tiff);
 
-/* Makes a handle ready to decode the page, and opens it first if it is NULL. After a failure it is
- * NULL. */
+/* The same, ready to decode the page. It first closes `*tiff`, unless that is NULL. */
 ts_status ts_tiff_open_page(const ts_tiff_file *file, const ts_tiff_page *page, TIFF **tiff);
 
 /* Starts to record libtiff's complaints on this thread. */
