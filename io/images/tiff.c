@@ -94,7 +94,8 @@ static bool has_huge_strips(const ts_tiff_stack *stack) {
  * with that status. */
 static ts_status open_pixels(const ts_input_file *input, ts_status status, ts_tiff_file *file,
                              ts_tiff_stack *stack, ts_reader **reader) {
-    status = ts_comm_agree(status);
+    ts_status agreed = ts_comm_agree(status);
+    status = agreed ? agreed : status;
     if (!status && !ts_comm_any(has_huge_strips(stack))) {
         int64_t share = input->memory > 0 ? input->memory / CACHES_IN_MEMORY : LARGEST_CACHE;
         *reader = ts_tiff_reader(file, stack, ts_min(share, LARGEST_CACHE));
