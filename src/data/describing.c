@@ -146,17 +146,20 @@ bool ts_coordinates_agree(const ts_coordinate *a, const ts_coordinate *b) {
     double largest = 0, furthest = 0;
     for (int64_t index = 0; index < count; index++) {
         double x = ts_element_real(a->values, a->dtype, index);
+        double neighbour = ts_element_real(a->values, a->dtype, index > 0 ? index - 1 : count > 1);
         largest = fmax(largest, fabs(x));
-        furthest = fmax(furthest, fabs(x - ts_element_real(b->values, b->dtype, index)));
+        furthest =
+            fmax(furthest, fabs(x - ts_element_real(b->values, b->dtype, index)) -
+                               (a->shape.axes == 1 ? TS_SAME_PLACE * fabs(x - neighbour) : 0));
     }
     bool is_single = ts_real_is_single(a->dtype) || ts_real_is_single(b->dtype);
     return furthest <= largest * (is_single ? 4 * FLT_EPSILON : 1e-12);
 }
 
 bool ts_axes_have_one_grid(const ts_axis *a, const ts_axis *b) {
-    double slack = 1e-6 * (fabs(a->step) + fabs(a->skew));
-    return fabs(a->step - b->step) + fabs(a->skew - b->skew) <= slack &&
-           fabs(a->origin - b->origin) <= 1000 * slack && is_same_text(a->unit, b->unit);
+    double step = fabs(a->step) + fabs(a->skew);
+    return fabs(a->step - b->step) + fabs(a->skew - b->skew) <= 1e-6 * step &&
+           fabs(a->origin - b->origin) <= TS_SAME_PLACE * step && is_same_text(a->unit, b->unit);
 }
 
 static void merge_axis(ts_description *merged, ts_description *const *parts, int count, int axis) {

@@ -18,8 +18,11 @@ void ts_description_set_quantity(ts_description *description, const char *units)
 /* NULL if it has none. */
 const char *ts_description_units(const ts_description *description);
 
-/* Whether two coordinates have the same values in the same units, to the precision of the coarser.
- */
+/* Two places along an axis are one if they differ by no more than this share of a step. */
+#define TS_SAME_PLACE 0.01
+
+/* Whether two coordinates have the same values in the same units: to the precision of the coarser,
+ * or along one axis to TS_SAME_PLACE. */
 bool ts_coordinates_agree(const ts_coordinate *a, const ts_coordinate *b);
 
 bool ts_axes_have_one_grid(const ts_axis *a, const ts_axis *b);

@@ -156,8 +156,6 @@ ts_status ts_description_append(ts_description *joined, ts_description *next, co
                                                   : ts_coordinates_agree(own, other));
         for (int axis = 1; axis < own->shape.axes; axis++)
             remains &= own->along[axis] != 0;
-        remains |= !is_per_file(own) && other && own->shape.axes == 1 &&
-                   own == ts_description_index(joined, (int)ts_max(own->along[0], 0));
         if (remains)
             continue;
         ts_log_warning("%s: its coordinate %s %s, so results will lack that", file, own->name,

@@ -55,7 +55,7 @@ static bool have_other_places(const ts_description *a, const ts_description *b, 
             !find_place(b, axis, index, &other, roundings + 1) ||
             !find_place(a, axis, index > 0 ? index - 1 : length > 1, &neighbour, roundings + 2))
             return false;
-        if (fabs(own - other) > roundings[0] + roundings[1] + fabs(own - neighbour) / 100)
+        if (fabs(own - other) > roundings[0] + roundings[1] + TS_SAME_PLACE * fabs(own - neighbour))
             return true;
     }
     return fabs(a->axes[axis].skew - b->axes[axis].skew) > 1e-6 * fabs(a->axes[axis].step);

@@ -82,6 +82,13 @@ def test_an_expression_keeps_what_is_still_true(cpu, sst):
     assert set(change.coords) == set(sst.coords) - {"time"} and change.dims == sst.dims
 
 
+def test_coordinates_that_nearly_agree_are_kept(cpu, sst):
+    step = float(sst.lon[1] - sst.lon[0])
+    sst.assign_coords(lon=sst.lon + 0.003 * step).to_netcdf(cpu.folder / "sst2.nc")
+    for arguments in ("add", "sst.nc", "sst2.nc"), ("convert", "sst*.nc"):
+        np.testing.assert_array_equal(result_of(cpu, *arguments).coords["lon"], sst.lon)
+
+
 def test_operands_that_do_not_line_up_are_refused(cpu, sst):
     sst[:, ::-1].to_netcdf(cpu.folder / "flipped.nc")
     sst[:5].to_netcdf(cpu.folder / "five.nc")
