@@ -61,10 +61,13 @@ template <typename R> static __device__ typename R::Element load(const typename 
         return *x;
 }
 
+template <typename R>
+constexpr bool FINDS_MOMENTS = std::is_same_v<R, moments_f32> || std::is_same_v<R, moments_f64>;
+
 /* Of nodes that have at most `count` terms together. */
 template <typename R, int count>
 static __device__ typename R::Node join_near(typename R::Node a, typename R::Node b) {
-    if constexpr (std::is_same_v<R, moments_f32> || std::is_same_v<R, moments_f64>) {
+    if constexpr (FINDS_MOMENTS<R>) {
         if (count < 4 || (count > 4 && __builtin_expect(ts_moments_keep_centre(a, b), true)))
             return ts_moments_append(a, b);
     }
@@ -97,6 +100,15 @@ static __device__ __forceinline__ typename R::Node join_batch(const ts_fold_pass
 #pragma unroll
         for (int u = 0; u < BATCH; u++, from += stride)
             x[u] = load<R>(from);
+        if constexpr (FINDS_MOMENTS<R>) { /* without NaN, the counts are constants */
+            bool has_nan = false;
+#pragma unroll
+            for (int u = 0; u < BATCH; u++)
+                has_nan |= x[u] != x[u];
+            if (!has_nan)
+                return join_terms<R, in_leaf, BATCH>(
+                    [&](int u) { return ts_moments_term(false, x[u]); });
+        }
         return join_terms<R, in_leaf, BATCH>(
             [&](int u) { return R::term_of(context, x[u], l, u * step); });
     }
