@@ -39,6 +39,7 @@ dependencies:
   - pillow
   - pytest
   - pytest-xdist
+  - scikit-image
   - scipy
   - tifffile
   - h5netcdf

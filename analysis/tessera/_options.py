@@ -25,6 +25,7 @@ CHOICES = {
     "op": "min max sum mean std var count",
     "matmul.method": "auto blas modular",
     "laplace.method": "multigrid jacobi",
+    "filter.method": "auto direct",
     "integrator": "leapfrog euler hermite",
     "border": "nearest reflect mirror wrap constant",
     "mode": "log sin cos tan",

@@ -145,6 +145,7 @@ FilterOptions = _struct(
     correlate=c_bool,
     gray=c_bool,
     abs=c_bool,
+    method=c_int,
 )
 SpiralOptions = _struct(
     "ts_spiral_options",

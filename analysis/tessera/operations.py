@@ -224,7 +224,7 @@ def nbody(
 
 def _kernels(kernel: Any) -> Sequence[Any]:
     """A list is a chain of kernels, unless it is the rows of one."""
-    is_chain = isinstance(kernel, list | tuple) and all(
+    is_chain = isinstance(kernel, list | tuple) and any(
         isinstance(each, str | os.PathLike) or np.ndim(each) > 1 for each in kernel
     )
     kernels = kernel if is_chain else [kernel]
@@ -237,15 +237,16 @@ def filter(
     image: Operand,
     kernel: Operand | Sequence[Operand],
     *,
-    axes: Literal["yx", "yxc"] | None = None,
+    axes: str | None = None,
     border: Literal["nearest", "reflect", "mirror", "wrap", "constant"] = "nearest",
     correlate: bool = False,
     gray: bool = False,
     abs: bool = False,
-    **common: Unpack[Common],
+    method: Literal["auto", "direct"] = "auto",
+    **common: Unpack[Resumable],
 ) -> Any:
-    """Convolves an image. A kernel is a name such as "gaussian:2" or a 2-D array of weights, and a
-    list of them runs in order."""
+    """Filters an image, or with `axes` such as "zyx" a volume. A kernel is a name such as
+    "median:3" or an array of weights, and a list of them runs in order."""
     kernels = _kernels(kernel)
     with Call(common, image, *kernels) as call:
         options = call.options(
@@ -255,6 +256,7 @@ def filter(
             correlate=correlate,
             gray=gray,
             abs=abs,
+            method=method,
         )
         _options.fill(options.reading, call.reading)
         for field, each in zip(options.kernel, kernels, strict=False):

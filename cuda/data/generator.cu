@@ -14,8 +14,7 @@ static __global__ void generate_box(const __grid_constant__ ts_generation genera
         int64_t column = columns.start + i % columns.count;
         double value = ts_narrow(ts_generator_value(generator, generator->kind, line, column),
                                  generator->dtype);
-        int64_t skipped =
-            generation.skip ? i / (elements / generation.box.range[0].count) * generation.skip : 0;
+        int64_t skipped = generation.skip ? i / generation.run * generation.skip : 0;
         if (ts_dtype_is_complex(generator->dtype))
             ts_element_set_complex(
                 generation.to, generation.dtype, i + skipped, value,

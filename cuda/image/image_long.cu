@@ -1,166 +1,146 @@
-/* Stencils of any size. A thread has 16 sums of neighbours along a line, and slides the weights
- * over them, so a cell that it reads serves 16 products. */
-#include "cuda/image/image_values.cuh"
-
-enum { RUN = TS_STENCIL_LINE };
-
-/* A line of cells, `stride` apart, of which `count` may be read. */
-template <typename In> struct cell_line {
-    const In *next;
-    int64_t stride;
-    int count;
-
-    __device__ void read(ts_working<In> *cells) {
-        if (count >= RUN) {
-#pragma unroll
-            for (int i = 0; i < RUN; i++, next += stride)
-                cells[i] = ts_widen(*next);
-        } else {
-#pragma unroll
-            for (int i = 0; i < RUN; i++, next += stride)
-                cells[i] = i < count ? ts_widen(*next) : 0;
-        }
-        count -= RUN;
-    }
-};
-
-/* Only an image of reals has NaN, which a weight of 0 must not spread. */
-template <bool SKIPS_ZEROS, typename Real>
-static __device__ void weigh_run(const ts_packet<Real, RUN> &weights, int count, const Real *cells,
-                                 Real *sums) {
-#pragma unroll
-    for (int k = 0; k < RUN; k++) {
-        if (k >= count)
-            break;
-#pragma unroll
-        for (int i = 0; i < RUN; i++)
-            if (!SKIPS_ZEROS || weights.at[k] != 0)
-                sums[i] = fma(weights.at[k], cells[k + i], sums[i]);
-    }
-}
-
-/* Adds to sum i the products of the weights with the cells from i on. */
-template <bool SKIPS_ZEROS, typename In, typename Real>
-static __device__ void slide(cell_line<In> line, const Real *weights, int taps, Real *sums) {
-    Real cells[2 * RUN];
-    line.read(cells);
-    for (; taps > RUN; taps -= RUN, weights += RUN) {
-        line.read(cells + RUN);
-        weigh_run<SKIPS_ZEROS>(*(const ts_packet<Real, RUN> *)weights, RUN, cells, sums);
-#pragma unroll
-        for (int i = 0; i < RUN; i++)
-            cells[i] = cells[RUN + i];
-    }
-    ts_packet<Real, RUN> last = *(const ts_packet<Real, RUN> *)weights;
-    line.read(cells + RUN);
-    weigh_run<SKIPS_ZEROS>(last, taps, cells, sums);
-}
-
-/* The cells above and below a thread's run of rows, in one column. */
-template <typename In>
-static __device__ cell_line<In> column_at(const ts_image_pass &pass, int64_t plane, int64_t row,
-                                          int64_t column) {
-    const ts_stencil &stencil = pass.stencil;
-    return {(const In *)pass.from.data +
-                ts_planes_offset(&pass.from, plane, row - stencil.before[0], column),
-            pass.from.strides[0],
-            (int)ts_min(ts_range_end(pass.box[0]) - row, RUN) + stencil.size[0] - 1};
-}
+/* Stencils of any size that are not separable: a block of weights, or one row. */
+#include "cuda/image/image_slide.cuh"
 
 enum { GENERAL_THREADS = 128 };
 
-template <typename In>
-static __global__ void __launch_bounds__(GENERAL_THREADS)
-    filter_general(const __grid_constant__ ts_image_pass pass, ts_image_grid grid) {
+template <typename In, method METHOD>
+static __global__ void __launch_bounds__(GENERAL_THREADS, sizeof(In) == 8 ? 4 : 6)
+    filter_general(const __grid_constant__ ts_image_pass pass,
+                   const __grid_constant__ ts_image_grid grid) {
     using Real = ts_working<In>;
     const ts_stencil &stencil = pass.stencil;
-    int64_t row = grid.row(pass, RUN), column = grid.column(GENERAL_THREADS) + threadIdx.x;
+    const int *size = stencil.window.size;
+    ts_image_tile tile = grid.locate(pass.from, pass.to);
+    int64_t column = tile.column + threadIdx.x;
     int clipped = 0;
-    if (ts_range_has(pass.box[1], column)) {
-        Real sums[RUN][1] = {};
-        cell_line<In> line = column_at<In>(pass, grid.plane(), row, column - stencil.before[1]);
+    if (ts_range_has(pass.box.range[TS_X], column)) {
+        Real sums[RUN][1];
+        start_sums<METHOD>(sums[0]);
         const Real *weights = (const Real *)stencil.lines;
-        for (int j = 0; j < stencil.size[1]; j++, line.next++)
-            slide<std::is_floating_point_v<In>>(
-                line, weights + j * ts_stencil_line(stencil.size[0]), stencil.size[0], sums[0]);
-        clipped = ts_put_values<In>(pass, grid.plane(), row, column, sums);
+        for (int i = 0; i < size[TS_Z]; i++) {
+            int64_t plane = tile.from + (i - stencil.window.before[TS_Z]) * pass.from.strides[TS_Z];
+            auto line = column_at<In>(pass, plane, tile.row, column);
+            for (int j = 0; j < size[TS_X]; j++, line.next += pass.spacing) {
+                slide<METHOD>(stencil, line, weights, size[TS_Y], sums[0]);
+                weights += ts_stencil_line(size[TS_Y]);
+            }
+        }
+        finish_sums<METHOD>(stencil, sums[0]);
+        clipped = ts_put_values<In>(pass, tile.to, tile.row, column, sums);
     }
-    ts_count_clipped(pass, clipped);
+    ts_count_clipped(pass.to, pass.clipped, clipped);
 }
 
-/* A block filters down 32 rows of as many columns as it has threads, into shared memory, and then
- * across them, with a lane for each row. */
-template <typename Real> constexpr int SEPARABLE_THREADS = 1024 / sizeof(Real);
-enum { SEPARABLE_ROWS = TS_CUDA_WARP };
+/* How the blocks of filter_row take a stencil's lines: each has `channels` of a few rows. */
+struct row_share {
+    int channels, rows, groups; /* of channels */
+    ts_range pixels;
+};
 
-template <typename In>
-static __global__ void __launch_bounds__(SEPARABLE_THREADS<ts_working<In>>)
-    filter_separable(const __grid_constant__ ts_image_pass pass, ts_image_grid grid, int width) {
+enum { ROW_PIXELS = 128, ROW_CHUNK = 224 };
+template <typename Real> constexpr int ROW_LINES = ROW_THREADS<Real> * RUN / ROW_PIXELS;
+
+/* For one row of weights, of any length and spacing. The grid has a column for each group of
+ * channels of each ROW_PIXELS. The weights are taken in chunks, whose cells fit in shared memory.
+ */
+template <typename In, method METHOD>
+static __global__ void __launch_bounds__(ROW_THREADS<ts_working<In>>, 4)
+    filter_row(const __grid_constant__ ts_image_pass pass,
+               const __grid_constant__ ts_image_grid grid,
+               const __grid_constant__ row_share share) {
     using Real = ts_working<In>;
-    constexpr int THREADS = SEPARABLE_THREADS<Real>;
-    __shared__ Real between[SEPARABLE_ROWS][THREADS + 1];
+    constexpr int THREADS = ROW_THREADS<Real>, AT_ONCE = 8;
+    __shared__ Real lines[ROW_LINES<Real>][ROW_PIXELS + ROW_CHUNK + 1];
     const ts_stencil &stencil = pass.stencil;
-    const Real *down = (const Real *)stencil.lines,
-               *across = down + ts_stencil_line(stencil.size[0]);
-    int64_t row = grid.row(pass, SEPARABLE_ROWS), first = grid.column(width);
-    int rows = (int)ts_min(ts_range_end(pass.box[0]) - row, SEPARABLE_ROWS);
-    int columns = (int)ts_min(ts_range_end(pass.box[1]) - first, width);
+    ts_image_tile tile = grid.locate(pass.from, pass.to);
+    int64_t pixel = share.pixels.start + (unsigned)tile.column / share.groups * (int64_t)ROW_PIXELS;
+    int pixels = (int)ts_min(ts_range_end(share.pixels) - pixel, ROW_PIXELS);
+    int rows = (int)ts_min(ts_range_end(pass.box.range[TS_Y]) - tile.row, share.rows);
 
-#pragma unroll 1
-    for (int top = 0; top < rows && threadIdx.x < columns + stencil.size[1] - 1; top += RUN) {
-        Real sums[RUN] = {};
-        slide<std::is_floating_point_v<In>>(
-            column_at<In>(pass, grid.plane(), row + top, first + threadIdx.x - stencil.before[1]),
-            down, stencil.size[0], sums);
+    /* To move cells, a thread takes one channel of every `step`-th pixel. */
+    int step = THREADS / share.channels, first = threadIdx.x / share.channels;
+    int line = threadIdx.x - first * share.channels;
+    int channel = (unsigned)tile.column % share.groups * share.channels + line;
+    bool moves = first < step && channel < pass.spacing;
+    int64_t column = pixel * pass.spacing + channel, pitch = pass.from.strides[TS_Y];
+
+    Real sums[RUN],
+        *own = &lines[threadIdx.x % ROW_LINES<Real>][threadIdx.x / ROW_LINES<Real> * RUN];
+    start_sums<METHOD>(sums);
+    for (int done = 0; done < stencil.window.size[TS_X]; done += ROW_CHUNK) {
+        int taps = min(stencil.window.size[TS_X] - done, ROW_CHUNK), count = pixels + taps - 1;
+        const In *from = (const In *)pass.from.data + tile.from + tile.row * pitch + column +
+                         (int64_t)(done - stencil.window.before[TS_X]) * pass.spacing;
+        for (int row = 0, along = first; moves && along < count;) {
+            In raw[AT_ONCE];
+            Real *places[AT_ONCE];
 #pragma unroll
-        for (int i = 0; i < RUN; i++)
-            between[top + i][threadIdx.x] = sums[i];
+            for (int i = 0; i < AT_ONCE; i++) {
+                places[i] = along < count ? &lines[row * share.channels + line][along] : NULL;
+                raw[i] = places[i] ? from[row * pitch + (int64_t)along * pass.spacing] : 0;
+                row = row + 1 < rows ? row + 1 : 0;
+                along += row == 0 ? step : 0;
+            }
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                if (places[i])
+                    *places[i] = ts_widen(raw[i]);
+        }
+        __syncthreads();
+        slide<METHOD>(stencil, cell_line<Real, int>{own, 1, RUN + taps - 1},
+                      (const Real *)stencil.lines + done, taps, sums);
+        __syncthreads();
     }
+    finish_sums<METHOD>(stencil, sums);
+#pragma unroll
+    for (int i = 0; i < RUN; i++)
+        own[i] = sums[i];
     __syncthreads();
-
-    int lane = threadIdx.x % TS_CUDA_WARP, clipped = 0;
-#pragma unroll 1
-    for (int left = threadIdx.x / TS_CUDA_WARP * RUN; lane < rows && left < columns;
-         left += THREADS / TS_CUDA_WARP * RUN) {
-        Real sums[1][RUN] = {};
-        slide<std::is_floating_point_v<In>>(
-            cell_line<Real>{&between[lane][left], 1, THREADS - left}, across, stencil.size[1],
-            sums[0]);
-        clipped += ts_put_values<In>(pass, grid.plane(), row + lane, first + left, sums);
+    int clipped = 0;
+    if (moves) {
+        clipped = ts_for_result_type<In>(pass, [&](auto *to) {
+            int count = 0;
+            to += tile.to + tile.row * pass.to.strides[TS_Y] + column;
+            for (int row = 0; row < rows; row++, to += pass.to.strides[TS_Y]) {
+#pragma unroll 4
+                for (int along = first; along < pixels; along += step) {
+                    Real value = lines[row * share.channels + line][along];
+                    ts_put(pass.takes_magnitude ? fabs(value) : value,
+                           to + (int64_t)along * pass.spacing, &count);
+                }
+            }
+            return count;
+        });
     }
-    ts_count_clipped(pass, clipped);
+    ts_count_clipped(pass.to, pass.clipped, clipped);
 }
 
-int ts_cuda_widest_separable(ts_dtype working) {
-    return (ts_real_is_single(working) ? SEPARABLE_THREADS<float> : SEPARABLE_THREADS<double>) / 2 +
-           1;
-}
+static const char DOING[] = "filtering an image";
 
-template <typename In> static void launch(ts_queue *queue, const ts_image_pass *pass) {
-    const char *doing = "filtering an image";
-    if (pass->stencil.form == TS_STENCIL_SEPARABLE) {
-        constexpr int THREADS = SEPARABLE_THREADS<ts_working<In>>;
-        int width = (THREADS - pass->stencil.size[1] + 1) / RUN * RUN;
-        ts_image_grid grid(pass, SEPARABLE_ROWS, width);
-        ts_cuda_launch(filter_separable<In>, {grid.blocks(pass), THREADS}, queue, doing, *pass,
-                       grid, width);
-    } else {
-        ts_image_grid grid(pass, RUN, GENERAL_THREADS);
-        ts_cuda_launch(filter_general<In>, {grid.blocks(pass), GENERAL_THREADS}, queue, doing,
-                       *pass, grid);
-    }
+template <typename In, method METHOD>
+static void launch_row(ts_queue *queue, const ts_image_pass *pass) {
+    using Real = ts_working<In>;
+    int spacing = pass->spacing, channels = min(spacing, ROW_LINES<Real>);
+    ts_image_box box = pass->box;
+    row_share share = {channels,
+                       ROW_LINES<Real> / channels,
+                       (int)ts_ceil_div(spacing, channels),
+                       {box.range[TS_X].start / spacing, box.range[TS_X].count / spacing}};
+    box.range[TS_X] = {0, ts_ceil_div(share.pixels.count, ROW_PIXELS) * share.groups};
+    ts_image_grid grid(box, 1, share.rows, 1);
+    ts_cuda_launch(filter_row<In, METHOD>, {grid.blocks(), ROW_THREADS<Real>}, queue, DOING, *pass,
+                   grid, share);
 }
 
 void ts_cuda_long_stencil(ts_queue *queue, const ts_image_pass *pass) {
-    switch (pass->from.dtype) {
-    case TS_U8: return launch<uint8_t>(queue, pass);
-    case TS_U16: return launch<uint16_t>(queue, pass);
-    case TS_F32: return launch<float>(queue, pass);
-    case TS_I32: /* these two are converted to f64 before the first pass */
-    case TS_I64:
-    case TS_F64:
-    case TS_C64:
-    case TS_C128: break;
-    }
-    launch<double>(queue, pass);
+    for_method(pass, [&](auto cell, auto method) {
+        using In = decltype(cell);
+        if (ts_stencil_is_row(&pass->stencil)) {
+            launch_row<In, method.value>(queue, pass);
+        } else {
+            ts_image_grid grid(pass->box, 1, RUN, GENERAL_THREADS);
+            ts_cuda_launch(filter_general<In, method.value>, {grid.blocks(), GENERAL_THREADS},
+                           queue, DOING, *pass, grid);
+        }
+    });
 }

@@ -1,5 +1,7 @@
 /* Stencils of 3x3, 5x5 and 7x7. A thread reads the neighbourhood of a few rows of a few cells
- * straight into registers, and the weights are operands in constant memory. */
+ * straight into registers, and the weights are operands in constant memory.
+ *
+ * SPACING is the pass's, or 0 for a kernel that takes any. */
 #include "cuda/image/image_values.cuh"
 
 enum pattern { DENSE, CROSS, SOBEL };
@@ -10,9 +12,11 @@ template <typename Real, int SIZE> struct weight_table {
 };
 
 /* The cells that one thread computes. These sizes were the fastest on an H100. */
-template <typename In, int SIZE, pattern PATTERN> struct share {
-    static constexpr int COLUMNS = sizeof(In) == 1 ? 8 : 16 / sizeof(In);
-    static constexpr int ROWS = sizeof(In) == 1 && SIZE < 7 && PATTERN != SOBEL ? 8 : 4;
+template <typename In, int SIZE, pattern PATTERN, int SPACING> struct share {
+    static constexpr int COLUMNS = !SPACING ? 1 : sizeof(In) == 1 ? 8 : 16 / sizeof(In);
+    static constexpr int ROWS = !SPACING                                          ? 16
+                                : sizeof(In) == 1 && SIZE < 7 && PATTERN != SOBEL ? 8
+                                                                                  : 4;
 };
 
 /* A narrow integer is converted by placing it in the low bits of the f32 2^23 and subtracting that,
@@ -36,54 +40,83 @@ static __device__ void read_packet(const In *from, ts_working<In> *cells) {
     }
 }
 
-/* Row `i` of the three, which starts one cell to the left. */
-template <typename Real, int COLUMNS>
+/* A thread's columns, and HALF pixels at either side. In the line, pixels are max(SPACING, 1)
+ * apart. */
+template <typename In, int HALF, int SPACING, int COLUMNS>
+static __device__ void read_line(const In *from, int spacing, ts_working<In> *line) {
+    if constexpr (SPACING == 0) {
+#pragma unroll
+        for (int j = -HALF; j <= HALF; j++)
+            line[HALF + j] = ts_widen(from[j * spacing]);
+    } else if constexpr (SPACING == 1) {
+        read_packet<In, COLUMNS>(from, line + HALF);
+#pragma unroll
+        for (int c = 0; c < HALF; c++) {
+            line[c] = ts_widen(from[c - HALF]);
+            line[HALF + COLUMNS + c] = ts_widen(from[COLUMNS + c]);
+        }
+    } else {
+        constexpr int HALO = HALF * SPACING, SIDE = 4;
+        static_assert(HALO <= SIDE);
+        ts_working<In> left[SIDE], right[SIDE];
+        read_packet<In, COLUMNS>(from, line + HALO);
+        read_packet<In, SIDE>(from - SIDE, left);
+        read_packet<In, SIDE>(from + COLUMNS, right);
+#pragma unroll
+        for (int c = 0; c < HALO; c++) {
+            line[c] = left[SIDE - HALO + c];
+            line[HALO + COLUMNS + c] = right[c];
+        }
+    }
+}
+
+/* Row `i` of the three, which starts one pixel to the left. */
+template <typename Real, int COLUMNS, int STEP>
 static __device__ void add_sobel_row(int i, const Real *line, Real *across, Real *down) {
 #pragma unroll
     for (int c = 0; c < COLUMNS; c++) {
-        Real change = line[c + 2] - line[c], sum = fma((Real)2, line[c + 1], line[c] + line[c + 2]);
+        Real left = line[c], right = line[c + 2 * STEP];
+        Real change = right - left, sum = fma((Real)2, line[c + STEP], left + right);
         across[c] = i ? fma((Real)(i == 1 ? 2 : 1), change, across[c]) : change;
         down[c] = i == 0 ? -sum : i == 2 ? down[c] + sum : down[c];
     }
 }
 
-template <typename In, int SIZE, pattern PATTERN>
+template <typename In, int SIZE, pattern PATTERN, int SPACING>
 static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP)
-    filter_small(const __grid_constant__ ts_image_pass pass, ts_image_grid grid,
+    filter_small(const __grid_constant__ ts_image_pass pass,
+                 const __grid_constant__ ts_image_grid grid,
                  const __grid_constant__ weight_table<ts_working<In>, SIZE> weights) {
     using Real = ts_working<In>;
-    constexpr int ROWS = share<In, SIZE, PATTERN>::ROWS,
-                  COLUMNS = share<In, SIZE, PATTERN>::COLUMNS, HALF = SIZE / 2;
-    int64_t row = grid.row(pass, WARPS * ROWS) + threadIdx.x / TS_CUDA_WARP * ROWS;
-    int64_t column = grid.column(TS_CUDA_WARP * COLUMNS) + threadIdx.x % TS_CUDA_WARP * COLUMNS;
+    using own = share<In, SIZE, PATTERN, SPACING>;
+    constexpr int ROWS = own::ROWS, COLUMNS = own::COLUMNS, HALF = SIZE / 2,
+                  STEP = SPACING ? SPACING : 1;
+    ts_image_tile tile = grid.locate(pass.from, pass.to);
+    ts_range rows = pass.box.range[TS_Y], columns = pass.box.range[TS_X];
+    int64_t row = tile.row + threadIdx.x / TS_CUDA_WARP * ROWS, pitch = pass.from.strides[TS_Y];
+    int64_t column = tile.column + threadIdx.x % TS_CUDA_WARP * COLUMNS;
     int clipped = 0;
-    if (row < ts_range_end(pass.box[0]) && column < ts_range_end(pass.box[1]) &&
-        column + COLUMNS > pass.box[1].start) {
-        const In *from = (const In *)pass.from.data +
-                         ts_planes_offset(&pass.from, grid.plane(), row - HALF, column);
-        int last = (int)ts_min(ts_range_end(pass.box[0]) - row, ROWS) + SIZE - 2;
+    if (row < ts_range_end(rows) && column < ts_range_end(columns) &&
+        column + COLUMNS > columns.start) {
+        const In *from = (const In *)pass.from.data + tile.from + (row - HALF) * pitch + column;
+        int last = (int)ts_min(ts_range_end(rows) - row, ROWS) + SIZE - 2;
         Real sums[ROWS][COLUMNS] = {}, others[ROWS][COLUMNS] = {};
 #pragma unroll
         for (int line_row = 0; line_row < ROWS + SIZE - 1; line_row++) {
-            Real line[COLUMNS + SIZE - 1];
-            read_packet<In, COLUMNS>(from, line + HALF);
-#pragma unroll
-            for (int c = 0; c < HALF; c++) {
-                line[c] = ts_widen(from[c - HALF]);
-                line[HALF + COLUMNS + c] = ts_widen(from[COLUMNS + c]);
-            }
-            from += line_row < last ? pass.from.strides[0] : 0;
+            Real line[COLUMNS + (SIZE - 1) * STEP];
+            read_line<In, HALF, SPACING, COLUMNS>(from, pass.spacing, line);
+            from += line_row < last ? pitch : 0;
 #pragma unroll
             for (int r = max(line_row - SIZE + 1, 0); r <= min(line_row, ROWS - 1); r++) {
                 int i = line_row - r;
                 if (PATTERN == SOBEL)
-                    add_sobel_row<Real, COLUMNS>(i, line, sums[r], others[r]);
+                    add_sobel_row<Real, COLUMNS, STEP>(i, line, sums[r], others[r]);
 #pragma unroll
                 for (int j = 0; PATTERN != SOBEL && j < SIZE; j++)
 #pragma unroll
                     for (int c = 0; c < COLUMNS; c++)
                         if (PATTERN == DENSE || i == HALF || j == HALF)
-                            sums[r][c] = fma(weights.at[i][j], line[c + j], sums[r][c]);
+                            sums[r][c] = fma(weights.at[i][j], line[c + j * STEP], sums[r][c]);
             }
         }
 #pragma unroll
@@ -91,31 +124,43 @@ static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP)
 #pragma unroll
             for (int c = 0; c < COLUMNS; c++)
                 sums[r][c] = ts_length<In>(sums[r][c], others[r][c]);
-        clipped = ts_put_values<In>(pass, grid.plane(), row, column, sums);
+        clipped = ts_put_values<In>(pass, tile.to, row, column, sums);
     }
-    ts_count_clipped(pass, clipped);
+    ts_count_clipped(pass.to, pass.clipped, clipped);
 }
 
-template <typename In, int SIZE, pattern PATTERN>
-static bool launch(ts_queue *queue, const ts_image_pass *pass) {
-    using own = share<In, SIZE, PATTERN>;
+template <typename In, int SIZE, pattern PATTERN, int SPACING>
+static bool launch_spaced(ts_queue *queue, const ts_image_pass *pass) {
+    using own = share<In, SIZE, PATTERN, SPACING>;
     weight_table<ts_working<In>, SIZE> weights;
     for (int i = 0; i < SIZE * SIZE; i++)
         weights.at[i / SIZE][i % SIZE] = (ts_working<In>)pass->stencil.small[i];
-    ts_image_grid grid(pass, WARPS * own::ROWS, TS_CUDA_WARP * own::COLUMNS);
-    ts_cuda_launch(filter_small<In, SIZE, PATTERN>, {grid.blocks(pass), WARPS * TS_CUDA_WARP},
+    ts_image_grid grid(pass->box, 1, WARPS * own::ROWS, TS_CUDA_WARP * own::COLUMNS);
+    ts_cuda_launch(filter_small<In, SIZE, PATTERN, SPACING>, {grid.blocks(), WARPS * TS_CUDA_WARP},
                    queue, "filtering an image", *pass, grid, weights);
     return true;
 }
 
+/* Colour photographs are too fast for the kernel that takes any spacing. */
+template <typename In, int SIZE, pattern PATTERN>
+static bool launch(ts_queue *queue, const ts_image_pass *pass) {
+    if constexpr (SIZE == 3 && sizeof(In) == 1) {
+        if (pass->spacing >= 2 && pass->spacing <= 4)
+            return (pass->spacing == 2   ? launch_spaced<In, SIZE, PATTERN, 2>
+                    : pass->spacing == 3 ? launch_spaced<In, SIZE, PATTERN, 3>
+                                         : launch_spaced<In, SIZE, PATTERN, 4>)(queue, pass);
+    }
+    return pass->spacing == 1 ? launch_spaced<In, SIZE, PATTERN, 1>(queue, pass)
+                              : launch_spaced<In, SIZE, PATTERN, 0>(queue, pass);
+}
+
 template <typename In> static bool launch_typed(ts_queue *queue, const ts_image_pass *pass) {
     const ts_stencil *stencil = &pass->stencil;
-    int size = stencil->size[0];
+    int size = stencil->window.size[TS_X];
     if (stencil->form == TS_STENCIL_SOBEL)
         return launch<In, 3, SOBEL>(queue, pass);
-    if (stencil->form != TS_STENCIL_WEIGHTS || stencil->size[1] != size || size % 2 == 0 ||
-        size < 3 || size > TS_STENCIL_SMALL || stencil->before[0] != size / 2 ||
-        stencil->before[1] != size / 2)
+    if (stencil->form != TS_STENCIL_WEIGHTS || !ts_window_is_centred(stencil->window, 1, size) ||
+        size < 3 || size % 2 == 0 || size > TS_STENCIL_SMALL)
         return false;
     uint64_t zeros = 0;
     for (int i = 0; i < size * size; i++)
@@ -130,15 +175,6 @@ template <typename In> static bool launch_typed(ts_queue *queue, const ts_image_
 }
 
 bool ts_cuda_small_stencil(ts_queue *queue, const ts_image_pass *pass) {
-    switch (pass->from.dtype) {
-    case TS_U8: return launch_typed<uint8_t>(queue, pass);
-    case TS_U16: return launch_typed<uint16_t>(queue, pass);
-    case TS_F32: return launch_typed<float>(queue, pass);
-    case TS_I32: /* these two are converted to f64 before the first pass */
-    case TS_I64:
-    case TS_F64:
-    case TS_C64:
-    case TS_C128: break;
-    }
-    return launch_typed<double>(queue, pass);
+    return ts_for_cell_type(pass->from.dtype,
+                            [&](auto cell) { return launch_typed<decltype(cell)>(queue, pass); });
 }

@@ -3,11 +3,10 @@
 
 #include <type_traits>
 
-#include "cuda/runtime/common.cuh"
+#include "cuda/image/image_grid.cuh"
 
 extern "C" {
 #include "core/narrow.h"
-#include "image/kernels.h"
 }
 
 template <typename In>
@@ -79,20 +78,20 @@ static __device__ inline void ts_put_packet(const Real (&values)[COUNT], Out *to
 }
 
 template <typename Out, typename Real, int ROWS, int COLUMNS>
-static __device__ inline int ts_put_typed(const ts_image_pass &pass, int64_t plane, int64_t row,
+static __device__ inline int ts_put_typed(const ts_image_pass &pass, Out *to, int64_t row,
                                           int64_t column, const Real (&values)[ROWS][COLUMNS]) {
-    Out *to = (Out *)pass.to.data + ts_planes_offset(&pass.to, plane, row, column);
-    int rows = (int)ts_min(ts_range_end(pass.box[0]) - row, ROWS), clipped = 0;
-    int first = (int)ts_max(pass.box[1].start - column, 0);
-    int end = (int)ts_min(ts_range_end(pass.box[1]) - column, COLUMNS);
+    to += row * pass.to.strides[TS_Y] + column;
+    int rows = (int)ts_min(ts_range_end(pass.box.range[TS_Y]) - row, ROWS), clipped = 0;
+    int first = (int)ts_max(pass.box.range[TS_X].start - column, 0);
+    int end = (int)ts_min(ts_range_end(pass.box.range[TS_X]) - column, COLUMNS);
     if (rows == ROWS && first == 0 && end == COLUMNS) {
 #pragma unroll
-        for (int r = 0; r < ROWS; r++, to += pass.to.strides[0])
+        for (int r = 0; r < ROWS; r++, to += pass.to.strides[TS_Y])
             ts_put_packet(values[r], to, &clipped);
         return clipped;
     }
 #pragma unroll
-    for (int r = 0; r < ROWS; r++, to += pass.to.strides[0])
+    for (int r = 0; r < ROWS; r++, to += pass.to.strides[TS_Y])
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++)
             if (r < rows && c >= first && c < end)
@@ -100,8 +99,29 @@ static __device__ inline int ts_put_typed(const ts_image_pass &pass, int64_t pla
     return clipped;
 }
 
+/* Calls a function with the pass's result buffer, as a pointer of its type. A chain goes from the
+ * image's type through the working type, and back. */
+template <typename In, typename Function>
+static __device__ __forceinline__ int ts_for_result_type(const ts_image_pass &pass,
+                                                         Function function) {
+    ts_dtype dtype = pass.to.dtype;
+    if constexpr (std::is_same_v<In, double>) {
+        if (dtype == TS_I32)
+            return function((int32_t *)pass.to.data);
+        if (dtype == TS_I64)
+            return function((int64_t *)pass.to.data);
+        if (dtype == TS_F32)
+            return function((float *)pass.to.data);
+    }
+    if (sizeof(In) != 2 && dtype == TS_U8)
+        return function((uint8_t *)pass.to.data);
+    if (sizeof(In) != 1 && dtype == TS_U16)
+        return function((uint16_t *)pass.to.data);
+    return function((ts_working<In> *)pass.to.data);
+}
+
 /* Writes what the pass's box has of a thread's values, whose first column is a multiple of their
- * number. Returns how many saturate. */
+ * number. `plane` is as in a ts_image_tile. Returns how many saturate. */
 template <typename In, typename Real, int ROWS, int COLUMNS>
 static __device__ inline int ts_put_values(const ts_image_pass &pass, int64_t plane, int64_t row,
                                            int64_t column, Real (&values)[ROWS][COLUMNS]) {
@@ -112,69 +132,20 @@ static __device__ inline int ts_put_values(const ts_image_pass &pass, int64_t pl
             for (int c = 0; c < COLUMNS; c++)
                 values[r][c] = fabs(values[r][c]);
     }
-    /* A chain goes from the image's type through the working type, and back. */
-    ts_dtype dtype = pass.to.dtype;
-    if constexpr (std::is_same_v<In, double>) {
-        if (dtype == TS_I32)
-            return ts_put_typed<int32_t>(pass, plane, row, column, values);
-        if (dtype == TS_I64)
-            return ts_put_typed<int64_t>(pass, plane, row, column, values);
-        if (dtype == TS_F32)
-            return ts_put_typed<float>(pass, plane, row, column, values);
-    }
-    if (sizeof(In) != 2 && dtype == TS_U8)
-        return ts_put_typed<uint8_t>(pass, plane, row, column, values);
-    if (sizeof(In) != 1 && dtype == TS_U16)
-        return ts_put_typed<uint16_t>(pass, plane, row, column, values);
-    return ts_put_typed<Real>(pass, plane, row, column, values);
+    return ts_for_result_type<In>(
+        pass, [&](auto *to) { return ts_put_typed(pass, to + plane, row, column, values); });
 }
 
-/* For all the threads of a block, which makes one atomic addition: those queue up. */
-static __device__ inline void ts_count_clipped(const ts_image_pass &pass, int clipped) {
-    __shared__ int total;
-    if (ts_dtype_is_float(pass.to.dtype))
-        return;
-    if (threadIdx.x == 0)
-        total = 0;
-    if (!__syncthreads_or(clipped))
-        return;
-    clipped = ts_cuda_warp_sum(clipped);
-    if (threadIdx.x % TS_CUDA_WARP == 0)
-        atomicAdd(&total, clipped);
-    __syncthreads();
-    if (threadIdx.x == 0)
-        atomicAdd((unsigned long long *)pass.clipped, total);
+/* The lesser, or NaN if either is. */
+static __device__ inline double ts_lesser(double a, double b) {
+    return a < b || a != a ? a : b;
 }
 
-/* Blocks cover each plane's box row by row, from an aligned column. */
-struct ts_image_grid {
-    int64_t first_column;
-    unsigned across, down;
-
-    ts_image_grid(const ts_image_pass *pass, int rows, int columns)
-        : first_column(pass->box[1].start & -TS_IMAGE_ALIGNMENT),
-          across((unsigned)ts_ceil_div(ts_range_end(pass->box[1]) - first_column, columns)),
-          down((unsigned)ts_ceil_div(pass->box[0].count, rows)) {
-    }
-
-    unsigned blocks(const ts_image_pass *pass) const {
-        return (unsigned)(pass->plane_count * across * down);
-    }
-
-    __device__ unsigned plane(void) const {
-        return blockIdx.x / across / down;
-    }
-
-    __device__ int64_t row(const ts_image_pass &pass, int rows) const {
-        return pass.box[0].start + (int64_t)(blockIdx.x / across % down) * rows;
-    }
-
-    __device__ int64_t column(int columns) const {
-        return first_column + (int64_t)(blockIdx.x % across) * columns;
-    }
-};
-
-/* The first launches nothing, and says so, if the stencil is not of its kind. */
-bool ts_cuda_small_stencil(ts_queue *queue, const ts_image_pass *pass);
-void ts_cuda_long_stencil(ts_queue *queue, const ts_image_pass *pass);
-int ts_cuda_widest_separable(ts_dtype working);
+static __device__ inline float ts_lesser(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a < b || a != a ? a : b;
+#endif
+}

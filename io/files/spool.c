@@ -120,7 +120,7 @@ static ts_status create_on_disk(ts_spool *spool, const char *output) {
     return status;
 }
 
-static void discard(ts_spool *spool) {
+void ts_spool_discard(ts_spool *spool) {
     if (spool->array.descriptor >= 0)
         close(spool->array.descriptor);
     free(spool);
@@ -136,7 +136,7 @@ ts_status ts_spool_create(const ts_input_file *input, const ts_shape *shape, ts_
     ts_status status = is_in_memory(spool) ? ts_comm_agree(create_in_memory(spool))
                                            : create_on_disk(spool, input->output);
     if (status)
-        discard(spool);
+        ts_spool_discard(spool);
     else
         *created = spool;
     return status;
@@ -235,6 +235,6 @@ ts_status ts_spool_finish(ts_spool *spool, ts_status status, ts_reader **reader)
         *reader = ts_raw_reader(&spool->array, ts_encoding_of(spool->dtype));
         spool->array.descriptor = -1;
     }
-    discard(spool);
+    ts_spool_discard(spool);
     return status;
 }

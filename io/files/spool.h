@@ -32,3 +32,6 @@ ts_status ts_spool_add(ts_spool *spool, int64_t index, ts_number value);
 
 /* Collective. Frees the spool; if rank 0 passes TS_OK, gives a reader of its elements. */
 ts_status ts_spool_finish(ts_spool *spool, ts_status status, ts_reader **reader);
+
+/* In place of that, for a spool that no other rank shares. */
+void ts_spool_discard(ts_spool *spool);

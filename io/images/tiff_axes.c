@@ -4,9 +4,6 @@
 
 #include "io/cf/axes.h"
 
-/* A last axis that has no name is taken for channels up to this length. */
-enum { MOST_USUAL_CHANNELS = 4 };
-
 void ts_tiff_stacking_add(ts_tiff_stacking *stacking, char letter, int64_t length) {
     if (length == 1)
         return;
@@ -59,7 +56,7 @@ static bool ends_in_samples(const ts_output_file *file, const char *letters) {
     const char *before = letters + last - 2;
     return letters[last] == 'c' || file->has_alpha || strncmp(before, "yx", 2) == 0 ||
            (last == 2 && strncmp(before, "xy", 2) == 0) ||
-           (letters[last] == 'q' && file->shape.size[last] <= MOST_USUAL_CHANNELS);
+           (letters[last] == 'q' && file->shape.size[last] <= TS_MOST_USUAL_CHANNELS);
 }
 
 ts_tiff_axes ts_tiff_axes_for(const ts_output_file *file) {

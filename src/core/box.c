@@ -48,11 +48,8 @@ int64_t ts_box_elements_from(const ts_box *box, int axis) {
 
 ts_box ts_box_intersect(const ts_box *a, const ts_box *b) {
     ts_box shared = {.axes = a->axes};
-    for (int axis = 0; axis < a->axes; axis++) {
-        ts_range x = a->range[axis], y = b->range[axis];
-        shared.range[axis] =
-            ts_range_between(ts_max(x.start, y.start), ts_min(ts_range_end(x), ts_range_end(y)));
-    }
+    for (int axis = 0; axis < a->axes; axis++)
+        shared.range[axis] = ts_range_overlap(a->range[axis], b->range[axis]);
     return shared;
 }
 

@@ -62,6 +62,23 @@ TS_SHARED ts_range ts_range_grow(ts_range range, int64_t margin, int64_t size) {
                             ts_min(ts_range_end(range) + margin, size));
 }
 
+TS_SHARED ts_range ts_range_widen(ts_range range, int64_t margin) {
+    ts_range wider = {range.start - margin, range.count + 2 * margin};
+    return wider;
+}
+
+/* What two ranges share; possibly empty. */
+TS_SHARED ts_range ts_range_overlap(ts_range a, ts_range b) {
+    return ts_range_between(ts_max(a.start, b.start), ts_min(ts_range_end(a), ts_range_end(b)));
+}
+
+/* Widened to multiples of `unit`. Its ends may be negative. */
+TS_SHARED ts_range ts_range_align(ts_range range, int64_t unit) {
+    int64_t start = range.start - (range.start % unit + unit) % unit;
+    ts_range aligned = {start, ts_round_up(ts_range_end(range) - start, unit)};
+    return aligned;
+}
+
 /* Piece `index` of `whole` when cut every `stride` indices; empty past the end. */
 ts_range ts_range_piece(ts_range whole, int64_t stride, int64_t index);
 

@@ -20,6 +20,9 @@ typedef struct {
 /* In `along`: an axis that the array does not have, such as the two ends of each cell's bounds. */
 enum { TS_OWN_AXIS = -1 };
 
+/* An image's last axis that has no name is taken for channels up to this length. */
+enum { TS_MOST_USUAL_CHANNELS = 4 };
+
 /* Values that label the array's elements: the times of an axis, the latitudes of a curvilinear
  * grid, or the bounds of its cells. One with no axes holds for the whole array: the time of a map,
  * or a map projection, which has only its attributes. */

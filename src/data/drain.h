@@ -9,12 +9,6 @@
 
 enum { TS_DRAIN_SLOTS = 3 };
 
-/* Sees each slab on the host as it goes to the writer; --check works this way. */
-typedef struct {
-    void (*see)(void *context, const ts_box *box, const void *elements);
-    void *context;
-} ts_observer;
-
 typedef struct {
     void *staging;
     ts_box box;
@@ -27,7 +21,7 @@ typedef struct {
     ts_transport *transport;
     ts_writer *writer; /* these three may change while the drain is flushed */
     ts_dtype dtype;
-    ts_observer observer;
+    ts_observer observer; /* --check works this way */
     ts_local_array local; /* of a result in memory, whose writer this is; see ts_claim_result */
 
     ts_worker *writing_thread; /* or NULL, before the first write that needs it */

@@ -30,8 +30,8 @@ typedef struct {
     ts_generator generator;
     ts_box box;
     ts_dtype dtype;
-    void *to;     /* holds the box */
-    int64_t skip; /* elements to skip after each index of the first axis */
+    void *to;          /* holds the box */
+    int64_t run, skip; /* unless `skip` is 0, it leaves out so many places after each run */
 } ts_generation;
 
 typedef struct ts_generator_kernels {

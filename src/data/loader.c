@@ -104,6 +104,23 @@ void *ts_loader_buffer(ts_loader *loader, const ts_source *source, const ts_box 
     return lent ? lent : ts_device_alloc(loader->device, TS_MEMORY_DEVICE, bytes, status);
 }
 
+/* A generator can leave gaps along one axis, so each stack of runs is a task of its own. */
+static void generate_within(const ts_device *device, const ts_source *source, const ts_box *box,
+                            ts_dtype dtype, char *to, const ts_box *whole) {
+    ts_runs runs = ts_box_runs(box, whole);
+    ts_generation generation = {source->array->generator, *box, dtype,
+                                .run = runs.count > 1 ? runs.length : 0,
+                                .skip = runs.count > 1 ? runs.pitch - runs.length : 0};
+    for (int64_t run = 0; run < runs.count; run += runs.stack) {
+        int64_t rest = run / runs.stack;
+        for (int axis = runs.axis - 2; axis >= 0; rest /= box->range[axis--].count)
+            generation.box.range[axis] =
+                (ts_range){box->range[axis].start + rest % box->range[axis].count, 1};
+        generation.to = to + ts_runs_offset(&runs, run) * ts_dtype_size(dtype);
+        device->backend->generator->generate(device->upload, &generation);
+    }
+}
+
 void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                            void *to, const ts_box *whole) {
     const ts_device *device = loader->device;
@@ -115,12 +132,7 @@ void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *b
         return;
     }
     if (!source->reader) {
-        ts_runs runs = ts_box_runs(box, whole);
-        ts_generation generation = {source->array->generator, *box, dtype,
-                                    (char *)to + (runs.count ? ts_runs_offset(&runs, 0) : 0) *
-                                                     ts_dtype_size(dtype),
-                                    ts_box_elements_from(whole, 1) - ts_box_elements_from(box, 1)};
-        device->backend->generator->generate(device->upload, &generation);
+        generate_within(device, source, box, dtype, to, whole);
         return;
     }
     ts_phase before = ts_clock_enter(TS_PHASE_READ);
@@ -134,6 +146,8 @@ void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *b
         read_box(loader, source, &slab, dtype, staging);
         ts_device_scatter(device, device->upload, to, whole, staging, &slab, dtype);
         device->backend->event_record(loader->slots[slot].uploaded, device->upload);
+        if (loader->observer.see)
+            loader->observer.see(loader->observer.context, &slab, staging);
     }
     ts_clock_enter(before);
 }

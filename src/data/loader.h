@@ -17,6 +17,7 @@ typedef struct {
     } slots[TS_LOADER_SLOTS];
     int64_t slots_used;
     void *undecoded;
+    ts_observer observer; /* of the slabs that it uploads; may be empty */
 
     /* A slab on the host and one on the device. They are taken only for a source that has merged
      * axes beside others, and a plan must then leave room for them. */
@@ -34,8 +35,7 @@ int64_t ts_loader_slab_elements(const ts_loader *loader, const ts_source *source
 void ts_loader_fill(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                     void *to);
 
-/* Likewise in a buffer that holds `whole`, which is larger on the first two axes at most. Not for a
- * source with merged axes. */
+/* Likewise in a buffer that holds `whole`. Not for a source with merged axes. */
 void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
                            void *to, const ts_box *whole);
 

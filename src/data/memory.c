@@ -10,14 +10,22 @@ enum { ALIGNMENT = 16 };
 enum { TRANSIT_BYTES = 4 << 20 };
 
 void ts_view_copy(const ts_device *device, ts_queue *queue, ts_view to, ts_view from, int *lost) {
-    /* Shorter rows are faster by the kernel. */
-    enum { SHORTEST_ROW_BYTES = 64 };
+    /* Shorter rows and smaller planes are faster by the kernel. */
+    enum { SHORTEST_ROW_BYTES = 64, LARGE_PLANE_BYTES = 256 << 10 };
     if (ts_box_elements(&to.box) == 0)
         return;
     const ts_backend *backend = queue ? device->backend : &ts_cpu_backend;
     ts_views_simplify(&to, &from);
     int64_t size = ts_dtype_size(to.dtype), rows = to.box.range[0].count;
     int64_t columns = to.box.range[1].count;
+    if (to.box.axes > 2 &&
+        ts_box_elements_from(&to.box, to.box.axes - 2) * size >= LARGE_PLANE_BYTES) {
+        ts_box plane = to.box;
+        for (plane.range[0].count = 1; plane.range[0].start < rows; plane.range[0].start++)
+            ts_view_copy(device, queue, ts_view_part(&to, &plane), ts_view_part(&from, &plane),
+                         lost);
+        return;
+    }
     bool are_rows = to.box.axes == 2 && to.strides[1] == 1 && from.strides[1] == 1 &&
                     (rows == 1 || (ts_min(to.strides[0], from.strides[0]) >= columns &&
                                    columns * size >= SHORTEST_ROW_BYTES));

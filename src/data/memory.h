@@ -9,6 +9,12 @@
  * the host and it is done at once. `lost` is as in a ts_conversion. */
 void ts_view_copy(const ts_device *device, ts_queue *queue, ts_view to, ts_view from, int *lost);
 
+/* Sees each slab on the host, on its way to or from the device. */
+typedef struct {
+    void (*see)(void *context, const ts_box *box, const void *elements);
+    void *context;
+} ts_observer;
+
 /* The reader and the writer take host buffers, as those of a file do. */
 typedef struct {
     ts_reader reader;

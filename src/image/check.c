@@ -6,85 +6,16 @@
 #include "core/narrow.h"
 #include "core/random.h"
 #include "core/tiling.h"
+#include "image/excerpt.h"
 
-enum { SAMPLE_SIDE = 4, CORNERS = 4, OTHERS = 4 };
+enum { CORNERS = 4, OTHERS = 4, SAMPLE_CHANNELS = 4 };
+static const int64_t SAMPLE_SIDES[] = {2, 4, 4};
 
 /* The check may cost ALLOWANCE products, plus SHARE of the filter's own products. */
 static const double ALLOWANCE = 5e7, SHARE = 0.01, PRODUCTS_FOR_A_READ = 20;
 
-/* Some of the image's indices along an axis, rising. */
-typedef struct {
-    int64_t count, *indices;
-} index_set;
-
-/* The values at all pairs of them, with `channels` for each. */
-typedef struct {
-    index_set sets[2];
-    int64_t channels;
-    double *values;
-} excerpt;
-
-/* Maps an index into the image, one reflection at a time. Returns -1 for the constant border. */
-static int64_t inside(ts_border border, int64_t index, int64_t size) {
-    while (index < 0 || index >= size) {
-        bool is_low = index < 0;
-        switch (border) {
-        case TS_BORDER_CONSTANT: return -1;
-        case TS_BORDER_NEAREST: return is_low ? 0 : size - 1;
-        case TS_BORDER_WRAP: index += is_low ? size : -size; break;
-        case TS_BORDER_REFLECT: index = is_low ? -1 - index : 2 * size - 1 - index; break;
-        case TS_BORDER_MIRROR:
-            index = size == 1 ? 0 : is_low ? -index : 2 * size - 2 - index;
-            break;
-        }
-    }
-    return index;
-}
-
-static int compare_indices(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* An index that follows its neighbour adds only its last tap. */
-static int64_t new_taps(index_set set, int64_t i, int64_t taps) {
-    return i > 0 && set.indices[i] == set.indices[i - 1] + 1 ? 1 : taps;
-}
-
-/* What a kernel reads along an axis for those indices. */
-static index_set read_for(const ts_image_filter *filter, const ts_kernel *kernel, int axis,
-                          index_set of) {
-    int64_t taps = kernel->size[axis], most = 0, found = 0;
-    for (int64_t i = 0; i < of.count; i++)
-        most += new_taps(of, i, taps);
-    int64_t *all = ts_calloc(most, sizeof *all);
-    for (int64_t i = 0; i < of.count; i++) {
-        for (int64_t tap = taps - new_taps(of, i, taps); tap < taps; tap++) {
-            all[found] = inside(filter->border, of.indices[i] + tap - kernel->before[axis],
-                                filter->image->shape.size[axis]);
-            found += all[found] >= 0;
-        }
-    }
-    index_set set = {0, all};
-    qsort(all, found, sizeof *all, compare_indices);
-    for (int64_t i = 0; i < found; i++)
-        if (i == 0 || all[i] != all[set.count - 1])
-            all[set.count++] = all[i];
-    return set;
-}
-
-static excerpt make_excerpt(const index_set *sets, int64_t channels) {
-    return (excerpt){{sets[0], sets[1]},
-                     channels,
-                     ts_calloc(sets[0].count * sets[1].count * channels, sizeof(double))};
-}
-
-static double *pixel_of(const excerpt *part, int64_t i, int64_t j) {
-    return part->values + (i * part->sets[1].count + j) * part->channels;
-}
-
 /* The consecutive indices from that position on. */
-static ts_range run_at(index_set set, int64_t position) {
+static ts_range run_at(ts_index_set set, int64_t position) {
     ts_range run = {set.indices[position], 1};
     while (position + run.count < set.count &&
            set.indices[position + run.count] == ts_range_end(run))
@@ -92,129 +23,162 @@ static ts_range run_at(index_set set, int64_t position) {
     return run;
 }
 
-static void read_run(const ts_filter_check *self, const ts_box *box, const excerpt *to, int64_t i,
-                     int64_t j) {
+static ts_range channels_of(const ts_image_axes *axes, const ts_box *box) {
+    return axes->channel < 0 ? (ts_range){0, 1} : box->range[axes->channel];
+}
+
+/* Reads a box of one frame, whose first pixel has those positions in the excerpt. */
+static void read_box(const ts_filter_check *self, const ts_box *box, const ts_excerpt *to,
+                     const int64_t *first) {
     const ts_image_filter *filter = self->filter;
+    ts_source *source = self->run->sources;
     ts_loader *loader = &self->run->engine.loader;
-    ts_tiling slabs =
-        ts_tiling_make(box, &filter->image->block,
-                       ts_loader_slab_elements(loader, filter->image, filter->image_dtype));
+    ts_tiling slabs = ts_tiling_make(box, &source->block,
+                                     ts_loader_slab_elements(loader, source, filter->image_dtype));
     void *read = ts_calloc(slabs.elements, ts_dtype_size(filter->image_dtype));
+    ts_image_box whole = ts_image_box_of(&filter->axes, box);
     for (int64_t s = 0; s < slabs.count; s++) {
         ts_box slab = ts_tiling_tile(&slabs, s);
-        ts_range channels = slab.axes > 2 ? slab.range[2] : (ts_range){0, 1};
-        ts_loader_read(loader, filter->image, &slab, filter->image_dtype, read);
+        ts_loader_read(loader, source, &slab, filter->image_dtype, read);
+        ts_view view = ts_view_dense(read, filter->image_dtype, &slab);
+        ts_cells cells = ts_image_cells_of(&filter->axes, &view);
+        ts_image_box part = ts_image_box_of(&filter->axes, &slab);
+        int64_t skipped =
+            channels_of(&filter->axes, &slab).start - channels_of(&filter->axes, box).start;
         for (int64_t n = 0; n < ts_box_elements(&slab); n++) {
-            int64_t row = slab.range[0].start + n / channels.count / slab.range[1].count;
-            int64_t column = slab.range[1].start + n / channels.count % slab.range[1].count;
-            pixel_of(to, i + row - box->range[0].start,
-                     j + column - box->range[1].start)[channels.start + n % channels.count] =
-                ts_element_real(read, filter->image_dtype, n);
+            int64_t at[TS_FILTERED_AXES], place[TS_FILTERED_AXES], rest = n;
+            for (int axis = TS_X; axis >= 0; rest /= part.range[axis--].count) {
+                at[axis] = part.range[axis].start + rest % part.range[axis].count;
+                place[axis] = first[axis] + at[axis] - whole.range[axis].start;
+            }
+            ts_excerpt_pixel(to, place[TS_Z], place[TS_Y], place[TS_X])[skipped + rest] =
+                ts_element_real(read, view.dtype,
+                                ts_cell(&cells, at[TS_Z], at[TS_Y], at[TS_X]) +
+                                    rest * cells.channel_stride);
         }
     }
     free(read);
 }
 
-static excerpt read_excerpt(const ts_filter_check *self, const index_set *sets) {
-    excerpt image = make_excerpt(sets, self->filter->channels);
-    ts_box box = ts_box_whole(&self->filter->image->shape);
-    for (int64_t i = 0; i < sets[0].count; i += box.range[0].count) {
-        box.range[0] = run_at(sets[0], i);
-        for (int64_t j = 0; j < sets[1].count; j += box.range[1].count) {
-            box.range[1] = run_at(sets[1], j);
-            read_run(self, &box, &image, i, j);
-        }
+/* Goes through the runs of the sets from that axis on. */
+static void read_runs(const ts_filter_check *self, ts_box box, const ts_excerpt *to, int64_t *first,
+                      int axis) {
+    if (axis == TS_FILTERED_AXES) {
+        read_box(self, &box, to, first);
+        return;
     }
+    for (first[axis] = 0; first[axis] < to->sets[axis].count;) {
+        ts_range run = run_at(to->sets[axis], first[axis]);
+        if (self->filter->axes.filtered[axis] >= 0)
+            box.range[self->filter->axes.filtered[axis]] = run;
+        read_runs(self, box, to, first, axis + 1);
+        first[axis] += run.count;
+    }
+}
+
+/* Of the sample's frame and channels. */
+static ts_excerpt read_excerpt(const ts_filter_check *self, ts_box sample,
+                               const ts_index_set *sets) {
+    const ts_image_filter *filter = self->filter;
+    if (ts_filter_joins_channels(filter))
+        sample.range[filter->axes.channel] = (ts_range){0, ts_filter_image_channels(filter)};
+    ts_excerpt image = ts_excerpt_make(sets, channels_of(&filter->axes, &sample).count);
+    read_runs(self, sample, &image, (int64_t[TS_FILTERED_AXES]){0}, TS_Z);
     return image;
 }
 
-/* Where in `from` each tap of each of the indices lies; -1 for the constant. */
-static int32_t *locate_taps(const ts_image_filter *filter, const ts_kernel *kernel, int axis,
-                            index_set of, index_set from) {
-    int32_t *positions = ts_calloc(of.count * kernel->size[axis], sizeof *positions);
-    for (int64_t n = 0; n < of.count * kernel->size[axis]; n++) {
-        int64_t index = inside(filter->border,
-                               of.indices[n / kernel->size[axis]] + n % kernel->size[axis] -
-                                   kernel->before[axis],
-                               filter->image->shape.size[axis]);
-        const int64_t *at =
-            bsearch(&index, from.indices, from.count, sizeof index, compare_indices);
-        positions[n] = at ? (int32_t)(at - from.indices) : -1;
-    }
-    return positions;
+/* Some values, the largest that they and any others of the image can be, and how far the device's
+ * may be off. */
+typedef struct {
+    ts_excerpt excerpt;
+    double largest, ceiling, error;
+} bounded;
+
+/* With --gray, leaves that in the first channel. */
+static bounded take_image(const ts_image_filter *filter, ts_excerpt image) {
+    ts_dtype dtype = filter->image_dtype;
+    bounded taken = {image, .ceiling = ts_dtype_is_float(dtype)
+                                           ? (double)INFINITY
+                                           : (double)ts_integer_most(dtype) + 1};
+    for (int64_t n = 0; n < ts_excerpt_values(&image); n++)
+        taken.largest =
+            isfinite(image.values[n]) ? fmax(taken.largest, fabs(image.values[n])) : taken.largest;
+    for (double *pixel = image.values;
+         filter->makes_gray && pixel < image.values + ts_excerpt_values(&image);
+         pixel += image.channels)
+        pixel[0] = 0.299 * pixel[0] + 0.587 * pixel[1] + 0.114 * pixel[2];
+    if (filter->makes_gray)
+        taken.error = taken.largest *
+                      (filter->kernels->method.working == TS_F32 ? FLT_EPSILON : 4 * DBL_EPSILON);
+    return taken;
 }
 
-static double correlate(const ts_kernel *kernel, const double *weights, const excerpt *from,
-                        const int32_t *rows, const int32_t *columns, int64_t channel) {
-    double sum = 0;
-    for (int i = 0; i < kernel->size[0]; i++)
-        for (int j = 0; j < kernel->size[1]; j++, weights++)
-            if (*weights != 0 && rows[i] >= 0 && columns[j] >= 0)
-                sum += *weights * pixel_of(from, rows[i], columns[j])[channel];
-    return sum;
+/* The products or comparisons that the check makes for one value. */
+static double taps_of(const ts_kernel *kernel) {
+    double taps = 0;
+    for (const ts_term *term = kernel->terms; term < kernel->terms + kernel->count; term++) {
+        const int *size = term->window.size;
+        bool has_lines = term->form == TS_TERM_SEPARABLE || term->form == TS_TERM_LEAST ||
+                         term->form == TS_TERM_MOST;
+        taps += has_lines ? size[TS_Z] + size[TS_Y] + size[TS_X]
+                          : (double)ts_window_cells(&term->window);
+    }
+    return taps;
 }
 
-static excerpt apply(const ts_image_filter *filter, const ts_kernel *kernel, const excerpt *from,
-                     const index_set *sets) {
-    static const double across[] = {-1, 0, 1, -2, 0, 2, -1, 0, 1},
-                        down[] = {-1, -2, -1, 0, 0, 0, 1, 2, 1};
-    excerpt to = make_excerpt(sets, filter->plane_count);
-    int32_t *taps[2];
-    for (int axis = 0; axis < 2; axis++)
-        taps[axis] = locate_taps(filter, kernel, axis, sets[axis], from->sets[axis]);
-    for (int64_t n = 0; n < sets[0].count * sets[1].count * to.channels; n++) {
-        int64_t pixel = n / to.channels, channel = n % to.channels;
-        const int32_t *rows = taps[0] + pixel / sets[1].count * kernel->size[0];
-        const int32_t *columns = taps[1] + pixel % sets[1].count * kernel->size[1];
-        to.values[n] = kernel->form == TS_STENCIL_SOBEL
-                           ? hypot(correlate(kernel, across, from, rows, columns, channel),
-                                   correlate(kernel, down, from, rows, columns, channel))
-                           : correlate(kernel, kernel->weights, from, rows, columns, channel);
-    }
-    free(taps[0]);
-    free(taps[1]);
-    return to;
-}
-
-/* Returns how many steps there are, and sets what their rounding may reach for values of size 1. */
-static int list_steps(const ts_image_filter *filter, ts_kernel *steps, double *rounding) {
-    int count = 0;
-    for (const ts_kernel *kernel = filter->kernels; kernel < filter->kernels + filter->kernel_count;
-         kernel++)
-        for (int axis = 0; axis <= (kernel->form == TS_STENCIL_SEPARABLE); axis++)
-            steps[count++] =
-                kernel->form == TS_STENCIL_SEPARABLE ? ts_kernel_line(kernel, axis) : *kernel;
-    double gain = 1, taps = 0;
-    for (int s = 0; s < count; s++) {
-        ts_kernel_sums sums = ts_kernel_add_up(&steps[s]);
-        gain *= (sums.positive + sums.negative) * (steps[s].form == TS_STENCIL_SOBEL ? M_SQRT2 : 1);
-        taps += steps[s].size[0] * steps[s].size[1];
-    }
-    double extra = 4 * (count + 1);
-    *rounding = gain * ((taps + extra) * DBL_EPSILON +
-                        (ts_real_is_single(filter->working)
-                             ? ((double)filter->depth + extra) * FLT_EPSILON / 2
-                             : 0));
-    return count;
+static bounded take_kernel(const ts_image_filter *filter, const ts_kernel *kernel, bounded from,
+                           const ts_index_set *sets) {
+    const double extra = 8; /* roundings beside those of the sums */
+    ts_kernel_sums sums = ts_kernel_add_up(kernel);
+    double gain = (sums.positive + sums.negative) * sqrt(fmax(ts_kernel_components(kernel), 1));
+    double rounding =
+        (taps_of(kernel) + extra) * DBL_EPSILON +
+        (kernel->method.working == TS_F32 ? ((double)kernel->method.depth + extra) * FLT_EPSILON / 2
+                                          : 0);
+    bounded to = {.largest = gain * from.largest, .ceiling = gain * from.ceiling};
+    to.error = gain * from.error + (ts_term_is_linear(kernel->terms) ? rounding * to.largest : 0);
+    if (kernel->method.is_transformed)
+        to.error += fmin(kernel->method.transform_error * from.ceiling, 0x1p-24 * to.largest);
+    to.excerpt = ts_excerpt_filter(filter, kernel, &from.excerpt, sets, to.error);
+    free(from.excerpt.values);
+    return kernel->kind == TS_KERNEL_CANNY ? (bounded){to.excerpt, TS_EDGE, TS_EDGE, 0} : to;
 }
 
 int64_t ts_filter_check_bytes(const ts_image_filter *filter, int64_t slab) {
-    ts_kernel steps[2 * TS_MAX_KERNELS];
-    double rounding;
-    const int64_t *size = filter->image->shape.size, pixel = filter->channels * (int)sizeof(double);
-    int64_t sides[] = {ts_min(SAMPLE_SIDE, size[0]), ts_min(SAMPLE_SIDE, size[1])};
-    int64_t values = sides[0] * sides[1] * pixel, throughout = values, most = 0;
-    for (int s = list_steps(filter, steps, &rounding) - 1; s >= 0; s--) {
-        int64_t made = values;
-        for (int axis = 0; axis < 2; axis++) {
-            made += sides[axis] * steps[s].size[axis] * (int)sizeof(int32_t);
-            sides[axis] = ts_min(sides[axis] + steps[s].size[axis] - 1, size[axis]);
-            throughout += (sides[axis] + steps[s].size[axis]) * (int)sizeof(int64_t);
+    int64_t size[TS_FILTERED_AXES], tables = 0;
+    ts_image_sizes(&filter->axes, &filter->shape, size);
+    double values =
+        (double)ts_min(ts_filter_image_channels(filter), SAMPLE_CHANNELS) * sizeof(double);
+    for (int axis = 0; axis < TS_FILTERED_AXES; axis++) {
+        int64_t side = ts_min(SAMPLE_SIDES[axis], size[axis]), most = 0;
+        for (int k = filter->kernel_count - 1; k >= 0; k--) {
+            int64_t taps = 2 * ts_excerpt_reach(&filter->kernels[k], axis) + 1;
+            most = ts_max(most, side * taps * (int)sizeof(int32_t));
+            side = ts_min(side + taps - 1, size[axis]);
+            tables += (side + taps) * (int)sizeof(int64_t);
         }
-        values = sides[0] * sides[1] * pixel;
-        most = ts_max(most, values + made);
+        tables += most;
+        values *= (double)side;
     }
-    return throughout + ts_max(most, values + ts_min(values, slab));
+    /* One kernel makes few values of many, but in a chain each may make nearly as many as it takes.
+     */
+    double made = filter->kernel_count > 1 ? 3 * values : values / 8;
+    return tables + (int64_t)fmin(values + fmax(made, fmin(values, (double)slab)), 0x1p56);
+}
+
+ts_box ts_filter_check_window(const ts_image_filter *filter, const ts_box *box) {
+    ts_box window = *box;
+    for (int along = 0; ts_box_elements(box) > 0 && along < TS_FILTERED_AXES; along++) {
+        int axis = filter->axes.filtered[along];
+        for (int k = 0; axis >= 0 && k < filter->kernel_count; k++) {
+            int64_t reach = ts_excerpt_reach(&filter->kernels[k], along);
+            window.range[axis] =
+                filter->border == TS_BORDER_WRAP
+                    ? ts_range_widen(window.range[axis], reach)
+                    : ts_range_grow(window.range[axis], reach, filter->shape.size[axis]);
+        }
+    }
+    return window;
 }
 
 static void compare(ts_check *check, ts_dtype dtype, double found, double expected, double bound) {
@@ -231,84 +195,95 @@ static void compare(ts_check *check, ts_dtype dtype, double found, double expect
         ts_check_add(check, isfinite(found) ? INFINITY : 0, 0);
 }
 
-/* With --gray, leaves that in the first channel. Returns the largest finite value. */
-static double prepare_planes(const ts_image_filter *filter, const excerpt *image) {
-    double largest = 0;
-    for (int64_t n = 0; n < image->sets[0].count * image->sets[1].count; n++) {
-        double *pixel = image->values + n * image->channels;
-        for (int64_t c = 0; c < image->channels; c++)
-            largest = isfinite(pixel[c]) ? fmax(largest, fabs(pixel[c])) : largest;
-        if (filter->makes_gray)
-            pixel[0] = 0.299 * pixel[0] + 0.587 * pixel[1] + 0.114 * pixel[2];
-    }
-    return largest;
-}
-
-static void compare_sample(const ts_filter_check *self, const ts_box *slab, const void *result,
-                           const excerpt *expected, const excerpt *original, double bound) {
+/* `slab` has an axis of channels if the image does. */
+static void compare_sample(const ts_filter_check *self, const ts_view *slab, const ts_box *sample,
+                           const bounded *expected, const ts_excerpt *original) {
     const ts_image_filter *filter = self->filter;
-    const index_set *sets = expected->sets;
-    ts_range channels = slab->axes > 2 ? slab->range[2] : (ts_range){0, 1};
-    for (int64_t n = 0; n < sets[0].count * sets[1].count * channels.count; n++) {
-        int64_t i = n / channels.count / sets[1].count, j = n / channels.count % sets[1].count;
-        int64_t channel = channels.start + n % channels.count;
-        int64_t pixel = (sets[0].indices[i] - slab->range[0].start) * slab->range[1].count +
-                        sets[1].indices[j] - slab->range[1].start;
-        double found =
-            ts_element_real(result, filter->dtype, pixel * channels.count + n % channels.count);
-        bool is_alpha = channel == filter->plane_count;
-        double value = is_alpha ? pixel_of(original, i, j)[filter->channels - 1]
-                                : pixel_of(expected, i, j)[channel];
-        compare(&self->run->record.check, filter->dtype, found,
-                filter->takes_magnitude && !is_alpha ? fabs(value) : value, is_alpha ? 0 : bound);
+    ts_view view = ts_view_part(slab, sample);
+    ts_cells found = ts_image_cells_of(&filter->axes, &view);
+    ts_image_box box = ts_image_box_of(&filter->axes, sample);
+    int64_t first = ts_filter_joins_channels(filter) ? channels_of(&filter->axes, sample).start : 0;
+    for (int64_t n = 0; n < ts_box_elements(sample); n++) {
+        int64_t at[TS_FILTERED_AXES], channel = n, offset = 0;
+        for (int axis = TS_X; axis >= 0; channel /= box.range[axis--].count) {
+            at[axis] = channel % box.range[axis].count;
+            offset += at[axis] * found.strides[axis];
+        }
+        bool is_alpha = filter->keeps_alpha && first + channel == ts_filter_colours(filter);
+        const double *pixel = ts_excerpt_pixel(is_alpha ? original : &expected->excerpt, at[TS_Z],
+                                               at[TS_Y], at[TS_X]);
+        double value = pixel[is_alpha ? original->channels - 1 : first + channel];
+        if (isnan(value) && ts_filter_canny(filter) >= 0)
+            continue;
+        compare(&self->run->record.check, filter->dtype,
+                ts_element_real(view.data, filter->dtype, offset + channel * found.channel_stride),
+                filter->takes_magnitude && !is_alpha ? fabs(value) : value,
+                is_alpha ? 0 : expected->error);
     }
 }
 
-static void check_sample(ts_filter_check *self, const ts_box *slab, const void *result,
-                         const double *place) {
+static void check_sample(ts_filter_check *self, const ts_view *slab, const ts_box *sample) {
     const ts_image_filter *filter = self->filter;
-    ts_kernel steps[2 * TS_MAX_KERNELS];
-    index_set sets[2 * TS_MAX_KERNELS + 1][2];
-    double rounding;
-    int count = list_steps(filter, steps, &rounding);
-    for (int axis = 0; axis < 2; axis++) {
-        ts_range range = slab->range[axis];
-        index_set own = {ts_min(range.count, SAMPLE_SIDE), ts_calloc(SAMPLE_SIDE, sizeof(int64_t))};
+    int count = filter->kernel_count;
+    ts_index_set sets[TS_MAX_KERNELS + 1][TS_FILTERED_AXES];
+    ts_image_box box = ts_image_box_of(&filter->axes, sample);
+    for (int axis = 0; axis < TS_FILTERED_AXES; axis++) {
+        ts_index_set own = {box.range[axis].count,
+                            ts_calloc(box.range[axis].count, sizeof(int64_t))};
         for (int64_t i = 0; i < own.count; i++)
-            own.indices[i] =
-                range.start + (int64_t)(place[axis] * (double)(range.count - own.count)) + i;
+            own.indices[i] = box.range[axis].start + i;
         sets[count][axis] = own;
-        for (int s = count - 1; s >= 0; s--)
-            sets[s][axis] = read_for(filter, &steps[s], axis, sets[s + 1][axis]);
+        for (int k = count - 1; k >= 0; k--)
+            sets[k][axis] = ts_excerpt_needs(filter, &filter->kernels[k], axis, sets[k + 1][axis]);
     }
-    excerpt values = read_excerpt(self, sets[0]), original = read_excerpt(self, sets[count]);
-    self->credit -=
-        PRODUCTS_FOR_A_READ * (double)(sets[0][0].count * sets[0][1].count * filter->channels);
-    double bound = rounding * prepare_planes(filter, &values);
-    for (int s = 0; s < count; s++) {
-        excerpt next = apply(filter, &steps[s], &values, sets[s + 1]);
-        free(values.values);
-        values = next;
-        self->credit -= (double)(next.sets[0].count * next.sets[1].count * next.channels) *
-                        steps[s].size[0] * steps[s].size[1];
+    ts_excerpt original =
+        filter->keeps_alpha ? read_excerpt(self, *sample, sets[count]) : (ts_excerpt){0};
+    bounded values = take_image(filter, read_excerpt(self, *sample, sets[0]));
+    self->credit -= PRODUCTS_FOR_A_READ * (double)ts_excerpt_values(&values.excerpt);
+    for (int k = 0; k < count; k++) {
+        values = take_kernel(filter, &filter->kernels[k], values, sets[k + 1]);
+        self->credit -= (double)ts_excerpt_values(&values.excerpt) * taps_of(&filter->kernels[k]);
     }
-    compare_sample(self, slab, result, &values, &original, bound);
-    free(values.values);
+    compare_sample(self, slab, sample, &values, &original);
+    free(values.excerpt.values);
     free(original.values);
-    for (int s = 0; s <= count; s++)
-        for (int axis = 0; axis < 2; axis++)
-            free(sets[s][axis].indices);
+    for (int k = 0; k <= count; k++)
+        for (int axis = 0; axis < TS_FILTERED_AXES; axis++)
+            free(sets[k][axis].indices);
+}
+
+/* The first samples of each round lie in corners of the slab, and the rest anywhere. */
+static ts_box choose_sample(const ts_image_axes *axes, ts_box box, uint64_t number) {
+    int which = (int)(number % (CORNERS + OTHERS));
+    for (int axis = 0; axis < box.axes; axis++) {
+        int64_t side = axis == axes->channel ? SAMPLE_CHANNELS : 1;
+        for (int along = 0; along < TS_FILTERED_AXES; along++)
+            side = axis == axes->filtered[along] ? SAMPLE_SIDES[along] : side;
+        int corner = axis == axes->filtered[TS_X]   ? which
+                     : axis == axes->filtered[TS_Y] ? which >> 1
+                                                    : which ^ which >> 1;
+        double place = which < CORNERS ? corner & 1 : ts_random_draw(axis, number).first;
+        ts_range range = box.range[axis];
+        side = ts_min(side, range.count);
+        box.range[axis] =
+            (ts_range){range.start + (int64_t)(place * (double)(range.count - side)), side};
+    }
+    return box;
 }
 
 void ts_filter_check_slab(void *context, const ts_box *slab, const void *result) {
     ts_filter_check *self = context;
-    self->credit += (self->samples ? 0 : ALLOWANCE) +
-                    SHARE * (double)ts_box_elements(slab) * (double)self->filter->depth;
+    const ts_image_filter *filter = self->filter;
+    ts_box box = ts_filter_drops_channels(filter)
+                     ? ts_box_with_axis(slab, filter->axes.channel, (ts_range){0, 1})
+                     : *slab;
+    ts_view view = ts_view_dense(result, filter->dtype, &box);
+    self->credit += self->samples ? 0 : ALLOWANCE;
+    for (int k = 0; k < filter->kernel_count; k++)
+        self->credit +=
+            SHARE * (double)ts_box_elements(slab) * fmin(taps_of(&filter->kernels[k]), 1000);
     for (int n = 0; n < CORNERS + OTHERS && self->credit > 0 && ts_box_elements(slab) > 0; n++) {
-        ts_random_pair pair = ts_random_draw(0, self->samples);
-        int which = (int)(self->samples++ % (CORNERS + OTHERS));
-        double place[] = {which < CORNERS ? which >> 1 : pair.first,
-                          which < CORNERS ? which & 1 : pair.second};
-        check_sample(self, slab, result, place);
+        ts_box sample = choose_sample(&filter->axes, box, self->samples++);
+        check_sample(self, &view, &sample);
     }
 }

@@ -1,6 +1,7 @@
-/* The work of image/kernels.h on one cell or pixel, for the host and the GPU. */
+/* The work of image/kernels.h on one cell, for the host and the GPU. */
 #pragma once
 
+#include "core/bits.h"
 #include "core/narrow.h"
 #include "image/kernels.h"
 
@@ -28,80 +29,75 @@ TS_SHARED int64_t ts_border_index(ts_border border, int64_t index, int64_t size)
     return phase < size ? phase : period - repeats_edge - phase;
 }
 
-/* Of the box's indices along an axis, how many lie in the image. */
-TS_SHARED int64_t ts_extension_inside(const ts_extension *extension, int axis) {
-    return ts_range_grow(extension->box[axis], 0, extension->size[axis]).count;
-}
-
-TS_SHARED int64_t ts_extension_cells(const ts_extension *extension) {
-    return extension->plane_count *
-           (extension->box[0].count * extension->box[1].count -
-            ts_extension_inside(extension, 0) * ts_extension_inside(extension, 1));
-}
-
-/* Number `count` among the box's indices along an axis that lie outside the image. */
-TS_SHARED int64_t ts_extension_outside(const ts_extension *extension, int axis, int64_t count) {
-    int64_t index = extension->box[axis].start + count;
-    return index < 0 ? index : index + ts_extension_inside(extension, axis);
-}
-
-/* A plane's cells are numbered above and below the image first, and then beside it. */
-TS_SHARED void ts_extension_set(const ts_extension *extension, int64_t cell) {
-    const ts_view *planes = &extension->planes;
-    const ts_range *box = extension->box;
-    int64_t each = ts_extension_cells(extension) / extension->plane_count, plane = cell / each;
-    int64_t in_rows = (box[0].count - ts_extension_inside(extension, 0)) * box[1].count;
-    int64_t row, column;
-    cell -= plane * each;
-    if (cell < in_rows) {
-        row = ts_extension_outside(extension, 0, cell / box[1].count);
-        column = box[1].start + cell % box[1].count;
-    } else {
-        int64_t beside = box[1].count - ts_extension_inside(extension, 1);
-        row = ts_max(box[0].start, 0) + (cell - in_rows) / beside;
-        column = ts_extension_outside(extension, 1, (cell - in_rows) % beside);
-    }
-    int64_t to = ts_planes_offset(planes, plane, row, column);
-    row = ts_border_index(extension->border, row, extension->size[0]);
-    column = ts_border_index(extension->border, column, extension->size[1]);
-    if (row < 0 || column < 0)
-        ts_element_set_integer(planes->data, planes->dtype, to, 0);
+/* Sets one ghost cell of one volume. */
+TS_SHARED void ts_extension_set(const ts_extension *extension, const ts_cells *cells, int64_t z,
+                                int64_t y, int64_t x) {
+    int64_t to = ts_cell(cells, z, y, x);
+    z = ts_border_index(extension->border, z, extension->size[TS_Z]);
+    y = ts_border_index(extension->border, y, extension->size[TS_Y]);
+    x = ts_border_index(extension->border, x, extension->size[TS_X]);
+    if (z < 0 || y < 0 || x < 0)
+        ts_element_set_integer(cells->data, cells->dtype, to, 0);
     else
-        ts_element_copy(planes->data, to, planes->data,
-                        ts_planes_offset(planes, plane, row, column), ts_dtype_size(planes->dtype));
+        ts_element_copy(cells->data, to, cells->data, ts_cell(cells, z, y, x),
+                        ts_dtype_size(cells->dtype));
 }
 
-/* `size` is that of the pixels' type, and is a separate argument so that a loop can be compiled for
- * one size. */
-TS_SHARED void ts_pixel_split(const ts_interleaving *job, int64_t row, int64_t column,
-                              int64_t size) {
-    const ts_view *pixels = &job->pixels, *planes = &job->planes;
-    int64_t first = ts_planes_offset(pixels, 0, row, column) * job->channels;
-    for (int64_t plane = 0; plane < job->plane_count; plane++) {
-        int64_t to = ts_planes_offset(planes, plane, row, column);
-        if (planes->dtype == pixels->dtype && !job->makes_gray) {
-            ts_element_copy(planes->data, to, pixels->data, first + plane, size);
-            continue;
-        }
-        double value = ts_element_real(pixels->data, pixels->dtype, first + plane);
-        if (job->makes_gray)
-            value = 0.299 * value +
-                    0.587 * ts_element_real(pixels->data, pixels->dtype, first + 1) +
-                    0.114 * ts_element_real(pixels->data, pixels->dtype, first + 2);
-        ts_element_set_real(planes->data, planes->dtype, to, value);
+TS_SHARED int ts_blend_operands(ts_blend_op op) {
+    return op == TS_BLEND_GRAY ? 3 : op == TS_BLEND_SUM || op == TS_BLEND_LENGTH ? 2 : 1;
+}
+
+TS_SHARED ts_cells ts_blend_operand(const ts_blend *blend, int number) {
+    ts_cells cells = blend->from[blend->op == TS_BLEND_GRAY ? 0 : number];
+    cells.origin += blend->op == TS_BLEND_GRAY ? number * cells.channel_stride : 0;
+    return cells;
+}
+
+/* Takes operand `number` into the value so far. */
+TS_SHARED double ts_blend_take(ts_blend_op op, int number, double so_far, double value) {
+    switch (op) {
+    case TS_BLEND_COPY: break;
+    case TS_BLEND_SUM: return number ? so_far + value : value;
+    case TS_BLEND_LENGTH: return number ? hypot(so_far, value) : value;
+    case TS_BLEND_GRAY:
+        return number ? so_far + (number == 1 ? 0.587 : 0.114) * value : 0.299 * value;
+    case TS_BLEND_EDGES: return value == TS_EDGE ? TS_EDGE : 0;
     }
+    return value;
 }
 
-TS_SHARED void ts_pixel_merge(const ts_interleaving *job, int64_t row, int64_t column,
-                              int64_t size) {
-    int64_t first = ts_planes_offset(&job->pixels, 0, row, column) * job->channels;
-    for (int64_t plane = 0; plane < job->plane_count; plane++)
-        ts_element_copy(job->pixels.data, first + plane, job->planes.data,
-                        ts_planes_offset(&job->planes, plane, row, column), size);
-    if (job->channels == job->plane_count)
-        return;
-    int64_t alpha =
-        (ts_planes_offset(&job->original, 0, row, column) + 1) * job->original_channels - 1;
-    ts_element_set_real(job->pixels.data, job->pixels.dtype, first + job->plane_count,
-                        ts_element_real(job->original.data, job->original.dtype, alpha));
+/* Stores a value, and returns whether it saturates. */
+TS_SHARED bool ts_cell_put(const ts_cells *cells, int64_t offset, double value) {
+    ts_element_set_real(cells->data, cells->dtype, offset, value);
+    return !ts_dtype_is_float(cells->dtype) && !ts_integer_holds(cells->dtype, rint(value));
+}
+
+/* An integer of the type's size that sorts as the cell does. That of NaN is all ones. */
+TS_SHARED uint64_t ts_median_key(const void *data, ts_dtype dtype, int64_t offset) {
+    if (!ts_dtype_is_float(dtype))
+        return (uint64_t)ts_element_integer(data, dtype, offset);
+    if (ts_real_is_single(dtype)) {
+        float value = ((const float *)data)[offset] + 0.0F;
+        uint32_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        return value != value ? UINT32_MAX : bits >> 31 ? ~bits : bits | 1U << 31;
+    }
+    double value = ((const double *)data)[offset] + 0.0;
+    uint64_t bits = ts_real_to_bits(value);
+    return value != value ? UINT64_MAX : bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
+}
+
+/* Stores the value of a key. */
+TS_SHARED void ts_median_put(const ts_cells *cells, int64_t offset, uint64_t key) {
+    int64_t size = ts_dtype_size(cells->dtype);
+    uint64_t sign = (uint64_t)1 << (8 * size - 1);
+    uint64_t bits = !ts_dtype_is_float(cells->dtype) ? key : key & sign ? key ^ sign : ~key;
+    if (size == 1)
+        ((uint8_t *)cells->data)[offset] = (uint8_t)bits;
+    else if (size == 2)
+        ((uint16_t *)cells->data)[offset] = (uint16_t)bits;
+    else if (size == 4)
+        ((uint32_t *)cells->data)[offset] = (uint32_t)bits;
+    else
+        ((uint64_t *)cells->data)[offset] = bits;
 }

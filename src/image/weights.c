@@ -2,154 +2,124 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/parse.h"
 #include "core/text.h"
 
-enum { LAPLACIAN, SOBEL, SHARPEN, BOX, GAUSSIAN };
-
-static bool find_name(const char *text, int *name) {
-    char *word = ts_sprintf("%.*s", (int)strcspn(text, ":"), text);
-    bool is_found = !ts_parse_choice("", word, "laplacian|sobel|sharpen|box|gaussian", name);
-    free(word);
-    return is_found;
+int ts_term_weights(const ts_term *term) {
+    const int *size = term->window.size;
+    return term->form == TS_TERM_WEIGHTS     ? (int)ts_window_cells(&term->window)
+           : term->form == TS_TERM_SEPARABLE ? size[TS_Z] + size[TS_Y] + size[TS_X]
+                                             : 0;
 }
 
-bool ts_kernel_is_named(const char *text) {
-    int name;
-    return find_name(text, &name);
+/* Where weight number `index` of a TS_TERM_WEIGHTS lies along an axis. */
+static int place_of(const ts_window *window, int index, int axis) {
+    for (int later = TS_X; later > axis; later--)
+        index /= window->size[later];
+    return index % window->size[axis];
 }
 
-int ts_kernel_weights(const ts_kernel *kernel) {
-    return kernel->form == TS_STENCIL_SEPARABLE ? kernel->size[0] + kernel->size[1]
-                                                : kernel->size[0] * kernel->size[1];
-}
-
-static ts_kernel make(ts_stencil_form form, int rows, int columns) {
-    ts_kernel kernel = {form, {rows, columns}, {rows / 2, columns / 2}, NULL};
-    kernel.weights = ts_calloc(ts_kernel_weights(&kernel), sizeof(double));
-    return kernel;
-}
-
-ts_kernel ts_kernel_copy(const ts_kernel *kernel) {
-    ts_kernel copy = *kernel;
-    size_t bytes = ts_kernel_weights(kernel) * sizeof(double);
-    copy.weights = memcpy(ts_calloc(bytes, 1), kernel->weights, bytes);
-    return copy;
-}
-
-/* A convolution is the correlation with the kernel flipped about its weight number size / 2. */
-static void turn_centre(ts_kernel *kernel) {
-    for (int axis = 0; axis < 2; axis++)
-        kernel->before[axis] = kernel->size[axis] - 1 - kernel->before[axis];
-}
-
-/* With both lines alike and adding up to 1. `sigma` is infinite for a box. */
-static ts_kernel make_bell(int size, double sigma) {
-    ts_kernel kernel = make(TS_STENCIL_SEPARABLE, size, size);
-    double sum = 0;
-    for (int i = 0, offset = -(size / 2); i < size; i++, offset++)
-        sum += kernel.weights[i] = offset ? exp(-0.5 * (offset / sigma) * (offset / sigma)) : 1;
-    for (int i = 0; i < size; i++)
-        kernel.weights[size + i] = kernel.weights[i] /= sum;
-    return kernel;
-}
-
-ts_status ts_kernel_named(const char *text, bool correlates, ts_kernel *kernel) {
-    int name = 0;
-    find_name(text, &name);
-    const char *colon = strchr(text, ':');
-    if ((name >= BOX) != (colon != NULL))
-        return ts_fail(TS_BAD_INPUT,
-                       "--kernel %s: write laplacian, sobel, sharpen, box:N or "
-                       "gaussian:SIGMA",
-                       text);
-    if (!colon) {
-        *kernel = make(name == SOBEL ? TS_STENCIL_SOBEL : TS_STENCIL_WEIGHTS, 3, 3);
-        memcpy(kernel->weights, (double[]){0, -1, 0, -1, name == SHARPEN ? 5 : 4, -1, 0, -1, 0},
-               9 * sizeof(double));
-        return TS_OK;
+ts_term ts_term_make(ts_term_form form, const int size[TS_FILTERED_AXES]) {
+    ts_term term = {.form = form};
+    for (int axis = 0; axis < TS_FILTERED_AXES; axis++) {
+        term.window.size[axis] = size[axis];
+        term.window.before[axis] = size[axis] / 2;
     }
-    int64_t size = 0;
-    double sigma = INFINITY;
-    ts_status status =
-        name == BOX ? ts_parse_integer("--kernel box", colon + 1, 1, TS_KERNEL_LONGEST, &size)
-                    : ts_parse_real("--kernel gaussian", colon + 1, &sigma);
-    if (!status && name == GAUSSIAN && !(sigma >= 0 && sigma <= TS_KERNEL_LONGEST >> 3))
-        status = ts_fail(TS_BAD_INPUT, "--kernel %s: SIGMA must lie from 0 to %d", text,
-                         TS_KERNEL_LONGEST >> 3);
-    if (status)
-        return status;
-    *kernel = make_bell(name == BOX ? (int)size : 2 * (int)(4 * sigma + 0.5) + 1, sigma);
-    if (!correlates)
-        turn_centre(kernel);
-    return TS_OK;
+    term.weights = ts_calloc(ts_term_weights(&term), sizeof(double));
+    return term;
 }
 
-ts_status ts_kernel_for_operand(const char *text, const ts_shape *shape, ts_kernel *kernel) {
+void ts_term_turn_centre(ts_term *term) {
+    for (int axis = 0; axis < TS_FILTERED_AXES; axis++)
+        term->window.before[axis] = term->window.size[axis] - 1 - term->window.before[axis];
+}
+
+ts_status ts_kernel_for_operand(const char *text, const ts_shape *shape, int axes,
+                                ts_kernel *kernel) {
     int64_t count = ts_shape_elements(shape);
-    int64_t rows = shape->axes == 2 ? shape->size[0] : 1, columns = rows ? count / rows : 0;
-    if (shape->axes > 2 || count == 0 || count > TS_KERNEL_MOST_WEIGHTS ||
-        ts_max(rows, columns) > TS_KERNEL_LONGEST)
+    int size[] = {1, 1, 1};
+    bool fits = shape->axes <= axes && count > 0 && count <= TS_KERNEL_MOST_WEIGHTS;
+    for (int axis = 0; fits && axis < shape->axes; axis++) {
+        size[TS_FILTERED_AXES - shape->axes + axis] = (int)shape->size[axis];
+        fits = shape->size[axis] <= TS_KERNEL_LONGEST;
+    }
+    if (!fits)
         return ts_fail(
             TS_BAD_INPUT,
-            "--kernel %s is %s, but a kernel has up to two axes, from 1 to 2^20 weights, "
-            "and at most %d along each",
-            text, ts_text_shape(shape).text, TS_KERNEL_LONGEST);
-    *kernel = make(TS_STENCIL_WEIGHTS, (int)rows, (int)columns);
+            "--kernel %s is %s, but a kernel for %s axes, from 1 to 2^20 weights, and at "
+            "most %d along each",
+            text, ts_text_shape(shape).text,
+            axes == 2 ? "an image has up to two" : "a volume has up to three", TS_KERNEL_LONGEST);
+    *kernel = (ts_kernel){.count = 1, .terms = {ts_term_make(TS_TERM_WEIGHTS, size)}};
     return TS_OK;
 }
 
 ts_status ts_kernel_finish(const char *text, bool correlates, ts_kernel *kernel) {
-    int count = ts_kernel_weights(kernel);
-    double *weights = kernel->weights;
-    for (int i = 0; i < count; i++)
-        if (!isfinite(weights[i]))
-            return ts_fail(TS_BAD_INPUT,
-                           "--kernel %s has %s at row %d, column %d (from 0); every weight must be "
-                           "finite",
-                           text, ts_text_real(weights[i]).text, i / kernel->size[1],
-                           i % kernel->size[1]);
+    ts_term *term = kernel->terms;
+    int count = ts_term_weights(term);
+    double *weights = term->weights;
+    for (int i = 0; i < count; i++) {
+        if (isfinite(weights[i]))
+            continue;
+        char plane[32] = "";
+        if (term->window.size[TS_Z] > 1)
+            snprintf(plane, sizeof plane, "plane %d, ", place_of(&term->window, i, TS_Z));
+        return ts_fail(TS_BAD_INPUT,
+                       "--kernel %s has %s at %srow %d, column %d (from 0); every weight must be "
+                       "finite",
+                       text, ts_text_real(weights[i]).text, plane, place_of(&term->window, i, TS_Y),
+                       place_of(&term->window, i, TS_X));
+    }
     for (int i = 0; !correlates && i < count / 2; i++) {
         double first = weights[i];
         weights[i] = weights[count - 1 - i];
         weights[count - 1 - i] = first;
     }
     if (!correlates)
-        turn_centre(kernel);
+        ts_term_turn_centre(term);
     return TS_OK;
 }
 
-static void replace(ts_kernel *kernel, ts_kernel by) {
-    free(kernel->weights);
-    *kernel = by;
+static void replace(ts_term *term, ts_term by) {
+    free(term->weights);
+    *term = by;
 }
 
 /* Integer weights stay as they are, so that their sums can be exact. */
-void ts_kernel_factor(ts_kernel *kernel) {
-    int rows = kernel->size[0], columns = kernel->size[1], pivot = 0;
-    if (kernel->form != TS_STENCIL_WEIGHTS || ts_min(rows, columns) <= TS_STENCIL_SMALL ||
-        ts_kernel_add_up(kernel).is_whole)
+static void factor(ts_term *term) {
+    const ts_window *window = &term->window;
+    const int *size = window->size;
+    int count = ts_term_weights(term), pivot = 0;
+    bool is_large = size[TS_Z] > 1 ? count > TS_STENCIL_SMALL * TS_STENCIL_SMALL
+                                   : ts_min(size[TS_Y], size[TS_X]) > TS_STENCIL_SMALL;
+    if (term->form != TS_TERM_WEIGHTS || !is_large || ts_term_add_up(term).is_whole)
         return;
-    const double *weights = kernel->weights;
-    bool is_product = true;
-    for (int i = 0; i < rows * columns; i++)
+    const double *weights = term->weights;
+    for (int i = 0; i < count; i++)
         pivot = fabs(weights[i]) > fabs(weights[pivot]) ? i : pivot;
-    ts_kernel lines = make(TS_STENCIL_SEPARABLE, rows, columns);
-    memcpy(lines.before, kernel->before, sizeof lines.before);
-    for (int i = 0; i < rows * columns; i++) {
-        double down = weights[i - i % columns + pivot % columns];
-        double across = weights[pivot - pivot % columns + i % columns] / weights[pivot];
-        lines.weights[i / columns] = down;
-        lines.weights[rows + i % columns] = across;
-        is_product &= fabs(down * across - weights[i]) <= 8 * DBL_EPSILON * fabs(weights[i]);
+    ts_term product = ts_term_make(TS_TERM_SEPARABLE, size);
+    product.window = *window;
+    double *lines[TS_FILTERED_AXES];
+    for (int axis = TS_X, stride = 1; axis >= 0; stride *= size[axis--]) {
+        lines[axis] = ts_term_line(&product, axis).weights;
+        for (int i = 0; i < size[axis]; i++)
+            lines[axis][i] = weights[pivot + (i - place_of(window, pivot, axis)) * stride] /
+                             (axis == TS_Y ? 1 : weights[pivot]);
+    }
+    bool is_product = true;
+    for (int i = 0; is_product && i < count; i++) {
+        double made = 1;
+        for (int axis = 0; axis < TS_FILTERED_AXES; axis++)
+            made *= lines[axis][place_of(window, i, axis)];
+        is_product = fabs(made - weights[i]) <= 8 * DBL_EPSILON * fabs(weights[i]);
     }
     if (is_product)
-        replace(kernel, lines);
+        replace(term, product);
     else
-        free(lines.weights);
+        free(product.weights);
 }
 
 /* The place along an axis of the weight at `index`, among `folded` places. Negative weights go to a
@@ -158,66 +128,135 @@ static int folded_place(int index, double weight, int size, int folded, int64_t 
     return folded == size ? index : (int)(index % period + (weight < 0 ? period : 0));
 }
 
-void ts_kernel_fold(ts_kernel *kernel, const ts_shape *image) {
-    const int *size = kernel->size;
-    const int64_t *period = image->size;
-    int count = ts_kernel_weights(kernel), periods = 1;
+static void fold(ts_term *term, const int64_t *period) {
+    const int *size = term->window.size;
+    int count = ts_term_weights(term), periods = 1, sizes[TS_FILTERED_AXES];
     for (int i = 0; i < count; i++)
-        periods = kernel->weights[i] < 0 ? 2 : periods;
-    int rows = (int)ts_min(size[0], periods * period[0]),
-        columns = (int)ts_min(size[1], periods * period[1]);
-    if (kernel->form == TS_STENCIL_SOBEL || (rows == size[0] && columns == size[1]))
+        periods = term->weights[i] < 0 ? 2 : periods;
+    for (int axis = 0; axis < TS_FILTERED_AXES; axis++)
+        sizes[axis] = (int)ts_min(size[axis], periods * period[axis]);
+    if (term->form == TS_TERM_SOBEL || term->form == TS_TERM_MEDIAN ||
+        memcmp(sizes, size, sizeof sizes) == 0)
         return;
-    ts_kernel folded = make(kernel->form, rows, columns);
-    for (int axis = 0; axis < 2; axis++)
-        folded.before[axis] =
-            folded_place(kernel->before[axis], 0, size[axis], folded.size[axis], period[axis]);
-    for (int i = 0; i < count; i++) {
-        double weight = kernel->weights[i];
-        int to;
-        if (kernel->form != TS_STENCIL_SEPARABLE)
-            to = folded_place(i / size[1], weight, size[0], rows, period[0]) * columns +
-                 folded_place(i % size[1], weight, size[1], columns, period[1]);
-        else if (i < size[0])
-            to = folded_place(i, weight, size[0], rows, period[0]);
-        else
-            to = rows + folded_place(i - size[0], weight, size[1], columns, period[1]);
-        folded.weights[to] += weight;
+    ts_term folded = ts_term_make(term->form, sizes);
+    for (int axis = 0; axis < TS_FILTERED_AXES; axis++) {
+        folded.window.before[axis] =
+            folded_place(term->window.before[axis], 0, size[axis], sizes[axis], period[axis]);
+        for (int i = 0; term->form == TS_TERM_SEPARABLE && i < size[axis]; i++) {
+            double weight = ts_term_line(term, axis).weights[i];
+            ts_term_line(&folded, axis)
+                .weights[folded_place(i, weight, size[axis], sizes[axis], period[axis])] += weight;
+        }
     }
-    replace(kernel, folded);
+    for (int i = 0; term->form == TS_TERM_WEIGHTS && i < count; i++) {
+        int to = 0;
+        for (int axis = 0; axis < TS_FILTERED_AXES; axis++)
+            to = to * sizes[axis] + folded_place(place_of(&term->window, i, axis), term->weights[i],
+                                                 size[axis], sizes[axis], period[axis]);
+        folded.weights[to] += term->weights[i];
+    }
+    replace(term, folded);
 }
 
-ts_kernel ts_kernel_line(const ts_kernel *kernel, int axis) {
-    ts_kernel line = {TS_STENCIL_WEIGHTS, {1, 1}, {0, 0}, kernel->weights + axis * kernel->size[0]};
-    line.size[axis] = kernel->size[axis];
-    line.before[axis] = kernel->before[axis];
+ts_kernel ts_kernel_simplify(const ts_kernel *kernel, const int64_t *period) {
+    ts_kernel copy = *kernel;
+    for (ts_term *term = copy.terms; term < copy.terms + copy.count; term++) {
+        size_t bytes = ts_term_weights(term) * sizeof(double);
+        term->weights = memcpy(ts_calloc(bytes, 1), term->weights, bytes);
+        factor(term);
+        if (period)
+            fold(term, period);
+    }
+    return copy;
+}
+
+void ts_kernel_free(ts_kernel *kernel) {
+    for (int t = 0; t < kernel->count; t++)
+        free(kernel->terms[t].weights);
+}
+
+ts_term ts_term_line(const ts_term *term, int axis) {
+    bool has_weights = term->form == TS_TERM_SEPARABLE;
+    ts_term line = {has_weights ? TS_TERM_WEIGHTS : term->form, {{1, 1, 1}, {0}}, term->weights};
+    for (int earlier = 0; has_weights && earlier < axis; earlier++)
+        line.weights += term->window.size[earlier];
+    line.window.size[axis] = term->window.size[axis];
+    line.window.before[axis] = term->window.before[axis];
     return line;
 }
 
-ts_kernel_sums ts_kernel_add_up(const ts_kernel *kernel) {
-    if (kernel->form == TS_STENCIL_SOBEL)
+bool ts_term_is_identity(const ts_term *term) {
+    bool is_identity = ts_window_cells(&term->window) == 1;
+    for (int i = 0; is_identity && i < ts_term_weights(term); i++)
+        is_identity = term->weights[i] == 1;
+    return is_identity;
+}
+
+bool ts_term_is_linear(const ts_term *term) {
+    return term->form <= TS_TERM_SOBEL;
+}
+
+int64_t ts_term_depth(const ts_term *term) {
+    if (term->form == TS_TERM_SEPARABLE)
+        return ts_term_weights(term) - (term->window.size[TS_Z] == 1);
+    return ts_term_is_linear(term) ? ts_window_cells(&term->window) : 0;
+}
+
+int64_t ts_window_reach(const ts_window *window, int axis) {
+    return ts_max(window->before[axis], window->size[axis] - 1 - window->before[axis]);
+}
+
+int64_t ts_kernel_reach(const ts_kernel *kernel, int axis) {
+    int64_t reach = 0;
+    for (int t = 0; t < kernel->count; t++)
+        reach = ts_max(reach, ts_window_reach(&kernel->terms[t].window, axis));
+    return reach + (kernel->kind == TS_KERNEL_CANNY && axis != TS_Z ? 2 : 0);
+}
+
+ts_kernel_sums ts_term_add_up(const ts_term *term) {
+    if (term->form == TS_TERM_SOBEL)
         return (ts_kernel_sums){4, 4, true, true};
-    if (kernel->form == TS_STENCIL_SEPARABLE) {
-        ts_kernel lines[] = {ts_kernel_line(kernel, 0), ts_kernel_line(kernel, 1)};
-        ts_kernel_sums a = ts_kernel_add_up(&lines[0]), b = ts_kernel_add_up(&lines[1]);
-        return (ts_kernel_sums){a.positive * b.positive + a.negative * b.negative,
-                                a.positive * b.negative + a.negative * b.positive,
-                                a.is_whole && b.is_whole, a.fits_f32 && b.fits_f32};
+    ts_kernel_sums sums = {1, 0, true, true};
+    for (int axis = 0; term->form == TS_TERM_SEPARABLE && axis < TS_FILTERED_AXES; axis++) {
+        ts_term line = ts_term_line(term, axis);
+        ts_kernel_sums own = ts_term_add_up(&line);
+        sums = (ts_kernel_sums){sums.positive * own.positive + sums.negative * own.negative,
+                                sums.positive * own.negative + sums.negative * own.positive,
+                                sums.is_whole && own.is_whole, sums.fits_f32 && own.fits_f32};
     }
-    ts_kernel_sums sums = {.is_whole = true};
-    for (int i = 0; i < ts_kernel_weights(kernel); i++) {
-        *(kernel->weights[i] > 0 ? &sums.positive : &sums.negative) += fabs(kernel->weights[i]);
-        sums.is_whole &= kernel->weights[i] == rint(kernel->weights[i]);
+    if (term->form != TS_TERM_WEIGHTS)
+        return sums;
+    sums.positive = 0;
+    for (int i = 0; i < ts_term_weights(term); i++) {
+        *(term->weights[i] > 0 ? &sums.positive : &sums.negative) += fabs(term->weights[i]);
+        sums.is_whole &= term->weights[i] == rint(term->weights[i]);
     }
     double size = sums.positive + sums.negative;
     sums.fits_f32 = size == 0 || (size > 0x1p-80 && size < 0x1p80);
     return sums;
 }
 
+ts_kernel_sums ts_kernel_add_up(const ts_kernel *kernel) {
+    ts_kernel_sums sums = ts_term_add_up(kernel->terms);
+    for (int t = 1; kernel->kind == TS_KERNEL_SUM && t < kernel->count; t++) {
+        ts_kernel_sums own = ts_term_add_up(&kernel->terms[t]);
+        sums = (ts_kernel_sums){sums.positive + own.positive, sums.negative + own.negative,
+                                sums.is_whole && own.is_whole, sums.fits_f32 && own.fits_f32};
+    }
+    return sums;
+}
+
+int ts_kernel_components(const ts_kernel *kernel) {
+    return kernel->kind == TS_KERNEL_LENGTH       ? kernel->count
+           : kernel->terms->form == TS_TERM_SOBEL ? 2
+                                                  : 0;
+}
+
 void ts_kernel_respond(const ts_kernel *kernel, double *least, double *most) {
     ts_kernel_sums sums = ts_kernel_add_up(kernel);
     double low = sums.positive * *least - sums.negative * *most;
     double high = sums.positive * *most - sums.negative * *least;
-    *least = kernel->form == TS_STENCIL_SOBEL ? 0 : low;
-    *most = kernel->form == TS_STENCIL_SOBEL ? M_SQRT2 * high : high;
+    int components = ts_kernel_components(kernel);
+    *least = components ? 0 : low;
+    *most = components ? sqrt(components) * high : high;
 }

@@ -275,8 +275,8 @@ typedef struct {
     bool check;     /* verify the result by an independent test */
     int64_t repeat; /* time the computation so often after a warm-up, for the record's `samples` */
 
-    /* Only for ts_matmul, ts_align, ts_laplace and ts_nbody: a file to resume from and to save to,
-     * and the seconds between two saves (default: 1800). */
+    /* Only for ts_matmul, ts_filter, ts_align, ts_laplace and ts_nbody: a file to resume from and
+     * to save to, and the seconds between two saves (default: 1800). */
     const char *checkpoint;
     double checkpoint_every;
 } ts_options;
@@ -441,24 +441,27 @@ enum { TS_MAX_KERNELS = 16 };
 
 /* Set one of the two. */
 typedef struct {
-    const char *name; /* laplacian, sobel, sharpen, box:N, gaussian:SIGMA, or an operand to open */
+    const char *name; /* a built-in kernel, such as "gaussian:2", or an operand to open */
     const ts_array *weights;
 } ts_filter_kernel;
+
+typedef enum { TS_FILTER_AUTO, TS_FILTER_DIRECT } ts_filter_method;
 
 typedef struct {
     ts_options common;                       /* `dtype` rounds only the result */
     ts_filter_kernel kernel[TS_MAX_KERNELS]; /* they run in order, up to the first that is empty */
     ts_read_options reading;                 /* for the kernels that are operands to open */
-    const char *axes;                        /* "yx" or "yxc", where the shape does not tell */
+    const char *axes;                        /* such as "zyx", where the array does not tell */
     int border;                              /* a ts_border */
     bool correlate;                          /* do not turn the kernels round */
     bool gray;                               /* first take 0.299 R + 0.587 G + 0.114 B */
     bool abs;                                /* take the result's magnitude */
+    int method;                              /* a ts_filter_method */
 } ts_filter_options;
 
 ts_filter_options ts_filter_defaults(void);
 
-/* Convolves an image of rows, columns and perhaps channels. */
+/* Filters an image or a volume along its axes z, y and x. Its axes t and c are not filtered. */
 ts_status ts_filter(ts_context *context, const ts_array *image, const ts_filter_options *options,
                     ts_array *result);
 

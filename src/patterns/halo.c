@@ -94,7 +94,7 @@ void ts_halo_take(ts_halo *halo, const ts_halo_step *step) {
     act(halo, step, TS_CHANNEL_SEND, POST);
     act(halo, step, TS_CHANNEL_RECEIVE, AWAIT);
     act(halo, step, TS_CHANNEL_RECEIVE, COPY);
-    ts_box strips[4];
+    ts_box strips[TS_MOST_STRIPS];
     for (int r = 0, count = ts_halo_boundary_strips(&step->box, first, strips); r < count; r++)
         step->kernel(step->context, device, &strips[r]);
     act(halo, step, TS_CHANNEL_SEND, AWAIT);

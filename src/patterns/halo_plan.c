@@ -1,29 +1,47 @@
 #include "patterns/halo_plan.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "patterns/partition.h"
 
-/* A block's cells with its halos, taken as ten deep on both sides of an axis that is cut. */
-static double cost_of(const ts_shape *shape, int rows, int columns) {
-    const double margins = 20;
-    return ((double)ts_ceil_div(shape->size[0], rows) + (rows > 1 ? margins : 0)) *
-           ((double)ts_ceil_div(shape->size[1], columns) + (columns > 1 ? margins : 0));
+typedef struct {
+    const double *margins;
+    ts_blocks tried, best;
+    double least;
+} cut_search;
+
+/* Tries every way to share `ranks` among the axes from this one on. `cells` is the product of the
+ * block's lengths along the earlier ones. */
+static void try_cuts(cut_search *search, int axis, int ranks, double cells) {
+    const ts_shape *shape = &search->tried.shape;
+    if (axis == shape->axes) {
+        if (cells < search->least) {
+            search->least = cells;
+            search->best = search->tried;
+        }
+        return;
+    }
+    double margin = search->margins ? search->margins[axis] : 20;
+    for (int parts = ranks; parts >= (axis + 1 == shape->axes ? ranks : 1); parts--) {
+        if (ranks % parts != 0)
+            continue;
+        search->tried.parts[axis] = parts;
+        double length = (double)ts_ceil_div(shape->size[axis], parts) + (parts > 1 ? margin : 0);
+        try_cuts(search, axis + 1, ranks / parts, cells * length);
+    }
 }
 
-ts_blocks ts_blocks_make(const ts_shape *shape, int ranks) {
-    int best = ranks;
-    for (int few = 1; few <= ranks / few; few++) {
-        int choices[] = {ranks / few, few};
-        for (int c = 0; ranks % few == 0 && c < TS_LENGTH(choices); c++)
-            if (cost_of(shape, choices[c], choices[!c]) < cost_of(shape, best, ranks / best))
-                best = choices[c];
-    }
-    return (ts_blocks){*shape, {best, ranks / best}};
+ts_blocks ts_blocks_make(const ts_shape *shape, int ranks, const double *margins) {
+    cut_search search = {margins, .tried.shape = *shape, .least = INFINITY};
+    try_cuts(&search, 0, ranks, 1);
+    return search.best;
 }
 
 int ts_blocks_coordinate(const ts_blocks *blocks, int rank, int axis) {
-    return axis ? rank % blocks->parts[1] : rank / blocks->parts[1];
+    for (int later = blocks->shape.axes - 1; later > axis; later--)
+        rank /= blocks->parts[later];
+    return rank % blocks->parts[axis];
 }
 
 ts_range ts_blocks_range(const ts_blocks *blocks, int axis, int coordinate) {
@@ -32,15 +50,15 @@ ts_range ts_blocks_range(const ts_blocks *blocks, int axis, int coordinate) {
 }
 
 ts_box ts_halo_around(const ts_box *box, const ts_shape *shape, int depth) {
-    if (ts_box_elements(box) == 0)
-        return *box;
-    return ts_box_matrix(ts_range_grow(box->range[0], depth, shape->size[0]),
-                         ts_range_grow(box->range[1], depth, shape->size[1]));
+    ts_box around = *box;
+    for (int axis = 0; ts_box_elements(box) > 0 && axis < box->axes; axis++)
+        around.range[axis] = ts_range_grow(box->range[axis], depth, shape->size[axis]);
+    return around;
 }
 
 ts_box ts_halo_inner(const ts_box *box, const ts_shape *shape, int depth) {
     ts_box inner = *box;
-    for (int axis = 0; axis < 2; axis++) {
+    for (int axis = 0; axis < box->axes; axis++) {
         int64_t start = box->range[axis].start, end = ts_range_end(box->range[axis]);
         inner.range[axis] = ts_range_between(start > 0 ? start + depth : start,
                                              end < shape->size[axis] ? end - depth : end);
@@ -48,14 +66,14 @@ ts_box ts_halo_inner(const ts_box *box, const ts_shape *shape, int depth) {
     return inner;
 }
 
-int ts_halo_boundary_strips(const ts_box *box, const ts_box *inner, ts_box strips[4]) {
+int ts_halo_boundary_strips(const ts_box *box, const ts_box *inner, ts_box strips[TS_MOST_STRIPS]) {
     if (ts_box_elements(inner) == 0) {
         strips[0] = *box;
         return ts_box_elements(box) > 0;
     }
     int count = 0;
     ts_box rest = *box;
-    for (int axis = 0; axis < 2; axis++) {
+    for (int axis = 0; axis < box->axes; axis++) {
         ts_range whole = box->range[axis], middle = inner->range[axis];
         ts_range sides[] = {ts_range_between(whole.start, middle.start),
                             ts_range_between(ts_range_end(middle), ts_range_end(whole))};
@@ -85,23 +103,23 @@ static void add_message(ts_route *route, ts_direction direction, int peer, ts_bo
     route->messages[direction][count - 1] = (ts_halo_message){.peer = peer, .box = box};
 }
 
-bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t offset[2]) {
-    offset[0] = offset[1] = 0;
+bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t *offset) {
+    for (int axis = 0; axis < box->axes; axis++)
+        offset[axis] = 0;
     if (ts_box_elements(box) == 0)
         return false;
-    for (int axis = 1; period && axis >= 0; axis--) {
-        int64_t size = period->size[axis], start = box->range[axis].start;
-        int64_t first = start - (start % size + size) % size;
-        int64_t count = ts_ceil_div(ts_range_end(box->range[axis]) - first, size);
-        offset[axis] = first + index % count * size;
+    for (int axis = box->axes - 1; period && axis >= 0; axis--) {
+        ts_range copies = ts_range_align(box->range[axis], period->size[axis]);
+        int64_t count = copies.count / period->size[axis];
+        offset[axis] = copies.start + index % count * period->size[axis];
         index /= count;
     }
     return index == 0;
 }
 
-ts_box ts_halo_shift(const ts_box *box, const int64_t offset[2], int sign) {
+ts_box ts_halo_shift(const ts_box *box, const int64_t *offset, int sign) {
     ts_box shifted = *box;
-    for (int axis = 0; axis < 2; axis++)
+    for (int axis = 0; axis < box->axes; axis++)
         shifted.range[axis].start += sign * offset[axis];
     return shifted;
 }
@@ -113,11 +131,14 @@ ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int ra
         for (ts_direction direction = 0; direction < 2; direction++) {
             bool sends = direction == TS_CHANNEL_SEND;
             const ts_box *wanted = &wants[sends ? peer : rank];
-            int64_t offset[2];
+            int64_t offset[TS_MAX_AXES];
             for (int64_t copy = 0; ts_halo_copy(wanted, period, copy, offset); copy++) {
                 ts_box held = ts_halo_shift(&has[sends ? rank : peer], offset, 1);
                 ts_box part = ts_box_intersect(&held, wanted);
-                if (peer != rank || offset[0] || offset[1])
+                bool is_own = peer == rank;
+                for (int axis = 0; axis < wanted->axes; axis++)
+                    is_own &= offset[axis] == 0;
+                if (!is_own)
                     add_message(&route, direction, peer,
                                 ts_halo_shift(&part, offset, sends ? -1 : 0));
             }

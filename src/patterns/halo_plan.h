@@ -1,4 +1,4 @@
-/* The plan of the halo pattern, on a 2-D grid. Pure.
+/* The plan of the halo pattern, on a grid of any number of axes. Pure.
  *
  * A route is the set of messages that gives each rank the box that it wants, from the boxes that
  * the ranks have. That covers corners, halos deeper than a neighbour's block, empty ranks, and
@@ -8,14 +8,16 @@
 #include "core/view.h"
 #include "runtime/channel.h"
 
-/* A grid cut into rows and columns of blocks, one for each rank, numbered row by row. */
+/* A grid cut into blocks, one for each rank, numbered in row-major order. */
 typedef struct {
     ts_shape shape;
-    int parts[2];
+    int parts[TS_MAX_AXES];
 } ts_blocks;
 
-/* The cut whose blocks have the shortest edges. */
-ts_blocks ts_blocks_make(const ts_shape *shape, int ranks);
+/* The cut whose largest block has the fewest cells, counting `margins[axis]` more along each axis
+ * that is cut. An axis with an infinite margin stays whole. Of equal cuts it takes the one along
+ * the earliest axes. With NULL, halos count as ten deep on both sides. */
+ts_blocks ts_blocks_make(const ts_shape *shape, int ranks, const double *margins);
 
 int ts_blocks_coordinate(const ts_blocks *blocks, int rank, int axis);
 ts_range ts_blocks_range(const ts_blocks *blocks, int axis, int coordinate);
@@ -26,8 +28,10 @@ ts_box ts_halo_around(const ts_box *box, const ts_shape *shape, int depth);
 /* The cells of a box whose halos lie within it. */
 ts_box ts_halo_inner(const ts_box *box, const ts_shape *shape, int depth);
 
+enum { TS_MOST_STRIPS = 2 * TS_MAX_AXES };
+
 /* Cuts the part of `box` outside `inner` into nonempty strips, and returns their number. */
-int ts_halo_boundary_strips(const ts_box *box, const ts_box *inner, ts_box strips[4]);
+int ts_halo_boundary_strips(const ts_box *box, const ts_box *inner, ts_box strips[TS_MOST_STRIPS]);
 
 /* A patch is a rank's dense buffer of a 2-D grid, with its ghost cells. Its first column and its
  * number of columns are multiples of TS_PATCH_ALIGNMENT, so that kernels can move aligned vectors.
@@ -52,16 +56,16 @@ typedef struct {
 } ts_route;
 
 /* From a box for each rank. Those in `has` do not overlap. With a `period`, the grid repeats
- * along its two axes, and a wanted box may reach outside it; a rank may then send to itself. */
+ * along its axes, and a wanted box may reach outside it; a rank may then send to itself. */
 ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int rank,
                        const ts_shape *period);
 
 /* Finds periodic image number `index` of the grid among those that a box overlaps, as the offset of
  * its first cell. Returns whether there is one. Without a `period`, only the grid itself counts. */
-bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t offset[2]);
+bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t *offset);
 
-/* Moves a box along its first two axes, by the offset times `sign`. */
-ts_box ts_halo_shift(const ts_box *box, const int64_t offset[2], int sign);
+/* Moves a box by the offset times `sign`. */
+ts_box ts_halo_shift(const ts_box *box, const int64_t *offset, int sign);
 
 /* The elements in all of a route's messages. */
 int64_t ts_route_elements(const ts_route *route);

@@ -62,7 +62,7 @@ static json_t *extents_of(const ts_box *box) {
 /* A rank's block, its inner box, and then the boxes of the boundary that lies between them. */
 static json_t *boxes_of(const ts_box *block, const ts_box *inner) {
     json_t *boxes = json_pack("[o, o]", extents_of(block), extents_of(inner));
-    ts_box boundary[4];
+    ts_box boundary[TS_MOST_STRIPS];
     for (int b = 0, count = ts_halo_boundary_strips(block, inner, boundary); b < count; b++)
         json_array_append_new(boxes, extents_of(&boundary[b]));
     return boxes;
@@ -73,27 +73,28 @@ static json_t *step_of(json_t *messages, json_t *boxes) {
 }
 
 json_t *ts_query_image(ts_query *query) {
-    ts_tiles_problem problem = {.image = ts_query_shape(query, "shape", 2, 1),
+    ts_tiles_problem problem = {ts_query_shape(query, "shape", 2, 1), ts_image_axes_of("yx"),
+                                .kernel_count = 1, .margins = {{.unit = {1, 1, 1}}},
                                 .ranks = query->ranks};
+    int64_t *size = problem.image.size, *reach = problem.margins->reach + TS_Y;
     problem.wraps = ts_query_flag(query, "wraps");
-    ts_query_integers(query, "reach", 0, DEEPEST_HALO, problem.reach, 2, 2);
-    ts_query_integers(query, "read_grain", 1, (int64_t)1 << 40, problem.read_grain, 2, 2);
-    ts_query_integers(query, "write_grain", 1, (int64_t)1 << 40, problem.write_grain, 2, 2);
-    const int64_t *size = problem.image.size, *reach = problem.reach;
+    ts_query_integers(query, "reach", 0, DEEPEST_HALO, reach, 2, 2);
+    ts_query_integers(query, "read_grain", 1, (int64_t)1 << 40, problem.read_grain.size, 2, 2);
+    ts_query_integers(query, "write_grain", 1, (int64_t)1 << 40, problem.write_grain.size, 2, 2);
     if (problem.wraps && (2 * reach[0] / size[0] + 1) * (2 * reach[1] / size[1] + 1) > MOST_COPIES)
         ts_query_refuse(query, "the halo wraps round the image more than %d times", MOST_COPIES);
     if (query->status)
         return NULL;
-    ts_tiles_plan plan = ts_tiles_plan_make(&problem, true);
+    ts_blocks blocks = ts_tiles_cut(&problem);
     json_t *messages = json_array(), *boxes = json_array();
     ts_box *has = ts_calloc(query->ranks, 2 * sizeof *has), *wants = has + query->ranks;
     for (int rank = 0; rank < query->ranks; rank++) {
-        has[rank] = ts_tiles_block(&plan, rank);
-        wants[rank] = ts_tiles_window(&problem, &has[rank], reach);
+        has[rank] = ts_tiles_block(&problem, &blocks, rank);
+        wants[rank] = ts_tiles_window(&problem, &has[rank], 0);
         ts_box inner = ts_tiles_inner(&problem, &has[rank]);
         json_array_append_new(boxes, boxes_of(&has[rank], &inner));
     }
-    add_messages(messages, &plan.blocks, has, wants, problem.wraps ? &problem.image : NULL);
+    add_messages(messages, &blocks, has, wants, problem.wraps ? &problem.image : NULL);
     free(has);
     return json_pack("{s:o}", "sweep", step_of(messages, boxes));
 }

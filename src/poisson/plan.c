@@ -28,7 +28,7 @@ static void add_level(ts_laplace_plan *plan) {
 }
 
 ts_laplace_plan ts_laplace_plan_make(const ts_laplace_problem *problem) {
-    ts_laplace_plan plan = {*problem, ts_blocks_make(&problem->shape, problem->ranks), 1,
+    ts_laplace_plan plan = {*problem, ts_blocks_make(&problem->shape, problem->ranks, NULL), 1,
                             .levels = {{problem->shape, {1, 1}, 1}}};
     while (problem->has_coarser_levels &&
            !ts_multigrid_is_coarsest(&plan.levels[plan.level_count - 1].shape))

@@ -76,6 +76,17 @@ void *ts_device_alloc(ts_device *device, ts_memory kind, int64_t bytes, ts_statu
     return buffer;
 }
 
+const void *ts_device_constant(ts_device *device, const void *values, int64_t bytes,
+                               ts_status *status) {
+    void *buffer = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, status);
+    if (*status)
+        return NULL;
+    ts_device_copy(device, device->compute, buffer, values, bytes);
+    device->backend->queue_finish(device->compute);
+    device->budget.device = ts_max(device->budget.device - bytes, 0);
+    return buffer;
+}
+
 ts_event *ts_device_event(ts_device *device) {
     return ts_pool_event(&device->pool);
 }

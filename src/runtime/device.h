@@ -55,6 +55,10 @@ void ts_device_reclaim(ts_device *device);
  * allocations needs one test at its end. */
 void *ts_device_alloc(ts_device *device, ts_memory kind, int64_t bytes, ts_status *status);
 
+/* Likewise a device buffer with a copy of some host memory, which it takes out of the budget. */
+const void *ts_device_constant(ts_device *device, const void *values, int64_t bytes,
+                               ts_status *status);
+
 /* An event, and an extra queue, which also last until the operation ends. */
 ts_event *ts_device_event(ts_device *device);
 ts_queue *ts_device_queue(ts_device *device);

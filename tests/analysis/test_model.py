@@ -124,6 +124,7 @@ def test_only_a_measured_share_of_a_walk_is_taken_side_by_side():
         (ADD | {"streamed": True}, "streamed"),
         (ADD | {"command": "convert"}, "no model of convert"),
         ({key: PI[key] for key in PI.keys() - {"plan"}}, "has no 'plan'"),
+        (ADD | {"command": "filter"}, "covers single images"),
         (ADD | {"samples": [1e-6]}, "too short"),
         (laplace("jacobi", N, 0, halo=10, test_every=100), "no work"),
         (pair(N) | {"result": pair(N)["result"] | {"pairs": 2, "cells": N * N + 1}}, "unequal"),

@@ -2,59 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from filters import BORDERS, assert_right, by_scipy, filtered, picture
 from harness import DTYPES, assert_same_bits, normal
-
-BORDERS = "nearest", "reflect", "mirror", "wrap", "constant"
-LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0.0]])
-SOBEL = np.outer([1, 2, 1], [-1, 0, 1.0])
-
-
-def picture(shape, dtype, seed=0):
-    if np.dtype(dtype).kind == "f":
-        return normal(shape, dtype, seed)
-    return np.random.default_rng(seed).integers(0, min(np.iinfo(dtype).max, 2**40), shape, dtype)
-
-
-def by_scipy(image, kernels, border="nearest", operation=ndimage.convolve):
-    if image.ndim == 3:
-        planes = [by_scipy(plane, kernels, border, operation) for plane in image.transpose(2, 0, 1)]
-        return np.dstack(planes)
-    image = image.astype("f8")
-    for kernel in kernels:
-        name, _, argument = kernel.partition(":") if isinstance(kernel, str) else ("", "", "")
-        if name == "gaussian":
-            image = ndimage.gaussian_filter(image, float(argument), mode=border)
-        elif name == "sobel":
-            image = np.hypot(*(operation(image, k, mode=border) for k in (SOBEL, SOBEL.T)))
-        elif name == "box":
-            image = operation(image, np.full([int(argument)] * 2, int(argument) ** -2), mode=border)
-        else:
-            weights = LAPLACIAN + (name == "sharpen") * np.pad([[1]], 1) if name else kernel
-            image = operation(image, weights, mode=border)
-    return image
-
-
-def filtered(tessera, image, kernels, *options, **settings):
-    arguments = []
-    for number, kernel in enumerate([image, *kernels]):
-        if not isinstance(kernel, str):
-            np.save(tessera.folder / f"{number}.npy", kernel)
-        arguments += ["--kernel", kernel if isinstance(kernel, str) else f"{number}.npy"]
-    found, record = tessera.result("filter", *arguments[1:], "--check", *options, **settings)
-    assert record["check"]["passed"]
-    return found, record
-
-
-def assert_right(found, expected):
-    assert found.shape == expected.shape
-    if found.dtype.kind == "f":
-        tolerance = 1e-5 if found.dtype == "f4" else 1e-13
-        np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * np.ptp(expected))
-        return
-    limits = np.iinfo(found.dtype)
-    near_tie = abs(expected % 1 - 0.5) < (1e-6 * limits.max if limits.bits <= 16 else 1e-3)
-    differs = found - np.clip(np.rint(expected), limits.min, limits.max)
-    assert not differs[~near_tie].any() and abs(differs).max() <= 1
 
 
 @pytest.mark.parametrize(
@@ -170,9 +119,9 @@ def test_weights_that_wrap_onto_each_other_keep_a_nan(tessera):
 
 def test_a_volume_is_not_taken_for_channels(cpu):
     command = "filter", "gen:normal,shape=40x32x32", "--kernel", "box:3"
-    assert "--axes yxc" in cpu.refusal(*command)
-    assert "one plane" in cpu.refusal(*command, "--axes", "zyx")
-    assert "yxc for HxWxC" in cpu.refusal(*command, "--axes", "yx")
+    assert "--axes zyx for a volume" in cpu.refusal(*command)
+    for axes in "yx", "tcx", "zyy", "ijk":
+        assert "a letter of its own" in cpu.refusal(*command, "--axes", axes)
 
 
 @pytest.mark.parametrize("case", ["disk", "box", "cancelling", "real"])
@@ -236,6 +185,12 @@ def test_the_check_catches_a_spoiled_corner(tessera, arguments):
         ([], "needs --kernel"),
         (["--kernel", "gausian:2"], "or give laplacian, sobel"),
         (["--kernel", "box"], "box:N"),
+        (["--kernel", "median:3x3x3"], "give one size or 2"),
+        (["--kernel", "median:2000"], "at most 2^20 pixels"),
+        (["--kernel", "log:0"], "above 0"),
+        (["--kernel", "canny:1:5:2"], "from 0 to HIGH"),
+        (["--kernel", "canny:1:1:2", "--axes", "zyx"], "--axes tyx"),
+        (["--kernel", "canny:1:1:2"] * 2, "only one"),
         (["--kernel", "box:0"], "from 1 to 16385"),
         (["--kernel", "gaussian:-1"], "from 0 to 2048"),
         (["--kernel", "gen:normal,shape=2x2x2"], "up to two axes"),
@@ -245,5 +200,5 @@ def test_the_check_catches_a_spoiled_corner(tessera, arguments):
     ],
 )
 def test_bad_usage(cpu, arguments, message):
-    image = "gen:normal,shape=30x30x5", "--axes", "yxc"
+    image = "gen:normal,shape=30x30x5", *["--axes", "yxc"] * ("--axes" not in arguments)
     assert message in cpu.refusal("filter", *image, *arguments, "-o", "a.h5")

@@ -1,10 +1,11 @@
-"""The checkpoints of a streamed matmul and of align, which keep finished tiles and pairs."""
+"""The checkpoints of matmul, filter and align, which keep finished tiles and pairs."""
 
 import re
 import signal
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import products
 from harness import assert_same_bits, normal
@@ -37,6 +38,8 @@ def content(path):
     """Without the record, or the line of a SAM file that has the command."""
     if path.suffix == ".h5":
         return {name: array.tobytes() for name, array in datasets(path).items()}
+    if path.suffix == ".zarr":
+        return pytest.importorskip("zarr").open(path)["0"][...].tobytes()
     return re.sub(rb"@PG.*\n", b"", path.read_bytes())
 
 
@@ -234,8 +237,62 @@ def test_saved_pairs_of_another_problem_or_damaged_ones_are_refused(cpu, name, a
     assert "has changed since" in cpu.refusal("align", READS[0], *options, *SAVING)
 
 
+VOLUME = "gen:uniform,shape=240x90x80,dtype=u16,high=999", "--axes=zyx"
+PHOTO = "gen:uniform,shape=2500x900x3,dtype=u8,high=255"
+
+
+@pytest.mark.parametrize(
+    "problem, name",
+    [
+        ((*VOLUME, "--kernel=gaussian:1", "--kernel=median:3"), "v.h5"),
+        ((*VOLUME, "--kernel=laplacian", "--border=wrap"), "v.tif"),
+        ((*VOLUME, "--kernel=max:3"), "v.ome.zarr"),
+        ((PHOTO, "--kernel=sharpen"), "p.png"),
+    ],
+)
+def test_a_filter_survives_three_signals_and_a_kill(tessera, problem, name):
+    record, unbroken = survive(tessera, ("filter", *problem, "--memory=300K"), name, at=3)
+    assert work_of(record) < work_of(unbroken)
+    assert record["result"]["clipped"] == pytest.approx(unbroken["result"]["clipped"], abs=0.01)
+
+
+def test_canny_resumes_in_its_second_pass(tessera):
+    problem = "filter", PHOTO, "--gray", "--kernel=canny:1:20:60", "--kernel=max:2", "--memory=400K"
+    assert stop(tessera, (*problem, "-o", "e.npy"), at=0, ranks=2) < 2500 * 900
+    finish(tessera, problem, "e.npy", ranks=3)
+
+
+def test_saved_tiles_of_another_image_or_filter_are_refused(cpu):
+    image = normal((70, 90, 80), "f4")
+    np.save(cpu.folder / "a.npy", image)
+    problem = ["filter", "a.npy", "--axes=zyx", "--memory=300K", "-o", "b.npy", "--kernel=box:3"]
+    stop(cpu, problem, at=0)
+    (kept,) = cpu.folder.glob("b.npy.unfinished-*")
+    for path, cause in [
+        (cpu.folder / "a.npy", "a.npy have changed since the checkpoint"),
+        (kept, "has changed since it was written"),
+    ]:
+        flip_a_bit(path, -image.nbytes)
+        assert cause in cpu.refusal(*problem, *SAVING)
+        flip_a_bit(path, -image.nbytes)
+    for option, cause in [
+        ("--kernel=box:1", "kernels' digest"),
+        ("--border=wrap", "--border"),
+        ("--abs", "--abs"),
+        ("--dtype=f64", "--dtype"),
+    ]:
+        assert cause in cpu.refusal(*problem, option, *SAVING)
+
+    # No finished tile has read the last voxel, and the image may move or change its format.
+    image[-1, -1, -1] = 9
+    problem[1] = cpu.save("moved.h5", image, chunks=(8, 16, 16))
+    cpu.run(*problem, *SAVING)
+    expected = ndimage.uniform_filter(image.astype("f8"), 3, mode="nearest")
+    np.testing.assert_allclose(np.load(cpu.folder / "b.npy"), expected, rtol=0, atol=1e-5)
+
+
 def test_a_checkpoint_needs_an_output(cpu):
-    for problem in PRODUCT, ("align", *READS):
+    for problem in PRODUCT, ("align", *READS), ("filter", PHOTO, "--kernel=sobel"):
         assert "give -o FILE" in cpu.refusal(*problem, *SAVING)
 
 

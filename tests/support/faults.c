@@ -3,20 +3,24 @@
  *
  *   allocation   device allocations fail
  *   poison       new device buffers hold NaN
- *   offset=X     X is added to the last element of the first tile of a product, or to its imaginary
- * part copy         what the first download carries loses its last two bytes blind        Jacobi
- * reports no residual, and the last bodies pull on no other slow=S       each panel's product takes
- * S seconds longer (CPU only) lag=S        each message to or from the rank is posted S seconds
- * late death=N      the rank gets SIGKILL at its download number N, from 0 nudge=N      likewise
- * SIGUSR1 early        the rank gets SIGTERM before MPI has started unpublished  the rank gets
- * SIGKILL once its output is synced, unless that is a .ckpt nccl         the CPU gets a stand-in
- * for NCCL; see faults_nccl.c score        each alignment's score is 1 too low cigar        the
- * last run of each CIGAR is X for =, and = for any other detour       each alignment is one I and
- * one D, with the score that has by default
+ *   offset=X     X is added to the last number of the first tile of a product
+ *   copy         what the first download carries loses its last two bytes
+ *   blind        Jacobi reports no residual, and the last bodies pull on no other
+ *   slow=S       each panel's product takes S seconds longer (CPU only)
+ *   lag=S        each message to or from the rank is posted S seconds late
+ *   death=N      the rank gets SIGKILL at its download number N, from 0
+ *   nudge=N      likewise SIGUSR1
+ *   early        the rank gets SIGTERM before MPI has started
+ *   unpublished  the rank gets SIGKILL once its output is synced, unless that is a .ckpt
+ *   nccl         the CPU gets a stand-in for NCCL; see faults_nccl.c
+ *   score        each alignment's score is 1 too low
+ *   cigar        the last run of each CIGAR is X for =, and = for any other
+ *   detour       each alignment is one I and one D, with the score that has by default
  *
- * These strike at a product, a Jacobi pass, a descent, a sum over bodies, an aligned pair or a box
- * of scores: the first, or number $FAULT_AT, from 0. $FAULT_ON=write counts the writes and syncs of
- * temporary files instead, and $FAULT_ON=joint the pairs that all ranks align together.
+ * These strike at a product, a Jacobi pass, a descent, a sum over bodies, a stencil of an image, an
+ * aligned pair or a box of scores: the first, or number $FAULT_AT, from 0. $FAULT_ON=write counts
+ * the writes and syncs of temporary files instead, and $FAULT_ON=joint the pairs that all ranks
+ * align together.
  *
  *   signal=N     the rank gets signal N
  *   full-disk    writes past 16 KiB fail from then on
@@ -38,6 +42,7 @@
 #include "align/aligner.h"
 #include "core/narrow.h"
 #include "data/generator.h"
+#include "image/kernels.h"
 #include "io/output_state.h"
 #include "io/sequences/cigar.h"
 #include "linalg/modular.h"
@@ -57,6 +62,7 @@ static ts_jacobi_kernels faulty_jacobi;
 static ts_multigrid_kernels faulty_multigrid;
 static ts_gravity_kernels faulty_gravity;
 static ts_hermite_kernels faulty_hermite;
+static ts_image_kernels faulty_image;
 static ts_device *opened;
 
 const char *fault(const char *name) {
@@ -160,6 +166,11 @@ static void sum_forces(ts_queue *queue, const ts_hermite_block *block, ts_range 
     ts_hermite_block altered = *block;
     altered.own.count -= fault("blind") ? TS_GROUP : 0;
     real->hermite->sum_forces(queue, &altered, slots);
+}
+
+static void pass_stencil(ts_queue *queue, const ts_image_pass *pass) {
+    count_kernel();
+    real->image->pass(queue, pass);
 }
 
 static void spoil(ts_queue *queue, const ts_accumulator *sum) {
@@ -296,7 +307,10 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty_gravity.pairs = pairs;
     faulty_hermite = *real->hermite;
     faulty_hermite.sum_forces = sum_forces;
+    faulty_image = *real->image;
+    faulty_image.pass = pass_stencil;
     faulty = *real;
+    faulty.image = &faulty_image;
     faulty.gravity = &faulty_gravity;
     faulty.hermite = &faulty_hermite;
     faulty.jacobi = &faulty_jacobi;

@@ -92,7 +92,7 @@ static void blocks_are_square_and_coarse_levels_end_on_one_rank(void) {
     ts_box coarsest = ts_laplace_box(&plan, 13, 0, TS_LAPLACE_OWN);
     CU_ASSERT(ts_box_elements(&coarsest) == 9);
     CU_ASSERT(plan.levels[2].stride == 1 && plan.levels[3].stride == 2);
-    CU_ASSERT(ts_blocks_make(&(ts_shape){2, {3, 100000}}, 12).parts[1] == 12);
+    CU_ASSERT(ts_blocks_make(&(ts_shape){2, {3, 100000}}, 12, NULL).parts[1] == 12);
 }
 
 CU_TestInfo halo_plan_tests[] = {

@@ -4,6 +4,7 @@
 
 #include "core/narrow.h"
 #include "image/tiles_plan.h"
+#include "image/weights.h"
 #include "tests/unit/rig.h"
 
 enum { LITTER = 0xff, LONGEST = 70 };
@@ -23,12 +24,15 @@ static ts_stencil draw_stencil(int kind, ts_dtype working) {
     ts_stencil stencil = {.form = kind == SOBEL       ? TS_STENCIL_SOBEL
                                   : kind == SEPARABLE ? TS_STENCIL_SEPARABLE
                                                       : TS_STENCIL_WEIGHTS};
-    int side = kind == SQUARE ? 3 + 2 * (int)draw(3) : 3, *size = stencil.size;
+    stencil.window.size[TS_Z] = 1;
+    int side = kind == SQUARE ? 3 + 2 * (int)draw(3) : 3, *size = stencil.window.size + TS_Y;
     for (int axis = 0; axis < 2; axis++) {
         size[axis] = kind < ANY ? side : 1 + (int)draw(kind == ANY ? 20 : 65);
-        stencil.before[axis] = kind < ANY ? side / 2 : (int)draw(size[axis]);
+        size[axis] = kind == SEPARABLE && axis == 1 && draw(2) ? size[0] : size[axis];
+        stencil.window.before[TS_Y + axis] = kind < ANY ? side / 2 : (int)draw(size[axis]);
     }
-    bool has_zeros = draw(3) == 0;
+    bool has_zeros = stencil.has_zeros = draw(3) == 0;
+    stencil.has_zeros |= kind == CROSS;
     int line = ts_stencil_line(size[0]);
     int64_t bytes = (line * size[1] + ts_stencil_line(size[1])) * ts_dtype_size(working);
     void *lines = ts_calloc(bytes, 1);
@@ -40,11 +44,16 @@ static ts_stencil draw_stencil(int kind, ts_dtype working) {
             weights[i][j] = kind == SEPARABLE ? along[0][i] * along[1][j]
                             : kind == CROSS   ? (i == 1 || j == 1) * draw_weight(false)
                                               : draw_weight(has_zeros);
-            ts_element_set_real(lines, working, kind == SEPARABLE ? i : j * line + i,
+            ts_element_set_real(lines, working,
+                                kind == SEPARABLE ? i
+                                : size[0] == 1    ? j
+                                                  : j * line + i,
                                 kind == SEPARABLE ? along[0][i] : weights[i][j]);
-            if (kind == SEPARABLE)
+            if (kind == SEPARABLE) {
                 ts_element_set_real(lines, working, line + j, along[1][j]);
-            else if (size[0] * size[1] <= TS_LENGTH(stencil.small))
+                stencil.small[i] = along[0][i];
+                stencil.small[ts_min(size[0] + j, TS_STENCIL_FEW - 1)] = along[1][j];
+            } else if (size[0] * size[1] <= TS_LENGTH(stencil.small))
                 stencil.small[i * size[1] + j] = weights[i][j];
         }
     }
@@ -53,24 +62,35 @@ static ts_stencil draw_stencil(int kind, ts_dtype working) {
     return stencil;
 }
 
-static int64_t bytes_of(const ts_image_pass *pass, const ts_view *planes) {
-    return pass->plane_count * ts_box_elements(&planes->box) * ts_dtype_size(planes->dtype);
+/* A pass over one plane of each of a few channels, with its buffers' boxes. */
+typedef struct {
+    ts_image_pass pass;
+    ts_view from, to;
+} trial;
+
+static int64_t bytes_of(const ts_view *view) {
+    return ts_box_elements(&view->box) * ts_dtype_size(view->dtype);
 }
 
 static void *littered(int64_t bytes) {
     return memset(ts_calloc(bytes, 1), LITTER, bytes);
 }
 
-static double expected_value(const ts_image_pass *pass, const void *cells, int64_t plane,
+/* Of cell (i, j) of a pixel's window. */
+static int64_t offset_of(const ts_image_pass *pass, int64_t channel, int64_t i, int64_t j) {
+    const int *before = pass->stencil.window.before;
+    return channel * pass->from.channel_stride +
+           ts_cell(&pass->from, 0, i - before[TS_Y], j - before[TS_X]);
+}
+
+static double expected_value(const ts_image_pass *pass, const void *cells, int64_t channel,
                              int64_t row, int64_t column) {
     const ts_stencil *stencil = &pass->stencil;
     double sum = 0, across = 0, down = 0;
-    for (int i = 0; i < stencil->size[0]; i++) {
-        for (int j = 0; j < stencil->size[1]; j++) {
-            double cell =
-                ts_element_real(cells, pass->from.dtype,
-                                ts_planes_offset(&pass->from, plane, row + i - stencil->before[0],
-                                                 column + j - stencil->before[1]));
+    for (int i = 0; i < stencil->window.size[TS_Y]; i++) {
+        for (int j = 0; j < stencil->window.size[TS_X]; j++) {
+            double cell = ts_element_real(cells, pass->from.dtype,
+                                          offset_of(pass, channel, row + i, column + j));
             sum += weights[i][j] != 0 ? weights[i][j] * cell : 0;
             across += j != 1 ? (j - 1) * (i == 1 ? 2 : 1) * cell : 0;
             down += i != 1 ? (i - 1) * (j == 1 ? 2 : 1) * cell : 0;
@@ -81,34 +101,37 @@ static double expected_value(const ts_image_pass *pass, const void *cells, int64
                                              : sum;
 }
 
-static void *draw_cells(const ts_image_pass *pass) {
-    void *cells = littered(bytes_of(pass, &pass->from));
-    const ts_stencil *stencil = &pass->stencil;
-    for (int64_t plane = 0; plane < pass->plane_count; plane++)
-        for (int64_t i = 0; i < pass->box[0].count + stencil->size[0] - 1; i++)
-            for (int64_t j = 0; j < pass->box[1].count + stencil->size[1] - 1; j++)
+static void *draw_cells(const trial *self) {
+    const ts_image_pass *pass = &self->pass;
+    void *cells = littered(bytes_of(&self->from));
+    const int *size = pass->stencil.window.size;
+    ts_range rows = pass->box.range[TS_Y], columns = pass->box.range[TS_X];
+    for (int64_t channel = 0; channel < pass->box.channels; channel++)
+        for (int64_t i = 0; i < rows.count + size[TS_Y] - 1; i++)
+            for (int64_t j = 0; j < columns.count + size[TS_X] - 1; j++)
                 ts_element_set_real(cells, pass->from.dtype,
-                                    ts_planes_offset(&pass->from, plane,
-                                                     pass->box[0].start - stencil->before[0] + i,
-                                                     pass->box[1].start - stencil->before[1] + j),
+                                    offset_of(pass, channel, rows.start + i, columns.start + j),
                                     draw(5000) ? (double)draw(256) : NAN);
     return cells;
 }
 
-static void compare(const ts_image_pass *pass, const void *cells) {
-    const ts_view *to = &pass->to;
-    const uint8_t *found = on_host(to->data, bytes_of(pass, to));
+static void compare(const trial *self, const ts_image_axes *axes, const void *cells) {
+    const ts_image_pass *pass = &self->pass;
+    const ts_view *to = &self->to;
+    const uint8_t *found = on_host(pass->to.data, bytes_of(to));
     int64_t size = ts_dtype_size(to->dtype), clipped = 0, wrong = 0;
-    for (int64_t n = 0; n < bytes_of(pass, to) / size; n++) {
-        int64_t column = to->box.range[1].start + n % to->box.range[1].count,
-                line = n / to->box.range[1].count;
-        if (!ts_range_has(pass->box[1], column)) {
+    for (int64_t n = 0; n < ts_box_elements(&to->box); n++) {
+        int64_t at[3];
+        for (int axis = 0; axis < 3; axis++)
+            at[axis] =
+                to->box.range[axis].start + n / to->strides[axis] % to->box.range[axis].count;
+        int64_t column = at[axes->filtered[TS_X]];
+        if (!ts_range_has(pass->box.range[TS_X], column)) {
             wrong += found[n * size] != LITTER;
             continue;
         }
         double exact =
-            expected_value(pass, cells, line / to->box.range[0].count,
-                           to->box.range[0].start + line % to->box.range[0].count, column);
+            expected_value(pass, cells, at[axes->channel], at[axes->filtered[TS_Y]], column);
         double value = ts_element_real(found, to->dtype, n), stored = ts_narrow(exact, to->dtype);
         double slack =
             pass->stencil.form == TS_STENCIL_SOBEL && ts_dtype_is_float(to->dtype) ? 4e-7 : 0;
@@ -121,25 +144,41 @@ static void compare(const ts_image_pass *pass, const void *cells) {
 }
 
 static void try_pass(ts_dtype from, ts_dtype to, int kind) {
-    ts_image_pass pass = {draw_stencil(kind, from == TS_F64 ? TS_F64 : TS_F32),
-                          .plane_count = 1 + draw(2), .takes_magnitude = draw(2)};
-    int64_t most = 3000000 / (pass.stencil.size[0] * pass.stencil.size[1] + 100), reach[2];
-    pass.box[0] = (ts_range){draw(99) - 20, 1 + draw(70)};
-    pass.box[1] =
-        (ts_range){draw(99) - 20, 1 + draw(ts_min(ts_max(most / pass.box[0].count, 8), 700))};
-    for (int axis = 0; axis < 2; axis++)
-        reach[axis] = ts_max(pass.stencil.before[axis],
-                             pass.stencil.size[axis] - 1 - pass.stencil.before[axis]);
-    ts_box box = ts_box_matrix(pass.box[0], pass.box[1]);
-    ts_box read = ts_tiles_layout(&box, reach), written = ts_tiles_layout(&box, (int64_t[2]){0});
-    pass.from = ts_view_dense(NULL, from, &read);
-    pass.to = ts_view_dense(NULL, to, &written);
-    void *cells = draw_cells(&pass), *litter = littered(bytes_of(&pass, &pass.to));
-    pass.from.data = on_device(cells, bytes_of(&pass, &pass.from));
-    pass.to.data = on_device(litter, bytes_of(&pass, &pass.to));
-    pass.clipped = on_device(&(int64_t){0}, sizeof(int64_t));
-    backend->image->pass(device.compute, &pass);
-    compare(&pass, cells);
+    ts_dtype working = from == TS_F64 ? TS_F64 : TS_F32;
+    trial self = {.pass = {.stencil = draw_stencil(kind, working), .takes_magnitude = draw(2)}};
+    ts_image_pass *pass = &self.pass;
+    const ts_window *window = &pass->stencil.window;
+    int channels = 1 + (int)draw(3);
+    bool interleaves =
+        draw(2) && (kind != SEPARABLE ||
+                    window->size[TS_X] <= backend->image->widest_separable(working, channels));
+    ts_tiles_problem problem = {{3, {1000, 1000, 1000}},
+                                ts_image_axes_of(interleaves ? "yxc" : "cyx"),
+                                .kernel_count = 1,
+                                .margins = {{.unit = {1, 1, 1}}}};
+    const ts_image_axes *axes = &problem.axes;
+    for (int axis = TS_Y; axis <= TS_X; axis++)
+        problem.margins->reach[axis] = ts_window_reach(window, axis);
+    int64_t most = 2000000 / (ts_window_cells(window) + 100), rows = 1 + draw(70);
+    ts_box box = {.axes = 3};
+    box.range[axes->channel].count = channels;
+    box.range[axes->filtered[TS_Y]] = (ts_range){draw(99), rows};
+    box.range[axes->filtered[TS_X]] =
+        (ts_range){draw(99), 1 + draw(ts_min(ts_max(most / rows, 8), 700))};
+    ts_box read = ts_tiles_layout(&problem, &box, 0), written = ts_tiles_layout(&problem, &box, 1);
+    self.from = ts_view_dense(NULL, from, &read);
+    self.to = ts_view_dense(NULL, to, &written);
+    pass->box = ts_image_box_of(axes, &box);
+    pass->from = ts_image_cells_of(axes, &self.from);
+    pass->to = ts_image_cells_of(axes, &self.to);
+    void *cells = draw_cells(&self), *litter = littered(bytes_of(&self.to));
+    pass->from.data = on_device(cells, bytes_of(&self.from));
+    pass->to.data = on_device(litter, bytes_of(&self.to));
+    pass->clipped = on_device(&(int64_t){0}, sizeof(int64_t));
+    ts_image_pass flat = *pass;
+    flat.spacing = ts_image_flatten(&flat.box, (ts_cells *[]){&flat.from, &flat.to}, 2);
+    backend->image->pass(device.compute, &flat);
+    compare(&self, axes, cells);
     free(cells);
     free(litter);
 }
@@ -153,8 +192,8 @@ static void a_pass_equals_plain_sums(void) {
                                 CROSS,  SOBEL,  ANY,    SEPARABLE};
     for (int p = 0; p < TS_LENGTH(pairs); p++) {
         open_device();
-        for (int trial = 0; trial < 3 * TS_LENGTH(kinds); trial++)
-            try_pass(pairs[p][0], pairs[p][1], kinds[trial % TS_LENGTH(kinds)]);
+        for (int turn = 0; turn < 3 * TS_LENGTH(kinds); turn++)
+            try_pass(pairs[p][0], pairs[p][1], kinds[turn % TS_LENGTH(kinds)]);
         ts_device_close(&device);
     }
 }

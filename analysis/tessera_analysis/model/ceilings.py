@@ -36,8 +36,8 @@ def ceiling(record: Record, probe: Record) -> tuple[float, str] | None:
             dtype, HERMITE_INSTRUCTIONS if method == "hermite" else PAIR_INSTRUCTIONS / 2
         )
     if command == "filter":
-        shape = record["shape"]
-        channels = shape[2] if len(shape) > 2 else 1
+        sizes = dict(zip(record["result"].get("axes", "yxc"), record["shape"], strict=False))
+        channels = sizes.get("c", 1)
         return best("copy_gb_s") / (2 * channels * SIZES[dtype]), MEMORY
     if command == "laplace" and method == "multigrid":
         return best("copy_gb_s") / MULTIGRID_BYTES, MEMORY

@@ -8,7 +8,7 @@ from ..study.growth import grow_shape
 from .halo import Step, loads_of
 from .machine import Machine
 from .plans import plan
-from .problem import SIZES, Load, Record, ceil_div
+from .problem import SIZES, Load, NotModelled, Record, ceil_div
 
 LEG = 3 / 8  # of a cycle's work, for a cell of any level: two legs, on 4/3 of the finest's cells
 
@@ -50,6 +50,10 @@ class Image(Grid):
 
     @staticmethod
     def of(record: Record) -> "Image":
+        if "plan" not in record:
+            raise NotModelled(
+                "the model covers single images, without canny or a Fourier transform"
+            )
         keys = "reach", "wraps", "read_grain", "write_grain"
         facts = {key: record["plan"][key] for key in keys}
         return Image(record["shape"][:2], record["plan"]["pixel_bytes"], **facts)

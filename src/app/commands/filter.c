@@ -13,14 +13,17 @@ static const ts_option options[] = {
      .offset = offsetof(filter_options, kernels),
      .argument = "K",
      .required = true,
-     .help = "The filter: laplacian, sobel, sharpen, box:N, gaussian:SIGMA, or an operand that "
-             "holds the weights. Repeat the option to apply several filters in order"},
+     .help = "The filter: laplacian, sobel, sharpen, box:N, gaussian:SIGMA, log:SIGMA, "
+             "dog:SIGMA1:SIGMA2, median:N, min:N, max:N, canny:SIGMA:LOW:HIGH, or an operand that "
+             "holds the weights. N and SIGMA may be given for each axis, as in gaussian:1x2x2. "
+             "Repeat the option to apply several filters in order"},
     {.name = "axes",
      .kind = TS_OPTION_TEXT,
      .offset = FIELD(axes),
      .argument = "AXES",
-     .help = "The image's axes, yx or yxc (default: the axes that the file states; otherwise yx, "
-             "or yxc if a third axis has at most 4 channels)"},
+     .help = "A letter for each of the image's axes, as in yx, yxc, zyx or tzcyx. z, y and x are "
+             "filtered (default: the axes that the file states; otherwise yx, or yxc if a third "
+             "axis has at most 4 channels)"},
     {.name = "border",
      .kind = TS_OPTION_CHOICE,
      .offset = FIELD(border),
@@ -40,6 +43,13 @@ static const ts_option options[] = {
      .kind = TS_OPTION_FLAG,
      .offset = FIELD(abs),
      .help = "Take the absolute value of the result"},
+    {.name = "method",
+     .kind = TS_OPTION_CHOICE,
+     .offset = FIELD(method),
+     .argument = "auto|direct",
+     .initial = "auto",
+     .help = "auto takes Fourier transforms for a large kernel from an operand; direct always adds "
+             "up its products"},
     {0},
 };
 
@@ -56,10 +66,11 @@ const ts_command ts_filter_command = {
     .name = "filter",
     .operands = "IMAGE",
     .operand_count = 1,
-    .summary = "Convolve an image of any size, or find its edges",
+    .summary = "Filter an image or a volume of any size, or find its edges",
     .example = "mpirun -np 2 tessera filter gen:uniform,shape=2000x3000,dtype=u8,high=255 "
                "--kernel gaussian:2 --kernel sobel --check -o edges.h5",
     .options = options,
     .options_size = sizeof(filter_options),
+    .checkpoints = true,
     .run = run_filter,
 };

@@ -53,7 +53,7 @@ static void generate_batch(const ts_generation *generation, ts_range batch, int6
 static void run_generate(const void *arguments) {
     const ts_generation *generation = arguments;
     int64_t elements = ts_box_elements(&generation->box);
-    int64_t runs = generation->skip && elements ? generation->box.range[0].count : 1,
+    int64_t runs = generation->skip && elements ? elements / generation->run : 1,
             length = elements / runs;
 #pragma omp parallel for collapse(2) if (elements > TS_CPU_PARALLEL_ELEMENTS)
     for (int64_t run = 0; run < runs; run++)

@@ -1,130 +1,122 @@
-#include <string.h>
+/* The table of kernels, and those that work on each cell by itself. */
+#include "image/cpu/image.h"
 
 #include "core/vectorised.h"
-#include "image/image_cells.h"
-#include "image/kernels.h"
 #include "runtime/cpu/cpu.h"
-#include "runtime/cpu/tiles.h"
 
-enum { VECTOR_BYTES = 32, BLOCK_BYTES = 256, RING_BYTES = 128 << 10, WIDEST_TILE_BYTES = 8 << 10 };
+static int64_t rows_of(const ts_image_box *box) {
+    return ts_image_volumes(box) * box->range[TS_Z].count * box->range[TS_Y].count;
+}
 
 typedef struct {
-    const ts_image_pass *pass;
-    int64_t plane;
-} plane_task;
+    int64_t volume, z, y;
+} row_place;
 
-static int64_t working_size(const ts_image_pass *pass) {
-    return pass->from.dtype == TS_F64 ? sizeof(double) : sizeof(float);
+static row_place place_of(const ts_image_box *box, int64_t row) {
+    const ts_range *range = box->range;
+    int64_t plane = row / range[TS_Y].count;
+    return (row_place){plane / range[TS_Z].count, range[TS_Z].start + plane % range[TS_Z].count,
+                       range[TS_Y].start + row % range[TS_Y].count};
 }
 
-/* Sized so that the ring buffer of rows stays in the L2 cache. */
-static int64_t tile_bytes(const ts_image_pass *pass) {
-    int64_t blocks = RING_BYTES / pass->stencil.size[0] / BLOCK_BYTES;
-    return ts_min(ts_max(blocks, 1) * BLOCK_BYTES, WIDEST_TILE_BYTES);
+static void extend(const void *arguments) {
+    const ts_extension *extension = arguments;
+    const int64_t *size = extension->size;
+    ts_range columns = extension->box.range[TS_X];
+#pragma omp parallel for schedule(static, 16) if (rows_of(&extension->box) * columns.count >       \
+                                                      TS_CPU_PARALLEL_ELEMENTS)
+    for (int64_t row = 0; row < rows_of(&extension->box); row++) {
+        row_place at = place_of(&extension->box, row);
+        ts_cells cells = ts_cells_of(&extension->cells, &extension->box, at.volume);
+        bool is_inside = at.z >= 0 && at.z < size[TS_Z] && at.y >= 0 && at.y < size[TS_Y];
+        for (int64_t x = columns.start; x < ts_range_end(columns); x++) {
+            if (is_inside && x >= 0 && x < size[TS_X])
+                x = size[TS_X] - 1;
+            else
+                ts_extension_set(extension, &cells, at.z, at.y, x);
+        }
+    }
 }
 
-/* An odd number of cache lines keeps the ring buffer's rows in different cache sets. */
-static int64_t line_bytes(const ts_image_pass *pass) {
-    int64_t bytes = tile_bytes(pass) + pass->stencil.size[1] * working_size(pass) + BLOCK_BYTES;
-    return (ts_ceil_div(bytes, 64) | 1) * 64;
+enum { RUN = 256 };
+
+/* A constant type and stride give a loop that is vectorised. */
+TS_SHARED void read_run(const void *data, ts_dtype dtype, int64_t offset, int64_t stride, int count,
+                        double *restrict values) {
+    if (stride == 1)
+        for (int i = 0; i < count; i++)
+            values[i] = ts_element_real(data, dtype, offset + i);
+    else
+        for (int i = 0; i < count; i++)
+            values[i] = ts_element_real(data, dtype, offset + i * stride);
 }
 
-static int64_t most_taps(const ts_stencil *stencil) {
-    return stencil->form == TS_STENCIL_SEPARABLE ? ts_max(stencil->size[0], stencil->size[1])
-                                                 : stencil->size[0] * stencil->size[1];
+/* Returns how many values saturate. */
+TS_VECTORISED static int blend_run(const ts_blend *job, row_place at, int64_t x, int count) {
+    double so_far[RUN] = {0}, values[RUN];
+    ts_blend_op op = job->op;
+    for (int number = 0; number < ts_blend_operands(op); number++) {
+        ts_cells operand = ts_blend_operand(job, number),
+                 from = ts_cells_of(&operand, &job->box, at.volume);
+        int64_t offset = ts_cell(&from, at.z, at.y, x), stride = from.strides[TS_X];
+        if (from.dtype == TS_U8)
+            read_run(from.data, TS_U8, offset, stride, count, values);
+        else if (from.dtype == TS_U16)
+            read_run(from.data, TS_U16, offset, stride, count, values);
+        else if (from.dtype == TS_F32)
+            read_run(from.data, TS_F32, offset, stride, count, values);
+        else
+            read_run(from.data, from.dtype, offset, stride, count, values);
+        for (int i = 0; i < count; i++)
+            so_far[i] = ts_blend_take(op, number, so_far[i], values[i]);
+    }
+    ts_cells to = ts_cells_of(&job->to, &job->box, at.volume);
+    int64_t offset = ts_cell(&to, at.z, at.y, x), size = ts_dtype_size(to.dtype);
+    int clipped = 0;
+    for (int i = 0; job->takes_magnitude && i < count; i++)
+        so_far[i] = fabs(so_far[i]);
+    void *dense = to.strides[TS_X] == 1 ? (char *)to.data + offset * size : (char *)values;
+    if (ts_narrow_reals(dense, to.dtype, so_far, count) && !ts_dtype_is_float(to.dtype))
+        for (int i = 0; i < count; i++)
+            clipped += !ts_integer_holds(to.dtype, rint(so_far[i]));
+    for (int i = 0; dense == values && i < count; i++)
+        memcpy((char *)to.data + (offset + i * to.strides[TS_X]) * size, (char *)dense + i * size,
+               size);
+    return clipped;
 }
 
-#define LOOPS "image/cpu/image_loops.h"
-#include "runtime/cpu/each_real.h"
-
-static void run_pass(const void *arguments) {
-    const ts_image_pass *pass = arguments;
-    ts_cpu_stencil stencil = {tile_bytes(pass) / working_size(pass),
-                              (pass->stencil.size[0] + 2) * line_bytes(pass) +
-                                  most_taps(&pass->stencil) *
-                                      (int64_t)(sizeof(void *) + sizeof(double)),
-                              pass->from.dtype == TS_F64 ? walk_tile_f64 : walk_tile_f32};
-    ts_box box = ts_box_matrix(pass->box[0], pass->box[1]);
-    for (int64_t plane = 0; plane < pass->plane_count; plane++)
-        ts_cpu_walk_tiles(&stencil, &(plane_task){pass, plane}, &box);
+static void blend(const void *arguments) {
+    const ts_blend *job = arguments;
+    ts_range columns = job->box.range[TS_X];
+    int64_t clipped = 0;
+#pragma omp parallel for reduction(+ : clipped) if (rows_of(&job->box) * columns.count >           \
+                                                        TS_CPU_PARALLEL_ELEMENTS)
+    for (int64_t row = 0; row < rows_of(&job->box); row++)
+        for (int64_t x = columns.start; x < ts_range_end(columns); x += RUN)
+            clipped += blend_run(job, place_of(&job->box, row), x,
+                                 (int)ts_min(RUN, ts_range_end(columns) - x));
+    if (job->clipped)
+        *job->clipped += clipped;
 }
 
-static void queue_pass(ts_queue *queue, const ts_image_pass *pass) {
-    ts_cpu_submit(queue, run_pass, pass, sizeof *pass);
-}
-
-/* The ring's lines are as long as those that are read. */
-static int widest_separable(ts_dtype working) {
-    (void)working;
+/* A wider stencil would filter too many columns beside a tile. */
+static int widest_separable(ts_dtype working, int spacing) {
+    (void)working, (void)spacing;
     return 1025;
 }
 
-static void run_extend(const void *arguments) {
-    const ts_extension *extension = arguments;
-    int64_t cells = ts_extension_cells(extension);
-#pragma omp parallel for if (cells > TS_CPU_PARALLEL_ELEMENTS)
-    for (int64_t cell = 0; cell < cells; cell++)
-        ts_extension_set(extension, cell);
-}
-
-static void queue_extend(ts_queue *queue, const ts_extension *extension) {
-    ts_cpu_submit(queue, run_extend, extension, sizeof *extension);
-}
-
-/* Colour photographs get a loop of their own, which the compiler vectorises. */
-TS_VECTORISED static void interleave_row(ts_interleaving job, int64_t row, bool merges) {
-    int64_t first = job.box[1].start, end = ts_range_end(job.box[1]);
-    if (job.pixels.dtype == TS_U8 && job.planes.dtype == TS_U8 && job.channels == 3 &&
-        job.plane_count == 3) {
-        uint8_t *pixels =
-            (uint8_t *)job.pixels.data + 3 * ts_planes_offset(&job.pixels, 0, row, first);
-        uint8_t *planes[3];
-        for (int p = 0; p < 3; p++)
-            planes[p] = (uint8_t *)job.planes.data + ts_planes_offset(&job.planes, p, row, first);
-        if (merges) {
-#pragma GCC ivdep
-            for (int64_t i = 0; i < end - first; i++)
-                for (int p = 0; p < 3; p++)
-                    pixels[3 * i + p] = planes[p][i];
-        } else {
-#pragma GCC ivdep
-            for (int64_t i = 0; i < end - first; i++)
-                for (int p = 0; p < 3; p++)
-                    planes[p][i] = pixels[3 * i + p];
-        }
-        return;
+#define DEFINE_QUEUED(name, Job, function)                                                         \
+    static void queue_##name(ts_queue *queue, const Job *job) {                                    \
+        ts_cpu_submit(queue, function, job, sizeof *job);                                          \
     }
-    for (int64_t column = first; column < end; column++)
-        if (merges)
-            ts_pixel_merge(&job, row, column, ts_dtype_size(job.pixels.dtype));
-        else
-            ts_pixel_split(&job, row, column, ts_dtype_size(job.pixels.dtype));
-}
+DEFINE_QUEUED(pass, ts_image_pass, ts_cpu_pass)
+DEFINE_QUEUED(extend, ts_extension, extend)
+DEFINE_QUEUED(blend, ts_blend, blend)
+DEFINE_QUEUED(median, ts_median, ts_cpu_median)
+DEFINE_QUEUED(fourier, ts_fourier, ts_cpu_fourier)
+DEFINE_QUEUED(gradient, ts_gradient, ts_cpu_gradient)
+DEFINE_QUEUED(flood, ts_flood, ts_cpu_flood)
 
-static void interleave(const ts_interleaving *job, bool merges) {
-#pragma omp parallel for if (job->box[0].count * job->box[1].count > TS_CPU_PARALLEL_ELEMENTS)
-    for (int64_t i = 0; i < job->box[0].count; i++)
-        interleave_row(*job, job->box[0].start + i, merges);
-}
-
-static void run_split(const void *job) {
-    interleave(job, false);
-}
-
-static void run_merge(const void *job) {
-    interleave(job, true);
-}
-
-static void queue_split(ts_queue *queue, const ts_interleaving *job) {
-    ts_cpu_submit(queue, run_split, job, sizeof *job);
-}
-
-static void queue_merge(ts_queue *queue, const ts_interleaving *job) {
-    ts_cpu_submit(queue, run_merge, job, sizeof *job);
-}
-
-const ts_image_kernels ts_cpu_image = {.widest_separable = widest_separable,
-                                       .pass = queue_pass,
-                                       .extend = queue_extend,
-                                       .split = queue_split,
-                                       .merge = queue_merge};
+const ts_image_kernels ts_cpu_image = {widest_separable, queue_pass,   queue_extend,
+                                       queue_blend,      queue_median, queue_fourier,
+                                       queue_gradient,   queue_flood};

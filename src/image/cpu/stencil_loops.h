@@ -1,4 +1,4 @@
-/* The stencils of image.c, for each `Real` (runtime/cpu/each_real.h).
+/* The stencils of stencils.c, for each `Real` (runtime/cpu/each_real.h).
  *
  * A tile keeps the rows under the stencil in a ring buffer, in the working type. Every kind of
  * stencil is then a list of lines, each with a weight. */
@@ -21,7 +21,22 @@ TS_VECTORISED static void NAMED(weigh)(const Real *const *lines, const Real *wei
     }
 }
 
-TS_VECTORISED static void NAMED(load)(const ts_view *from, int64_t offset, int64_t count,
+/* A NaN wins over all else. */
+TS_VECTORISED static void NAMED(pick)(const Real *const *lines, int64_t taps, int64_t count,
+                                      bool is_most, Real *restrict picked) {
+    memcpy(picked, lines[0], count * sizeof *picked);
+    for (int64_t t = 1; t < taps; t++) {
+        const Real *restrict line = lines[t];
+        if (is_most)
+            for (int64_t i = 0; i < count; i++)
+                picked[i] = (line[i] > picked[i]) | (line[i] != line[i]) ? line[i] : picked[i];
+        else
+            for (int64_t i = 0; i < count; i++)
+                picked[i] = (line[i] < picked[i]) | (line[i] != line[i]) ? line[i] : picked[i];
+    }
+}
+
+TS_VECTORISED static void NAMED(load)(const ts_cells *from, int64_t offset, int64_t count,
                                       Real *restrict line) {
     const uint8_t *bytes = (const uint8_t *)from->data + offset * ts_dtype_size(from->dtype);
     if (from->dtype == TS_U8)
@@ -89,68 +104,83 @@ TS_VECTORISED static void NAMED(lengths)(Real *restrict x, const Real *restrict 
 }
 
 typedef struct {
+    const ts_image_pass *pass;
     Real *ring, *spare[2], *weights;
     const Real **lines;
     int64_t line_length;
 } NAMED(workspace);
 
-/* Applies `rows` x `columns` weights, laid out as in ts_stencil, to the ring buffer's rows from
- * `top` on; or, if `line` is not NULL, along that one line. */
-static void NAMED(apply)(const NAMED(workspace) *space, const Real *weights, int rows, int columns,
+/* Applies a window of those sizes, whose weights are laid out as in ts_stencil, to the ring
+ * buffer's rows from `top` on; or, if `line` is not NULL, along that one line. */
+static void NAMED(apply)(const NAMED(workspace) *space, const Real *weights, const int *size,
                          const Real *line, int64_t top, int64_t count, Real *sums) {
+    ts_stencil_fold fold = space->pass->stencil.fold;
+    int rows = size[TS_Y], pitch = size[TS_Z] * rows == 1 ? 1 : ts_stencil_line(rows);
     int64_t taps = 0;
-    for (int i = 0; i < rows; i++) {
-        const Real *cells = line ? line + i : space->ring + (top + i) % rows * space->line_length;
-        for (int j = 0; j < columns; j++) {
-            space->weights[taps] = weights[j * ts_stencil_line(rows) + i];
-            space->lines[taps] = cells + j;
-            taps += space->weights[taps] != 0;
+    for (int plane = 0; plane < size[TS_Z]; plane++) {
+        for (int i = 0, row = (int)(top % rows); i < rows;
+             i++, row = row + 1 < rows ? row + 1 : 0) {
+            const Real *cells =
+                line ? line : space->ring + (plane * rows + row) * space->line_length;
+            for (int j = 0; j < size[TS_X]; j++) {
+                space->weights[taps] = fold ? 1 : weights[(plane * size[TS_X] + j) * pitch + i];
+                space->lines[taps] = cells + (int64_t)j * space->pass->spacing;
+                taps += space->weights[taps] != 0;
+            }
         }
     }
-    NAMED(weigh)(space->lines, space->weights, taps, count, sums);
+    if (fold)
+        NAMED(pick)(space->lines, taps, count, fold == TS_STENCIL_MOST, sums);
+    else
+        NAMED(weigh)(space->lines, space->weights, taps, count, sums);
 }
 
-static void NAMED(walk_tile)(const void *task, ts_range rows, ts_range columns, void *scratch) {
+static void NAMED(walk_tile)(const ts_image_pass *pass, int64_t volume, int64_t z, ts_range rows,
+                             ts_range columns, void *scratch) {
     static const Real sobel[2][3 * TS_STENCIL_LINE] = {
         {-1, -2, -1, [2 * TS_STENCIL_LINE] = 1, 2, 1},
         {-1, 0, 1, [TS_STENCIL_LINE] = -2, 0, 2, [2 * TS_STENCIL_LINE] = -1, 0, 1}};
-    const ts_image_pass *pass = ((const plane_task *)task)->pass;
-    int64_t plane = ((const plane_task *)task)->plane, clipped = 0;
+    ts_cells from = ts_cells_of(&pass->from, &pass->box, volume);
+    ts_cells to = ts_cells_of(&pass->to, &pass->box, volume);
     const ts_stencil *stencil = &pass->stencil;
     const Real *weights = stencil->lines;
-    int height = stencil->size[0], width = stencil->size[1];
+    const int *size = stencil->window.size, *before = stencil->window.before;
+    int height = size[TS_Y];
+    int64_t clipped = 0, spacing = pass->spacing;
     bool is_separable = stencil->form == TS_STENCIL_SEPARABLE;
 
-    NAMED(workspace) space = {scratch, .line_length = line_bytes(pass) / (int)sizeof(Real)};
-    space.spare[0] = space.ring + height * space.line_length;
-    space.spare[1] = space.spare[0] + space.line_length;
-    space.lines = (const Real **)(space.spare[1] + space.line_length);
+    NAMED(workspace) space = {pass, scratch,
+                              .line_length = line_bytes(pass, is_separable) / (int)sizeof(Real)};
+    space.spare[0] = space.ring + ring_rows(pass) * space.line_length;
+    space.spare[1] = space.spare[0] + line_bytes(pass, false) / sizeof(Real);
+    space.lines = (const Real **)(space.spare[1] + line_bytes(pass, false) / sizeof(Real));
     space.weights = (Real *)(space.lines + most_taps(stencil));
 
     for (int64_t i = 0; i < rows.count + height - 1; i++) {
         Real *kept = space.ring + i % height * space.line_length, *sums = space.spare[0];
-        NAMED(load)(&pass->from,
-                    ts_planes_offset(&pass->from, plane, rows.start + i - stencil->before[0],
-                                     columns.start - stencil->before[1]),
-                    columns.count + width - 1, is_separable ? sums : kept);
+        for (int plane = 0; plane < size[TS_Z]; plane++)
+            NAMED(load)(&from,
+                        ts_cell(&from, z + plane - before[TS_Z], rows.start + i - before[TS_Y],
+                                columns.start - before[TS_X] * spacing),
+                        columns.count + (size[TS_X] - 1) * spacing,
+                        is_separable ? sums : kept + (int64_t)plane * height * space.line_length);
         if (is_separable)
-            NAMED(apply)(&space, weights + ts_stencil_line(height), width, 1, sums, 0,
-                         columns.count, kept);
+            NAMED(apply)(&space, weights ? weights + ts_stencil_line(height) : NULL,
+                         (int[]){1, 1, size[TS_X]}, sums, 0, columns.count, kept);
         int64_t top = i - (height - 1);
         if (top < 0)
             continue;
         if (stencil->form == TS_STENCIL_SOBEL) {
             for (int axis = 0; axis < 2; axis++)
-                NAMED(apply)(&space, sobel[axis], 3, 3, NULL, top, columns.count,
+                NAMED(apply)(&space, sobel[axis], size, NULL, top, columns.count,
                              space.spare[axis]);
             NAMED(lengths)(sums, space.spare[1], columns.count);
         } else {
-            NAMED(apply)(&space, weights, height, is_separable ? 1 : width, NULL, top,
+            NAMED(apply)(&space, weights, is_separable ? (int[]){1, height, 1} : size, NULL, top,
                          columns.count, sums);
         }
-        clipped +=
-            NAMED(store)(pass, ts_planes_offset(&pass->to, plane, rows.start + top, columns.start),
-                         (int)columns.count, sums);
+        clipped += NAMED(store)(pass, ts_cell(&to, z, rows.start + top, columns.start),
+                                (int)columns.count, sums);
     }
 #pragma omp atomic
     *pass->clipped += clipped;

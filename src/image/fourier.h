@@ -1,0 +1,261 @@
+/* A correlation by Fourier transforms in f64, for the host and the GPU. docs/design/image.md has
+ * the method and its error.
+ *
+ * The image is cut into patches on a grid from its origin, so a value does not depend on the box
+ * that it is computed in. A patch is two blocks side by side, which are the real and the imaginary
+ * parts of one transform. Transforms are in place. They leave the frequencies in a scrambled order,
+ * which the inverse transform undoes. */
+#pragma once
+
+#include "image/image_cells.h"
+
+/* Lines are transformed in groups of neighbours. */
+enum { TS_FOURIER_LONGEST = 1024, TS_FOURIER_GROUP = 4, TS_FOURIER_SEGMENT = 32 };
+
+typedef struct __attribute__((aligned(16))) {
+    double real, imag;
+} ts_phasor;
+
+/* Its cells count from the first that it reads, and its values from the first that it gives. */
+typedef struct {
+    int64_t from, to;                  /* their offsets */
+    int readable[TS_FILTERED_AXES][2]; /* the first and the end of the cells that are not 0 */
+    int wanted[TS_FILTERED_AXES][2];   /* likewise of the values in the box */
+
+    /* What its cells are like, once they have been read. NaN counts as infinite. */
+    ts_magnitude largest; /* of those that are finite */
+    int has_fraction, has_infinity;
+} ts_patch;
+
+/* Of one of its rows: a bit for each TS_FOURIER_SEGMENT cells, of which there are at most 64. */
+typedef struct {
+    uint64_t nonzero, infinite;
+} ts_row_survey;
+
+struct ts_fourier {
+    ts_window window;
+    int length[TS_FILTERED_AXES]; /* of a transform: powers of two, and 1 where the window is */
+    bool is_whole;                /* all weights are */
+    double gain;                  /* the sum of their magnitudes */
+    double error;                 /* the most that a value is off, where the largest cell is 1 */
+
+    /* On the device. The weights are row by row, and the spectrum is scaled for the inverse. */
+    const double *weights;
+    const ts_phasor *spectrum, *roots; /* exp(-2 pi i k / TS_FOURIER_LONGEST) */
+
+    /* On the device, for `batch` patches at a time. */
+    int64_t batch;
+    ts_phasor *work;
+    ts_patch *patches;
+    ts_row_survey *rows;
+
+    /* Cells outside `readable` count as 0. It is the same for all boxes. Types are any. */
+    ts_range readable[TS_FILTERED_AXES];
+    ts_cells from, to;
+    ts_image_box box;
+    bool takes_magnitude;
+    int64_t *clipped;
+};
+
+/* The values that one block gives along an axis. */
+TS_SHARED int ts_fourier_block(const ts_fourier *job, int axis) {
+    return job->length[axis] - job->window.size[axis] + 1;
+}
+
+TS_SHARED int ts_fourier_patch_side(const ts_fourier *job, int axis) {
+    return ts_fourier_block(job, axis) * (axis == TS_X ? 2 : 1);
+}
+
+TS_SHARED int ts_fourier_rows(const ts_fourier *job) {
+    return job->length[TS_Z] * job->length[TS_Y];
+}
+
+TS_SHARED int ts_fourier_cells(const ts_fourier *job) {
+    return ts_fourier_rows(job) * job->length[TS_X];
+}
+
+/* The patches along an axis that the box meets, in steps of their side. */
+TS_SHARED ts_range ts_fourier_patches_along(const ts_fourier *job, int axis) {
+    int64_t side = ts_fourier_patch_side(job, axis);
+    ts_range covered = ts_range_align(job->box.range[axis], side);
+    ts_range patches = {covered.start / side, covered.count / side};
+    return patches;
+}
+
+TS_SHARED int64_t ts_fourier_patch_count(const ts_fourier *job) {
+    int64_t count = ts_image_volumes(&job->box);
+    for (int axis = 0; axis < TS_FILTERED_AXES; axis++)
+        count *= ts_fourier_patches_along(job, axis).count;
+    return count;
+}
+
+TS_SHARED void ts_patch_clip(int *ends, ts_range range, int64_t first, int count) {
+    ends[0] = (int)ts_min(ts_max(range.start - first, 0), count);
+    ends[1] = (int)ts_min(ts_max(ts_range_end(range) - first, 0), count);
+}
+
+TS_SHARED ts_patch ts_fourier_patch(const ts_fourier *job, int64_t number) {
+    ts_patch patch;
+    memset(&patch, 0, sizeof patch);
+    for (int axis = TS_X; axis >= 0; axis--) {
+        ts_range along = ts_fourier_patches_along(job, axis);
+        int side = ts_fourier_patch_side(job, axis);
+        int64_t first = (along.start + number % along.count) * side;
+        number /= along.count;
+        patch.from += (first - job->window.before[axis]) * job->from.strides[axis];
+        patch.to += first * job->to.strides[axis];
+        ts_patch_clip(patch.readable[axis], job->readable[axis], first - job->window.before[axis],
+                      side + job->window.size[axis] - 1);
+        ts_patch_clip(patch.wanted[axis], job->box.range[axis], first, side);
+    }
+    patch.from += ts_cells_of(&job->from, &job->box, number).origin;
+    patch.to += ts_cells_of(&job->to, &job->box, number).origin;
+    return patch;
+}
+
+TS_SHARED bool ts_patch_has(const int (*ends)[2], int z, int y, int x) {
+    return z >= ends[TS_Z][0] && z < ends[TS_Z][1] && y >= ends[TS_Y][0] && y < ends[TS_Y][1] &&
+           x >= ends[TS_X][0] && x < ends[TS_X][1];
+}
+
+TS_SHARED int64_t ts_patch_offset(const ts_cells *cells, int z, int y, int x) {
+    return z * cells->strides[TS_Z] + y * cells->strides[TS_Y] + x * cells->strides[TS_X];
+}
+
+TS_SHARED double ts_patch_cell(const ts_fourier *job, const ts_patch *patch, int z, int y, int x) {
+    return ts_patch_has(patch->readable, z, y, x)
+               ? ts_element_real(job->from.data, job->from.dtype,
+                                 patch->from + ts_patch_offset(&job->from, z, y, x))
+               : 0;
+}
+
+TS_SHARED double ts_finite_or_zero(double value) {
+    return fabs(value) < (double)INFINITY ? value : 0;
+}
+
+/* ---- Transforms. The parts of a group's cells are in two arrays. */
+
+TS_SHARED ts_phasor ts_phasor_of(double real, double imag) {
+    ts_phasor made = {real, imag};
+    return made;
+}
+
+/* By `root`, or with a `sign` of -1 by its conjugate. */
+TS_SHARED ts_phasor ts_phasor_turn(ts_phasor value, ts_phasor root, double sign) {
+    double imag = sign * root.imag;
+    return ts_phasor_of(value.real * root.real - value.imag * imag,
+                        value.real * imag + value.imag * root.real);
+}
+
+TS_SHARED ts_phasor ts_phasor_add(ts_phasor a, ts_phasor b, double sign) {
+    return ts_phasor_of(a.real + sign * b.real, a.imag + sign * b.imag);
+}
+
+/* The first step of a length that is no power of 4, on cells half a line apart. */
+TS_SHARED void ts_butterfly_2(ts_phasor *x, ts_phasor root, bool is_inverse) {
+    ts_phasor second = is_inverse ? ts_phasor_turn(x[1], root, -1) : x[1];
+    ts_phasor difference = ts_phasor_add(x[0], second, -1);
+    x[0] = ts_phasor_add(x[0], second, 1);
+    x[1] = is_inverse ? difference : ts_phasor_turn(difference, root, 1);
+}
+
+/* `roots` are the first, second and third powers of one. */
+TS_SHARED void ts_butterfly_4(ts_phasor *x, const ts_phasor *roots, bool is_inverse) {
+    double sign = is_inverse ? -1 : 1;
+    for (int k = 1; is_inverse && k < 4; k++)
+        x[k] = ts_phasor_turn(x[k], roots[k - 1], sign);
+    ts_phasor even = ts_phasor_add(x[0], x[2], 1), odd = ts_phasor_add(x[1], x[3], 1);
+    ts_phasor step = ts_phasor_add(x[0], x[2], -1), rest = ts_phasor_add(x[1], x[3], -1);
+    rest = ts_phasor_of(rest.imag, -rest.real);
+    x[0] = ts_phasor_add(even, odd, 1);
+    x[1] = ts_phasor_add(step, rest, sign);
+    x[2] = ts_phasor_add(even, odd, -1);
+    x[3] = ts_phasor_add(step, rest, -sign);
+    for (int k = 1; !is_inverse && k < 4; k++)
+        x[k] = ts_phasor_turn(x[k], roots[k - 1], sign);
+}
+
+/* ---- The values */
+
+/* Adds the terms of the cells that are infinite, or else of all that are not 0. */
+TS_SHARED double ts_patch_add_terms(const ts_fourier *job, const ts_patch *patch,
+                                    const ts_row_survey *rows, int z, int y, int x, double sum,
+                                    bool only_infinite) {
+    const int *size = job->window.size;
+    uint64_t segments = (UINT64_MAX >> (63 - (x + size[TS_X] - 1) / TS_FOURIER_SEGMENT)) &
+                        (UINT64_MAX << x / TS_FOURIER_SEGMENT);
+    const double *weights = job->weights;
+    for (int i = z; i < z + size[TS_Z]; i++) {
+        for (int j = y; j < y + size[TS_Y] && sum == sum; j++, weights += size[TS_X]) {
+            const ts_row_survey *row = &rows[i * job->length[TS_Y] + j];
+            if (!((only_infinite ? row->infinite : row->nonzero) & segments))
+                continue;
+            for (int k = 0; k < size[TS_X] && sum == sum; k++) {
+                double cell = ts_patch_cell(job, patch, i, j, x + k);
+                if (weights[k] != 0 && !(only_infinite && ts_finite_or_zero(cell) == cell))
+                    sum += weights[k] * cell;
+            }
+        }
+    }
+    return sum;
+}
+
+/* Stores what the transforms gave for one value, if the box has it. Where that may be too far off,
+ * as beside a far larger cell, the value is summed directly. Returns whether it saturates. */
+TS_SHARED bool ts_patch_put(const ts_fourier *job, const ts_patch *patch, const ts_row_survey *rows,
+                            int z, int y, int x, double value) {
+    if (!ts_patch_has(patch->wanted, z, y, x))
+        return false;
+    const int *before = job->window.before;
+    double largest = ts_real_from_bits((uint64_t)patch->largest);
+    double error = largest > 0 ? fmax(job->error * largest, 0x1p-900) : 0;
+    bool is_trusted;
+    if (job->is_whole && !patch->has_fraction && job->gain * largest < 0x1p53) {
+        is_trusted = error < 0.5;
+        value = rint(value) + 0.0;
+    } else {
+        double least = 0x1p24 * error;
+        is_trusted =
+            fabs(value) < (double)INFINITY &&
+            (fabs(value) >= least ||
+             job->gain * fabs(ts_finite_or_zero(ts_patch_cell(
+                             job, patch, z + before[TS_Z], y + before[TS_Y], x + before[TS_X]))) >=
+                 least);
+    }
+    if (!is_trusted || patch->has_infinity)
+        value = ts_patch_add_terms(job, patch, rows, z, y, x, is_trusted ? value : 0, is_trusted);
+    return ts_cell_put(&job->to, patch->to + ts_patch_offset(&job->to, z, y, x),
+                       job->takes_magnitude ? fabs(value) : value);
+}
+
+/* ---- The passes over a batch. Each transforms all lines along one axis. */
+
+typedef struct {
+    int axis;
+    bool is_forward, is_inverse; /* with both, it multiplies by the spectrum between them */
+} ts_fourier_pass;
+
+/* Forward from x to the first axis of the window, and back. Returns their number. */
+TS_SHARED int ts_fourier_passes(const ts_fourier *job, ts_fourier_pass *passes) {
+    int count = 0;
+    for (int axis = TS_X; axis >= 0; axis--) {
+        ts_fourier_pass pass = {axis, true, false};
+        if (job->length[axis] > 1)
+            passes[count++] = pass;
+    }
+    passes[count - 1].is_inverse = true;
+    for (int p = count - 2, next = count; p >= 0; p--, next++) {
+        ts_fourier_pass pass = {passes[p].axis, false, true};
+        passes[next] = pass;
+    }
+    return 2 * count - 1;
+}
+
+/* Where a patch's line along an axis starts, and how far apart its cells are. */
+TS_SHARED int ts_fourier_stride(const ts_fourier *job, int axis) {
+    return axis == TS_X ? 1 : job->length[TS_X] * (axis == TS_Y ? 1 : job->length[TS_Y]);
+}
+
+TS_SHARED int ts_fourier_line_start(int line, int length, int stride) {
+    return (line & -stride) * length + (line & (stride - 1));
+}
