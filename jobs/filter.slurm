@@ -1,7 +1,9 @@
 #!/bin/bash
 #SBATCH --job-name=tessera-filter --output=%x-%j.out --time=00:30:00
 #SBATCH --gpus-per-node=1 --cpus-per-task=4
-command=(filter)
+#SBATCH --signal=B:USR1@180 --requeue --open-mode=append
+trap : USR1 # a short job may get the signal at once; see resume.sh
+command=(--resumable filter)
 example=("gen:uniform,shape=4096x4096,dtype=u8,high=255" --kernel gaussian:2 --kernel sobel --check)
 
 # The rest is alike in all scripts. It finds launch.sh beside this file, in $jobs, or by the program.

@@ -168,7 +168,7 @@ fi
 if ! has_option --checkpoint "$@"; then
     case $1 in
     # Their checkpoints belong to the unfinished output, and go when that is whole.
-    matmul | align) stem=$(dirname -- "$(output_of "$@")")/$1-$id ;;
+    matmul | align | filter) stem=$(dirname -- "$(output_of "$@")")/$1-$id ;;
     *) mkdir -p results ;;
     esac
     # An allocation, or a batch script of the user's own, may hold several runs.

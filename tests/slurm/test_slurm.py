@@ -486,9 +486,10 @@ def test_a_signalled_job_requeues_and_ends_as_if_unbroken(cluster, checkout):
     [
         ("matmul", [*["gen:normal,shape=400x400"] * 2, "--method=modular"]),
         ("align", ["gen:dna,n=200,length=60"]),
+        ("filter", ["gen:normal,shape=60x50x40", "--axes=zyx", "--kernel=box:3"]),
     ],
 )
-def test_a_product_and_a_search_requeue_too(cluster, checkout, command, arguments):
+def test_commands_that_keep_finished_pieces_requeue_too(cluster, checkout, command, arguments):
     # In the first leg, the ranks get the signal at their first kernel.
     first_leg = f'FAULT=signal=10 exec "{BUILD}/tessera-faulty" "$@"'
     wrap_program(checkout, f'[ "${{SLURM_RESTART_COUNT:-0}}" = 1 ] || {first_leg}')
