@@ -19,6 +19,7 @@ import library
 import matmul
 import modular
 import nbody
+import volumes
 import zarr_stores
 from measure import Programs, Row
 
@@ -39,6 +40,8 @@ SUITES = {
     "laplace-gpu": laplace.on_gpu,
     "nbody-gpu": nbody.on_gpu,
     "images-gpu": images.on_gpu,
+    "volumes-gpu": volumes.on_gpu,
+    "cliffs-gpu": volumes.sweep,
     "align-gpu": align.on_gpu,
     "matmul-cpu": matmul.on_cpu,
     "dropin-cpu": dropin.on_cpu,
@@ -47,6 +50,7 @@ SUITES = {
     "laplace-cpu": laplace.on_cpu,
     "nbody-cpu": nbody.on_cpu,
     "images-cpu": images.on_cpu,
+    "volumes-cpu": volumes.on_cpu,
     "align-cpu": align.on_cpu,
     "checkpoint-cpu": checkpoints.on_cpu,
     "zarr-cpu": zarr_stores.on_cpu,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -103,7 +104,7 @@ def whole_command(command: Sequence[object], output: Path) -> Timer:
         start = time.perf_counter()
         output_of(command)
         seconds = time.perf_counter() - start
-        output.unlink()
+        shutil.rmtree(output) if output.is_dir() else output.unlink()
         return [seconds]
 
     return timer
