@@ -31,6 +31,53 @@ static __global__ void __launch_bounds__(GENERAL_THREADS, sizeof(In) == 8 ? 4 : 
     ts_count_clipped(pass.to, pass.clipped, clipped);
 }
 
+enum { SHORT_RUN = 2 * RUN, FEWEST_CHANNELS = 8 };
+
+/* For one short column of weights, or a row whose pixels have so many channels that a warp reads
+ * whole sectors. For a row, the grid has a column for each channel of each run of pixels. */
+template <typename In, int TAPS>
+static __global__ void __launch_bounds__(GENERAL_THREADS, 6)
+    filter_short_line(const __grid_constant__ ts_image_pass pass,
+                      const __grid_constant__ ts_image_grid grid,
+                      const __grid_constant__ short_line<TAPS> weights) {
+    const ts_window &window = pass.stencil.window;
+    ts_image_tile tile = grid.locate(pass.from, pass.to);
+    int64_t column = tile.column + threadIdx.x, step = pass.from.strides[TS_Y],
+            next = pass.to.strides[TS_Y], left = ts_range_end(pass.box.range[TS_Y]) - tile.row;
+    int axis = window.size[TS_X] > 1 ? TS_X : TS_Y, taps = window.size[axis], clipped = 0;
+    if (ts_range_has(grid.box.range[TS_X], column)) {
+        tile.from += tile.row * step;
+        tile.to += tile.row * next;
+        if (axis == TS_X) {
+            int64_t run = (unsigned)column / pass.spacing;
+            column += pass.box.range[TS_X].start + run * (SHORT_RUN - 1) * pass.spacing;
+            step = next = pass.spacing;
+            left = (unsigned)pass.box.range[TS_X].count / pass.spacing - run * SHORT_RUN;
+        }
+        const In *from =
+            (const In *)pass.from.data + tile.from + column - window.before[axis] * step;
+        int count = (int)ts_min(left, SHORT_RUN);
+        float cells[SHORT_RUN + TAPS - 1];
+#pragma unroll
+        for (int i = 0; i < SHORT_RUN + TAPS - 1; i++, from += step)
+            cells[i] = ts_widen(i < count + taps - 1 ? *from : (In)0);
+#pragma unroll
+        for (int i = 0; i < SHORT_RUN; i++) {
+            float sum = weigh_short<TAPS>(weights.at, taps, cells + i);
+            cells[i] = pass.takes_magnitude ? fabs(sum) : sum;
+        }
+        ts_for_result_type<In>(pass, [&](auto *to) {
+            to += tile.to + column;
+#pragma unroll
+            for (int i = 0; i < SHORT_RUN; i++, to += next)
+                if (i < count)
+                    ts_put(cells[i], to, &clipped);
+            return 0;
+        });
+    }
+    ts_count_clipped(pass.to, pass.clipped, clipped);
+}
+
 /* How the blocks of filter_row take a stencil's lines: each has `channels` of a few rows. */
 struct row_share {
     int channels, rows, groups; /* of channels */
@@ -132,9 +179,31 @@ static void launch_row(ts_queue *queue, const ts_image_pass *pass) {
                    grid, share);
 }
 
+template <typename In> static bool launch_short_line(ts_queue *queue, const ts_image_pass *pass) {
+    const int *size = pass->stencil.window.size;
+    int64_t taps = ts_window_cells(&pass->stencil.window);
+    ts_image_box box = pass->box;
+    bool is_row = size[TS_X] == taps && pass->spacing >= FEWEST_CHANNELS &&
+                  box.range[TS_X].count <= INT32_MAX;
+    if (is_row)
+        box.range[TS_X] = {0, ts_ceil_div(box.range[TS_X].count / pass->spacing, SHORT_RUN) *
+                                  pass->spacing};
+    ts_image_grid grid(box, 1, is_row ? 1 : SHORT_RUN, GENERAL_THREADS);
+    return (is_row || size[TS_Y] == taps) &&
+           for_short_line(pass->stencil.small, (int)taps, [&](auto line) {
+               ts_cuda_launch(filter_short_line<In, line.TAPS>, {grid.blocks(), GENERAL_THREADS},
+                              queue, DOING, *pass, grid, line);
+               return true;
+           });
+}
+
 void ts_cuda_long_stencil(ts_queue *queue, const ts_image_pass *pass) {
     for_method(pass, [&](auto cell, auto method) {
         using In = decltype(cell);
+        if constexpr (method.value == ADDS && sizeof(In) < 8) {
+            if (launch_short_line<In>(queue, pass))
+                return;
+        }
         if (ts_stencil_is_row(&pass->stencil)) {
             launch_row<In, method.value>(queue, pass);
         } else {

@@ -115,29 +115,7 @@ static __global__ void __launch_bounds__(ROW_THREADS<ts_working<In>>,
     put_runs<In>(pass, tile, columns, earlier, sums, shared);
 }
 
-/* ---- Short lines of weights that are not 0, as most Gaussians have. Their loops are unrolled, so
- * a thread asks for all its cells at once, and the weights are operands in constant memory. */
-
-/* Both lines have from TAPS - SLACK to TAPS weights. */
-enum { SLACK = 7 };
-template <int TAPS> struct short_lines {
-    float at[2][TAPS];
-};
-
-template <int TAPS>
-static __device__ __forceinline__ float weigh(const float *weights, int taps, const float *cells) {
-    float sum = 0;
-#pragma unroll
-    for (int k = 0; k < TAPS; k++) {
-        if (k < TAPS - SLACK)
-            sum = fma(weights[k], cells[k], sum);
-        else /* under an `if`, the compiler would fetch the weight anew for each sum */
-            asm("{ .reg .pred has; setp.lt.s32 has, %3, %4; @has fma.rn.f32 %0, %1, %2, %0; }"
-                : "+f"(sum)
-                : "f"(weights[k]), "f"(cells[k]), "r"(k), "r"(taps));
-    }
-    return sum;
-}
+/* ---- Short lines */
 
 template <int TAPS, bool IS_GREY>
 static __device__ __forceinline__ void weigh_across(const float *weights, int taps,
@@ -154,15 +132,16 @@ static __device__ __forceinline__ void weigh_across(const float *weights, int ta
     }
 #pragma unroll
     for (int i = 0; i < RUN; i++)
-        sums[i] = weigh<TAPS>(weights, taps, cells + i);
+        sums[i] = weigh_short<TAPS>(weights, taps, cells + i);
 }
 
 /* The box has at least LINES rows, so its last block can start early and read as many as any. */
-template <typename In, int TAPS, int B>
-static __global__ void __launch_bounds__(ROW_THREADS<float>, B)
+template <typename In, int TAPS>
+static __global__ void __launch_bounds__(ROW_THREADS<float>, 4)
     filter_short_lines(const __grid_constant__ ts_image_pass pass,
                        const __grid_constant__ ts_image_grid grid,
-                       const __grid_constant__ short_lines<TAPS> weights) {
+                       const __grid_constant__ short_line<TAPS> down,
+                       const __grid_constant__ short_line<TAPS> across) {
     __shared__ shared_rows<float> shared;
     const int *size = pass.stencil.window.size, spacing = pass.spacing;
     ts_image_tile tile = grid.locate(pass.from, pass.to);
@@ -180,7 +159,7 @@ static __global__ void __launch_bounds__(ROW_THREADS<float>, B)
 #pragma unroll
         for (int i = 0; i < LINES; i++)
             ((float *)shared.packets[i])[threadIdx.x] =
-                weigh<TAPS>(weights.at[0], size[TS_Y], cells + i);
+                weigh_short<TAPS>(down.at, size[TS_Y], cells + i);
     }
     __syncthreads();
 
@@ -190,27 +169,11 @@ static __global__ void __launch_bounds__(ROW_THREADS<float>, B)
     for (int turn = 0; turn < 2; turn++) {
         int left = left_of<float>(turn, spacing);
         if (left < columns && spacing == 1)
-            weigh_across<TAPS, true>(weights.at[1], size[TS_X], row + left, 1, sums[turn]);
+            weigh_across<TAPS, true>(across.at, size[TS_X], row + left, 1, sums[turn]);
         else if (left < columns)
-            weigh_across<TAPS, false>(weights.at[1], size[TS_X], row + left, spacing, sums[turn]);
+            weigh_across<TAPS, false>(across.at, size[TS_X], row + left, spacing, sums[turn]);
     }
     put_runs<In>(pass, tile, columns, sums[0], sums[1], shared);
-}
-
-template <typename In, int TAPS>
-static bool launch_short(ts_queue *queue, const ts_image_pass *pass, const ts_image_grid &grid) {
-    const int *size = pass->stencil.window.size;
-    short_lines<TAPS> weights = {};
-    for (int axis = TS_Y, next = 0; axis <= TS_X; axis++) {
-        if (size[axis] > TAPS || size[axis] < TAPS - SLACK)
-            return false;
-        for (int k = 0; k < size[axis]; k++, next++)
-            weights.at[axis - TS_Y][k] = (float)pass->stencil.small[next];
-    }
-    ts_cuda_launch(getenv("B4") ? filter_short_lines<In, TAPS, 4> : filter_short_lines<In, TAPS, 3>,
-                   {grid.blocks(), ROW_THREADS<float>}, queue, "filtering an image", *pass, grid,
-                   weights);
-    return true;
 }
 
 /* About half of a block's columns must give results. */
@@ -225,9 +188,17 @@ static void launch(ts_queue *queue, const ts_image_pass *pass) {
     int pixels = THREADS / pass->spacing - pass->stencil.window.size[TS_X] + 1;
     ts_image_grid grid(pass->box, 1, LINES, pixels / RUN * RUN * pass->spacing);
     if constexpr (METHOD == ADDS && sizeof(In) < 8) {
+        const int *size = pass->stencil.window.size;
+        auto launch_short = [&](auto down) {
+            decltype(down) across;
+            if (!across.take(pass->stencil.small + size[TS_Y], size[TS_X]))
+                return false;
+            ts_cuda_launch(filter_short_lines<In, down.TAPS>, {grid.blocks(), THREADS}, queue,
+                           "filtering an image", *pass, grid, down, across);
+            return true;
+        };
         if (pass->box.range[TS_Y].count >= LINES && pass->from.strides[TS_Y] <= INT32_MAX &&
-            (launch_short<In, 9>(queue, pass, grid) || launch_short<In, 17>(queue, pass, grid) ||
-             launch_short<In, 25>(queue, pass, grid) || launch_short<In, 33>(queue, pass, grid)))
+            for_short_line(pass->stencil.small, size[TS_Y], launch_short))
             return;
     }
     ts_cuda_launch(filter_any_lines<In, METHOD>, {grid.blocks(), THREADS}, queue,

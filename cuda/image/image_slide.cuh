@@ -131,3 +131,47 @@ template <typename Function> static void for_method(const ts_image_pass *pass, F
             function(cell, std::integral_constant<method, ADDS>{});
     });
 }
+
+/* ---- Short lines of weights in f32 that only add, as most Gaussians have. Their loops are
+ * unrolled, so a thread asks for all its cells at once, and the weights are operands in constant
+ * memory. The sums have the same bits as those of `slide`. */
+
+enum { SLACK = 7 };
+
+/* It has from TAPS - SLACK to TAPS weights. */
+template <int MOST> struct short_line {
+    static constexpr int TAPS = MOST;
+    float at[TAPS];
+
+    bool take(const double *weights, int taps) {
+        if (taps > TAPS || taps < TAPS - SLACK)
+            return false;
+        for (int k = 0; k < TAPS; k++)
+            at[k] = k < taps ? (float)weights[k] : 0;
+        return true;
+    }
+};
+
+/* Returns what a function makes of the weights as a short line, or false if they are too many. */
+template <typename Function>
+static bool for_short_line(const double *weights, int taps, Function function) {
+    auto call = [&](auto line) { return line.take(weights, taps) && function(line); };
+    return call(short_line<9>{}) || call(short_line<17>{}) || call(short_line<25>{}) ||
+           call(short_line<33>{});
+}
+
+template <int TAPS>
+static __device__ __forceinline__ float weigh_short(const float *weights, int taps,
+                                                    const float *cells) {
+    float sum = 0;
+#pragma unroll
+    for (int k = 0; k < TAPS; k++) {
+        if (k < TAPS - SLACK)
+            sum = fma(weights[k], cells[k], sum);
+        else /* under an `if`, the compiler would fetch the weight anew for each sum */
+            asm("{ .reg .pred has; setp.lt.s32 has, %3, %4; @has fma.rn.f32 %0, %1, %2, %0; }"
+                : "+f"(sum)
+                : "f"(weights[k]), "f"(cells[k]), "r"(k), "r"(taps));
+    }
+    return sum;
+}

@@ -18,7 +18,7 @@ static double draw_weight(bool may_be_zero) {
 }
 
 /* A square has a side of 3, 5 or 7. */
-enum { SQUARE, CROSS, SOBEL, ANY, SEPARABLE };
+enum { SQUARE, CROSS, SOBEL, ANY, SEPARABLE, LINE };
 
 static ts_stencil draw_stencil(int kind, ts_dtype working) {
     ts_stencil stencil = {.form = kind == SOBEL       ? TS_STENCIL_SOBEL
@@ -26,8 +26,9 @@ static ts_stencil draw_stencil(int kind, ts_dtype working) {
                                                       : TS_STENCIL_WEIGHTS};
     stencil.window.size[TS_Z] = 1;
     int side = kind == SQUARE ? 3 + 2 * (int)draw(3) : 3, *size = stencil.window.size + TS_Y;
-    for (int axis = 0; axis < 2; axis++) {
-        size[axis] = kind < ANY ? side : 1 + (int)draw(kind == ANY ? 20 : 65);
+    for (int axis = 0, across = (int)draw(2); axis < 2; axis++) {
+        size[axis] = kind < ANY ? side : 1 + (int)draw(kind == ANY ? 20 : kind == LINE ? 40 : 65);
+        size[axis] = kind == LINE && axis == across ? 1 : size[axis];
         size[axis] = kind == SEPARABLE && axis == 1 && draw(2) ? size[0] : size[axis];
         stencil.window.before[TS_Y + axis] = kind < ANY ? side / 2 : (int)draw(size[axis]);
     }
@@ -148,7 +149,7 @@ static void try_pass(ts_dtype from, ts_dtype to, int kind) {
     trial self = {.pass = {.stencil = draw_stencil(kind, working), .takes_magnitude = draw(2)}};
     ts_image_pass *pass = &self.pass;
     const ts_window *window = &pass->stencil.window;
-    int channels = 1 + (int)draw(3);
+    int channels = 1 + (int)draw(kind == LINE ? 20 : 4);
     bool interleaves =
         draw(2) && (kind != SEPARABLE ||
                     window->size[TS_X] <= backend->image->widest_separable(working, channels));
@@ -159,7 +160,8 @@ static void try_pass(ts_dtype from, ts_dtype to, int kind) {
     const ts_image_axes *axes = &problem.axes;
     for (int axis = TS_Y; axis <= TS_X; axis++)
         problem.margins->reach[axis] = ts_window_reach(window, axis);
-    int64_t most = 2000000 / (ts_window_cells(window) + 100), rows = 1 + draw(70);
+    int64_t most = 2000000 / (ts_window_cells(window) + 100) / ts_ceil_div(channels, 3),
+            rows = 1 + draw(70);
     ts_box box = {.axes = 3};
     box.range[axes->channel].count = channels;
     box.range[axes->filtered[TS_Y]] = (ts_range){draw(99), rows};
@@ -188,8 +190,8 @@ static void a_pass_equals_plain_sums(void) {
         {TS_U8, TS_U8},  {TS_U8, TS_F32},  {TS_U16, TS_U16}, {TS_U16, TS_F32}, {TS_F32, TS_F32},
         {TS_F32, TS_U8}, {TS_F32, TS_U16}, {TS_F64, TS_F64}, {TS_F64, TS_I32}, {TS_F64, TS_I64},
         {TS_F64, TS_U8}, {TS_F64, TS_U16}, {TS_F64, TS_F32}};
-    static const int kinds[] = {SQUARE, SQUARE, SQUARE, SQUARE,   SQUARE,
-                                CROSS,  SOBEL,  ANY,    SEPARABLE};
+    static const int kinds[] = {SQUARE, SQUARE, SQUARE,    SQUARE, SQUARE, CROSS,
+                                SOBEL,  ANY,    SEPARABLE, LINE,   LINE};
     for (int p = 0; p < TS_LENGTH(pairs); p++) {
         open_device();
         for (int turn = 0; turn < 3 * TS_LENGTH(kinds); turn++)
