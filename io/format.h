@@ -35,6 +35,14 @@ typedef struct ts_reader {
     bool has_rounded; /* an integer of the file was rounded when read as a real */
 } ts_reader;
 
+/* The axis c, or else the last. */
+static inline int ts_reader_channel_axis(const ts_reader *reader) {
+    int axis = 0;
+    while (axis < reader->shape.axes - 1 && reader->axes[axis] != 'c')
+        axis++;
+    return axis;
+}
+
 /* An array being written. A format's own writer starts with this. */
 typedef struct ts_writer {
     bool any_thread; /* `write` may run off the main thread, one call at a time */

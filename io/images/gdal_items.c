@@ -67,12 +67,8 @@ void ts_gdal_items_read(const ts_tiff_source *source) {
         json_object_del(description->attributes, "units");
     if (*name && are_all(of_bands[NAMES], name))
         json_object_set_new(description->attributes, "long_name", json_string(name));
-    else if (!are_all(of_bands[NAMES], "") && axis >= 0 && description->axes[axis].name)
-        ts_description_add(description,
-                           (ts_coordinate){.name = ts_sprintf("%s", description->axes[axis].name),
-                                           .shape = {1, {bands}},
-                                           .along = {axis},
-                                           .labels = json_incref(of_bands[NAMES])});
+    else
+        ts_description_label(description, axis, bands, json_incref(of_bands[NAMES]));
     for (int role = 0; role < ROLES; role++)
         json_decref(of_bands[role]);
     json_decref(items);
@@ -107,8 +103,7 @@ static void put_attributes(FILE *to, json_t *attributes, bool has_labels) {
 
 void ts_gdal_items_write(const ts_output_file *file, int bands, ts_tiff_tags *tags) {
     json_t *attributes = file->description->attributes;
-    const ts_coordinate *index = bands >= 0 ? ts_description_index(file->description, bands) : NULL;
-    const json_t *labels = index ? index->labels : NULL;
+    const json_t *labels = ts_description_labels(file->description, bands);
     char *items = NULL;
     size_t length;
     FILE *to = open_memstream(&items, &length);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/json.h"
 #include "core/parse.h"
 #include "core/text.h"
 #include "io/cf/units.h"
@@ -220,6 +221,17 @@ double ts_ome_xml_step(const char *notes, const ts_image *image, char letter, ch
     return step;
 }
 
+json_t *ts_ome_xml_channel_names(const char *notes) {
+    json_t *names = json_array();
+    for (const char *at = ts_ome_xml_is(notes) ? notes : "";
+         (at = ts_xml_find(at, NULL, "Channel"));) {
+        char *name = ts_xml_attribute(at, "Name");
+        json_array_append_new(names, ts_json_text(name ? name : ""));
+        free(name);
+    }
+    return names;
+}
+
 /* NULL if OME lacks it. */
 static const char *type_name(ts_dtype dtype) {
     static const char *const names[] = {[TS_U8] = "uint8",
@@ -243,7 +255,8 @@ static void put_step(FILE *to, char letter, const ts_axis *grid) {
                 ts_text_real(grid->step).text, step_attribute(letter, "Unit").text, unit->xml);
 }
 
-char *ts_ome_xml_compose(const ts_tiff_axes *axes, const ts_axis *grids, ts_dtype dtype) {
+char *ts_ome_xml_compose(const ts_tiff_axes *axes, const ts_axis *grids,
+                         const json_t *channel_names, ts_dtype dtype) {
     static const char SCHEMA[] = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
     int64_t samples = ts_tiff_axis_length(axes, 's');
     char *text = NULL;
@@ -270,9 +283,16 @@ char *ts_ome_xml_compose(const ts_tiff_axes *axes, const ts_axis *grids, ts_dtyp
             put_step(to, *letter, &grids[ts_tiff_axis(axes, *letter)]);
     }
     fputc('>', to);
-    for (int64_t channel = 0; channel < ts_tiff_axis_length(axes, 'c'); channel++)
-        fprintf(to, "<Channel ID=\"Channel:0:%" PRId64 "\" SamplesPerPixel=\"%" PRId64 "\"/>",
+    for (int64_t channel = 0; channel < ts_tiff_axis_length(axes, 'c'); channel++) {
+        fprintf(to, "<Channel ID=\"Channel:0:%" PRId64 "\" SamplesPerPixel=\"%" PRId64 "\"",
                 channel, samples);
+        if (channel_names) {
+            fputs(" Name=\"", to);
+            ts_xml_put(to, json_string_value(json_array_get(channel_names, channel)), false);
+            fputc('"', to);
+        }
+        fputs("/>", to);
+    }
     fprintf(to, "<TiffData IFD=\"0\" PlaneCount=\"%" PRId64 "\"/></Pixels></Image></OME>",
             ts_tiff_axes_planes(axes));
     fclose(to);

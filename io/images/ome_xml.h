@@ -22,8 +22,12 @@ ts_status ts_ome_xml_stacking(const char *name, const char *notes, ts_tiff_plane
  * the caller frees `*unit`. */
 double ts_ome_xml_step(const char *notes, const ts_image *image, char letter, char **unit);
 
+/* A new array of strings, which is empty for other notes. */
+json_t *ts_ome_xml_channel_names(const char *notes);
+
 /* OME has t, z and c in any order before y and x, and no integers of 64 bits. */
 bool ts_ome_xml_holds(const ts_tiff_axes *axes, ts_dtype dtype);
 
-/* As ts_imagej_compose. */
-char *ts_ome_xml_compose(const ts_tiff_axes *axes, const ts_axis *grids, ts_dtype dtype);
+/* As ts_imagej_compose. The names may be NULL. */
+char *ts_ome_xml_compose(const ts_tiff_axes *axes, const ts_axis *grids,
+                         const json_t *channel_names, ts_dtype dtype);

@@ -1,5 +1,5 @@
 /* The steps along an image's or a stack's axes: in the ImageDescription of OME, ImageJ or tifffile,
- * and in the resolution tags. */
+ * and in the resolution tags. The names of OME's channels go with them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,6 +111,9 @@ void ts_pixel_size_read(const ts_tiff_source *source) {
             description->axes[axis] = grid;
         }
     }
+    ts_description_label(description, ts_tiff_axis(&source->axes, 'c'),
+                         ts_tiff_axis_length(&source->axes, 'c'),
+                         ts_ome_xml_channel_names(source->notes));
     if (!ts_orientation_transposes(source->image.orientation))
         ts_shaped_read_grids(source->notes, &source->axes.shape, description);
 }
@@ -188,13 +191,14 @@ void ts_stack_notes_write(const ts_output_file *file, const ts_tiff_axes *axes,
                 stored_grid(file->description, axis, axes->letters[axis] == 't' ? NULL : PIXEL);
     bool has_resolution = put_resolution(grids + axes->rows, of_all);
     bool suits_ome = ts_ome_xml_holds(axes, file->dtype);
-    bool asks_for_ome = strcasestr(ts_path_name(file->name), ".ome.");
+    const json_t *names = ts_description_labels(file->description, ts_tiff_axis(axes, 'c'));
+    bool asks_for_ome = names || strcasestr(ts_path_name(file->name), ".ome.");
     if (ts_imagej_holds(axes, file) && !(suits_ome && asks_for_ome)) {
         if (!has_resolution)
             grids[axes->rows].step = grids[axes->rows + 1].step = 0;
         put_notes(ts_imagej_compose(axes, grids), of_first);
     } else {
-        put_notes(suits_ome ? ts_ome_xml_compose(axes, grids, file->dtype)
+        put_notes(suits_ome ? ts_ome_xml_compose(axes, grids, names, file->dtype)
                             : ts_shaped_compose(axes, grids),
                   of_first);
     }

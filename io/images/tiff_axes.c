@@ -50,10 +50,13 @@ ts_tiff_axes ts_tiff_axes_of(const ts_tiff_stacking *stacking, ts_tiff_plane pla
     return axes;
 }
 
-/* Three axes that start with those of a map or a picture are an image with bands. */
+/* Three axes that start with those of a map or a picture are an image with bands, unless they are
+ * a volume's. */
 static bool ends_in_samples(const ts_output_file *file, const char *letters) {
     int last = file->shape.axes - 1;
     const char *before = letters + last - 2;
+    if (file->description && ts_description_axis(file->description, "z") == last)
+        return false;
     return letters[last] == 'c' || file->has_alpha || strncmp(before, "yx", 2) == 0 ||
            (last == 2 && strncmp(before, "xy", 2) == 0) ||
            (letters[last] == 'q' && file->shape.size[last] <= TS_MOST_USUAL_CHANNELS);

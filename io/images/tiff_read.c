@@ -302,7 +302,8 @@ ts_reader *ts_tiff_reader(const ts_tiff_file *file, const ts_tiff_stack *stack,
     ts_tiff_axes_spell(axes, self->reader.axes);
     if (axes->samples > axes->rows)
         self->reader.block.size[axes->samples] = axes->shape.size[axes->samples];
-    self->reader.has_alpha = stack->pages->image.has_alpha && axes->samples == axes->shape.axes - 1;
+    self->reader.has_alpha =
+        stack->pages->image.has_alpha && axes->samples == ts_reader_channel_axis(&self->reader);
     for (int64_t p = 0; p < stack->count; p++)
         measure_chunks(self, &stack->pages[p]);
     self->slot_count = count_slots(self, cache_bytes);

@@ -11,10 +11,18 @@
 
 static const char TRANSFORMATIONS[] = "coordinateTransformations";
 
+/* Where an output has them, in its image's free metadata. In "omero" they would need a colour and a
+ * range of values each, and viewers would take those in place of their own choice. */
+static const char CHANNEL_NAMES[] = "channel_names";
+
 /* Version 0.5 moved them into the attribute "ome". */
-static const json_t *images_of(const ts_zarr_node *group) {
+static const json_t *attribute_of(const ts_zarr_node *group, const char *name) {
     const json_t *ome = json_object_get(group->attributes, "ome");
-    return json_object_get(ome ? ome : group->attributes, "multiscales");
+    return json_object_get(ome ? ome : group->attributes, name);
+}
+
+static const json_t *images_of(const ts_zarr_node *group) {
+    return attribute_of(group, "multiscales");
 }
 
 const char *ts_ome_first_path(const ts_zarr_node *group) {
@@ -31,7 +39,7 @@ ts_ome_level ts_ome_find(const ts_zarr_node *group, const char *folder) {
             bool is_found = ts_same_file(path, folder);
             free(path);
             if (is_found)
-                return (ts_ome_level){image, level};
+                return (ts_ome_level){image, level, attribute_of(group, "omero")};
         }
     }
     return (ts_ome_level){0};
@@ -96,7 +104,22 @@ static bool transform(const json_t *transformations, int axes, int axis, ts_axis
     return isfinite(grid->step) && isfinite(grid->origin);
 }
 
-void ts_ome_describe(ts_ome_level found, int axes, ts_description *description) {
+static json_t *channel_names(ts_ome_level found) {
+    const json_t *channels = json_object_get(found.display, "channels");
+    if (!channels)
+        return json_incref(
+            json_object_get(json_object_get(found.image, "metadata"), CHANNEL_NAMES));
+    json_t *names = json_array();
+    for (size_t c = 0; c < json_array_size(channels); c++)
+        json_array_append_new(names,
+                              json_string(ts_zarr_text(json_array_get(channels, c), "label")));
+    return names;
+}
+
+void ts_ome_describe(ts_ome_level found, const ts_shape *shape, ts_description *description) {
+    int axes = shape->axes, channel = ts_cf_axis_for(description, axes, 'c');
+    if (found.level && channel >= 0)
+        ts_description_label(description, channel, shape->size[channel], channel_names(found));
     const json_t *own = json_object_get(found.level, TRANSFORMATIONS);
     for (int axis = 0; own && axis < axes; axis++) {
         const json_t *given = axis_of(found, axes, axis);
@@ -158,17 +181,18 @@ static bool is_only_a_grid(const ts_output_file *file, int axis, char letter) {
 /* Whether OME-Zarr would say something of the pixels, and lose nothing. */
 static bool suits(const ts_output_file *file, const char *letters) {
     const ts_description *description = file->description;
-    int grids = 0;
+    int grids = 0, names = 0;
     bool has_step = false;
     for (int axis = 0; axis < file->shape.axes; axis++) {
         const ts_axis *grid = &description->axes[axis];
         if (grid->step < 0 || grid->skew != 0)
             return false;
         has_step |= grid->step > 0;
+        names += letters[axis] == 'c' && ts_description_labels(description, axis);
         grids +=
             ts_description_index(description, axis) && is_only_a_grid(file, axis, letters[axis]);
     }
-    return (has_step || grids > 0) && grids == description->coordinate_count;
+    return (has_step || grids > 0) && grids + names == description->coordinate_count;
 }
 
 /* An axis that is not evenly spaced counts its samples. A scale has no direction. */
@@ -199,7 +223,10 @@ json_t *ts_ome_attribute(const ts_output_file *file) {
     json_t *level =
         json_pack("{s:s, s:[{s:s, s:o}, {s:s, s:o}]}", "path", "0", TRANSFORMATIONS, "type",
                   "scale", "scale", scale, "type", "translation", "translation", translation);
-    return json_pack("{s:s, s:[{s:o*, s:o, s:[o]}]}", "version", "0.5", "multiscales", "name",
+    json_t *names =
+        ts_description_labels(description, ts_cf_axis_for(description, file->shape.axes, 'c'));
+    return json_pack("{s:s, s:[{s:o*, s:o, s:[o], s:o*}]}", "version", "0.5", "multiscales", "name",
                      description->name ? ts_json_text(description->name) : NULL, "axes", list,
-                     "datasets", level);
+                     "datasets", level, "metadata",
+                     names ? json_pack("{s:O}", CHANNEL_NAMES, names) : NULL);
 }

@@ -7,6 +7,7 @@
 /* One resolution of an image. It borrows from its group. */
 typedef struct {
     const json_t *image, *level; /* NULL if there is none */
+    const json_t *display;       /* the attribute "omero", or NULL */
 } ts_ome_level;
 
 /* The path, within the group, of the first image's finest level; "" if the group has no image. */
@@ -19,8 +20,8 @@ ts_ome_level ts_ome_find(const ts_zarr_node *group, const char *folder);
  */
 void ts_ome_name_axes(ts_ome_level found, ts_cf_variable *variable, char *letters);
 
-/* Sets the step, origin and unit of each axis. */
-void ts_ome_describe(ts_ome_level found, int axes, ts_description *description);
+/* Sets the step, origin and unit of each axis, and the names of the channels. */
+void ts_ome_describe(ts_ome_level found, const ts_shape *shape, ts_description *description);
 
 /* Removes OME's own attributes of a group, which no other array could keep. */
 void ts_ome_strip(json_t *attributes);

@@ -55,11 +55,14 @@ static ts_status read_reordered(ts_reader *reader, const ts_box *box, void *to) 
     return TS_OK;
 }
 
-/* Its axes get OME's names, and their coordinates become grids. It borrows its parts. */
-static ts_description in_order(const ts_output_file *file, const ts_zarr_order *order) {
+/* Its axes get OME's names, and their coordinates become grids. It borrows its parts, and
+ * `channels` is room for its only coordinate. */
+static ts_description in_order(const ts_output_file *file, const ts_zarr_order *order,
+                               ts_coordinate *channels) {
     static char names[][2] = {"t", "c", "z", "y", "x"};
     ts_description description = *file->description;
     description.coordinate_count = 0;
+    description.coordinates = channels;
     for (int kind = 0; kind < TS_LENGTH(names); kind++) {
         int axis = ts_cf_axis_for(file->description, file->shape.axes, *names[kind]);
         if (axis < 0)
@@ -67,6 +70,12 @@ static ts_description in_order(const ts_output_file *file, const ts_zarr_order *
         ts_axis *grid = &description.axes[order->axis[axis]];
         ts_cf_grid(file->description, axis, grid);
         grid->name = names[kind];
+        if (*names[kind] == 'c' && ts_description_labels(file->description, axis)) {
+            *channels = *ts_description_index(file->description, axis);
+            channels->name = names[kind];
+            channels->along[0] = order->axis[axis];
+            description.coordinate_count = 1;
+        }
     }
     return description;
 }
@@ -75,8 +84,9 @@ static ts_status fill_folder(const ts_output_file *file, ts_reader *array) {
     reordered self = {.wrapper = ts_wrapper_make(array, read_reordered)};
     ts_output_file image = *file;
     ts_description description;
+    ts_coordinate channels;
     if (find_order(file, &self.order)) {
-        description = in_order(file, &self.order);
+        description = in_order(file, &self.order, &channels);
         image.description = &description;
     }
     ts_comm_broadcast(&self.order, sizeof self.order);

@@ -42,7 +42,7 @@ static void describe(const ts_input_file *input, const ts_zarr_node *group, ts_o
     }
     const ts_cf_variable *member = ts_cf_find(&members.arrays, variable->name);
     ts_cf_describe(&members.arrays, member ? member : variable, input);
-    ts_ome_describe(image, variable->shape.axes, input->description);
+    ts_ome_describe(image, &variable->shape, input->description);
     ts_ome_strip(input->description->file_attributes);
     ts_zarr_members_free(&members);
 }

@@ -33,7 +33,9 @@ static ts_status run_convert(ts_run *run, const void *arguments) {
     bool has_type = run->result && run->result->kind == TS_ARRAY_MEMORY;
     ts_dtype dtype = ts_run_dtype(run, has_type ? run->result->dtype : own);
     run->options.dtype = dtype == own ? run->options.dtype : (int)dtype;
-    run->target.has_alpha = run->sources[0].reader && run->sources[0].reader->has_alpha;
+    const ts_reader *file = run->sources[0].reader;
+    run->target.has_alpha =
+        file && file->has_alpha && ts_reader_channel_axis(file) == file->shape.axes - 1;
     run->description = ts_description_copy(run->sources[0].array->description);
     run->may_saturate = true;
     return ts_elementwise_run(run,

@@ -105,3 +105,25 @@ int ts_description_axis(const ts_description *description, const char *name) {
             return axis;
     return -1;
 }
+
+json_t *ts_description_labels(const ts_description *description, int axis) {
+    const ts_coordinate *index =
+        description && axis >= 0 ? ts_description_index(description, axis) : NULL;
+    return index ? index->labels : NULL;
+}
+
+void ts_description_label(ts_description *description, int axis, int64_t count, json_t *labels) {
+    int64_t strings = 0, letters = 0;
+    for (size_t i = 0; i < json_array_size(labels); i++) {
+        strings += json_is_string(json_array_get(labels, i));
+        letters += (int64_t)json_string_length(json_array_get(labels, i));
+    }
+    if (axis >= 0 && description->axes[axis].name && letters > 0 && strings == count &&
+        (int64_t)json_array_size(labels) == count)
+        ts_description_add(description,
+                           (ts_coordinate){.name = ts_sprintf("%s", description->axes[axis].name),
+                                           .shape = {1, {count}},
+                                           .along = {axis},
+                                           .labels = json_incref(labels)});
+    json_decref(labels);
+}

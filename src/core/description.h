@@ -65,6 +65,14 @@ ts_coordinate *ts_description_find(const ts_description *description, const char
 /* The coordinate that has the name of an axis and runs along only that; else NULL. */
 ts_coordinate *ts_description_index(const ts_description *description, int axis);
 
+/* The names of the elements along an axis, as an array of strings. NULL if it has none, as has the
+ * axis -1. */
+json_t *ts_description_labels(const ts_description *description, int axis);
+
+/* Takes over the array, and keeps it if the axis has a name, and the array a string for each of
+ * `count` elements, of which one is not empty. */
+void ts_description_label(ts_description *description, int axis, int64_t count, json_t *labels);
+
 /* -1 if no axis has that name. */
 int ts_description_axis(const ts_description *description, const char *name);
 

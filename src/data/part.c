@@ -159,11 +159,11 @@ static void describe_part(part *self) {
     if (strlen(reader->axes) < (size_t)slice->shape.axes)
         memset(reader->axes, 0, sizeof reader->axes);
 
-    int last = slice->shape.axes - 1, channels = slice->array_axes - 1;
+    int own = ts_reader_channel_axis(reader), channels = ts_reader_channel_axis(whole);
     reader->has_alpha =
-        whole->has_alpha && last >= 0 && slice->from[last] == channels &&
-        slice->shape.size[last] > 1 &&
-        slice->start[channels] + (slice->shape.size[last] - 1) * slice->step[channels] ==
+        whole->has_alpha && slice->shape.axes > 0 && slice->from[own] == channels &&
+        slice->shape.size[own] > 1 &&
+        slice->start[channels] + (slice->shape.size[own] - 1) * slice->step[channels] ==
             whole->shape.size[channels] - 1;
     reader->heading = self->heading = heading_of_part(whole->heading, slice, whole->shape.size[1]);
 }

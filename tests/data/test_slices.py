@@ -85,7 +85,9 @@ def test_images_are_stacked_and_more_files_than_can_be_open_are_read(cpu):
     for number, frame in enumerate(frames):
         image.fromarray(frame).save(cpu.folder / f"frame{number}.png")
     assert_same_bits(cpu.result("convert", "frame*.png", ranks=2)[0], frames)
-    assert "axes zyx" in cpu.refusal("filter", "frame1?.png[...,0]", "--kernel=sobel")
+    assert (
+        cpu.result("filter", "frame1?.png[...,0]", "--kernel=sobel")[1]["result"]["axes"] == "zyx"
+    )
 
 
 @in_program(devices=["cpu"])
