@@ -171,7 +171,8 @@ def open(path: str | os.PathLike[str]) -> Result:
 
     path = Path(path)
     try:
-        path.open("rb").close()  # h5py's own message for this is a paragraph
+        if path.suffix != ".zarr":
+            path.open("rb").close()  # h5py's own message for this is a paragraph
         if not h5py.is_hdf5(path):
             raise NotAResult(
                 f"{path} is not HDF5; 'tessera convert' turns an array into a result file"

@@ -116,6 +116,15 @@ def test_a_huge_volume_is_sampled(folder):
     assert [cells(axes).shape for axes in slices] == [(800, 800), (800, 500), (500, 800)]
 
 
+def test_a_filtered_series_is_no_picture(cpu):
+    import xarray
+
+    maps = normal((5, 30, 40))
+    xarray.DataArray(maps, dims=["time", "lat", "lon"]).to_netcdf(cpu.folder / "a.nc")
+    cpu.run("filter", "a.nc", "--kernel=box:1", "-o", "b.h5")
+    np.testing.assert_array_equal(cells(panels(cpu.folder / "b.h5")[0]), maps[0])
+
+
 def test_images(folder):
     def drawn(pixels, *index):
         return panels(made_up(folder / "i.h5", "filter", data=pixels), *index)[0]

@@ -50,7 +50,7 @@ class Image(Grid):
 
     @staticmethod
     def of(record: Record) -> "Image":
-        if "plan" not in record:
+        if not record.get("plan"):
             raise NotModelled(
                 "the model covers single images, without canny or a Fourier transform"
             )

@@ -14,7 +14,15 @@ from numpy.typing import ArrayLike
 from ..results import Result
 from ..wording import counted
 from . import views
-from .labels import TWO_PANELS, axis_names, require_index, shape_text, tick_whole_numbers, title
+from .labels import (
+    TWO_PANELS,
+    axis_names,
+    ends_in_channels,
+    require_index,
+    shape_text,
+    tick_whole_numbers,
+    title,
+)
 from .views import Part, Plane, Reals
 
 NOT_FINITE = "magenta"  # in none of the colour maps
@@ -164,9 +172,7 @@ def _choose(result: Result, index: tuple[int, ...]) -> Part:
     names = axis_names(result.data)
     if {"y", "x"} <= {names[axis] for axis in long}:
         fixed = [axis for axis in long if names[axis] not in ("y", "x")]
-    elif len(shape) == 3 and (
-        result.record["command"] == "filter" or shape[2] <= 4 < min(shape[:2])
-    ):
+    elif len(shape) == 3 and (ends_in_channels(result) or shape[2] <= 4 < min(shape[:2])):
         fixed = [2]
     else:
         fixed = long[:-2]

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from ..results import Result
 from . import arrays, views
-from .labels import axis_names, title
+from .labels import axis_names, ends_in_channels, title
 from .views import Part, Plane, Reals
 
 OPAQUE = {"u8": 255, "u16": 65535}
@@ -15,8 +15,10 @@ KINDS = {2: "grey with alpha", 3: "RGB", 4: "RGB with alpha"}
 
 def is_image(result: Result) -> bool:
     data, command = result.data, result.record["command"]
-    has_pixels = command in ("filter", "spiral") or (
-        command == "convert" and data.dtype.kind == "u"
+    has_pixels = (
+        ends_in_channels(result)
+        or command == "spiral"
+        or (command == "convert" and data.dtype.kind == "u")
     )
     has_pixels &= axis_names(data)[2:] != ["x"]
     return bool(

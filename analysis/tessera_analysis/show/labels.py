@@ -33,6 +33,12 @@ def axis_names(data: h5py.Dataset) -> list[str]:
     return ["" if name.startswith("dim_") else name.lower() for name in names]
 
 
+def ends_in_channels(result: Result) -> bool:
+    """Whether it is a filtered image whose last axis, if it has three, holds its channels."""
+    axes = result.record.get("result", {}).get("axes", "")
+    return bool(result.record["command"] == "filter" and "yxc".startswith(axes))
+
+
 def new_figure(result: Result) -> Figure:
     figure = Figure(figsize=ONE_PANEL, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.12))
     record = result.record

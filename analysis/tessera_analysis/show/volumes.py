@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ..results import Result
 from . import arrays, views
-from .labels import axis_names, plain, require_index, title
+from .labels import axis_names, ends_in_channels, plain, require_index, title
 from .views import Part
 
 SPACE = "zyx"
@@ -59,7 +59,7 @@ def axes_of(result: Result) -> list[Axis]:
     every = [_axis(data, number, name) for number, name in enumerate(axis_names(data))]
     found = [axis for name in SPACE for axis in every if axis.name == name]
     if data.ndim == 3 and not any(axis.name for axis in every):
-        has_channels = result.record["command"] == "filter" or data.shape[2] <= MOST_CHANNELS
+        has_channels = ends_in_channels(result) or data.shape[2] <= MOST_CHANNELS
         found = [] if has_channels else [replace(a, name=SPACE[a.number]) for a in every]
     is_volume = "".join(axis.name for axis in found) == SPACE and data.size > 0
     return found if is_volume and all(axis.size > 1 for axis in found) else []
