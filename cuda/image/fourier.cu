@@ -36,15 +36,19 @@ static __global__ void __launch_bounds__(THREADS)
     int row = blockIdx.x * SURVEYED_ROWS + threadIdx.x / TS_CUDA_WARP,
         lane = threadIdx.x % TS_CUDA_WARP;
     int z = row / job.length[TS_Y], y = row % job.length[TS_Y];
-    ts_row_survey own = {};
+    ts_row_survey *own = &job.rows[blockIdx.y * ts_fourier_rows(&job) + row];
+    uint64_t nonzero = 0, infinite = 0;
     double largest = 0;
     bool has_fraction = false;
 #pragma unroll 4
     for (int segment = 0; segment * TS_FOURIER_SEGMENT < patch.readable[TS_X][1]; segment++) {
         double cell = ts_patch_cell(&job, &patch, z, y, segment * TS_FOURIER_SEGMENT + lane);
         double finite = ts_finite_or_zero(cell);
-        own.nonzero |= (uint64_t)(__any_sync(TS_CUDA_ALL_LANES, cell != 0) != 0) << segment;
-        own.infinite |= (uint64_t)(__any_sync(TS_CUDA_ALL_LANES, cell != finite) != 0) << segment;
+        unsigned cells = __ballot_sync(TS_CUDA_ALL_LANES, cell != 0);
+        if (lane == 0)
+            own->cells[segment] = cells;
+        nonzero |= (uint64_t)(cells != 0) << segment;
+        infinite |= (uint64_t)(__any_sync(TS_CUDA_ALL_LANES, cell != finite) != 0) << segment;
         largest = fmax(largest, fabs(finite));
         has_fraction |= job.is_whole && finite != rint(finite);
     }
@@ -53,12 +57,13 @@ static __global__ void __launch_bounds__(THREADS)
     has_fraction = __any_sync(TS_CUDA_ALL_LANES, has_fraction);
     if (lane > 0)
         return;
-    job.rows[blockIdx.y * ts_fourier_rows(&job) + row] = own;
+    own->nonzero = nonzero;
+    own->infinite = infinite;
     if (ts_magnitude_of(largest) > patch.largest)
         atomicMax((long long *)&global->largest, ts_magnitude_of(largest));
     if (has_fraction)
         global->has_fraction = 1;
-    if (own.infinite)
+    if (infinite)
         global->has_infinity = 1;
 }
 

@@ -30,6 +30,14 @@ static bool suit(const char *letters, const ts_shape *shape) {
     return strlen(letters) == (size_t)shape->axes && filtered >= 2;
 }
 
+/* OME-Zarr often gives a flat image an axis z of length 1. */
+static void leave_out_single_plane(const ts_shape *shape, ts_image_axes *axes) {
+    int z = (int)(strchr(axes->letters, 'z') - axes->letters);
+    for (int along = TS_X; shape->size[z] == 1 && along >= 0; along--)
+        if (axes->filtered[along] <= z)
+            axes->filtered[along] = along > 0 ? axes->filtered[along - 1] : -1;
+}
+
 ts_status ts_image_axes_choose(const char *name, const ts_shape *shape, const char *given,
                                const char *stated, ts_image_axes *axes) {
     ts_text sizes = ts_text_shape(shape);
@@ -57,6 +65,8 @@ ts_status ts_image_axes_choose(const char *name, const ts_shape *shape, const ch
                        : shape->axes == 4 ? "them in order, as in --axes zyxc or --axes tzyx"
                                           : "them in order, as in --axes tzcyx");
     *axes = ts_image_axes_of(letters);
+    if (!given && ts_image_filtered_count(axes) == 3)
+        leave_out_single_plane(shape, axes);
     return TS_OK;
 }
 

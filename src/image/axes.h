@@ -6,7 +6,7 @@
 enum { TS_MOST_IMAGE_AXES = 5 };
 
 /* Each is one of the array's axes, or -1. The filtered ones keep the array's order, whatever their
- * letters are. */
+ * letters are. An axis that is none of them has the length 1. */
 typedef struct {
     char letters[TS_MOST_IMAGE_AXES + 1];
     int frame, channel, filtered[TS_FILTERED_AXES];

@@ -14,8 +14,7 @@ static bool suits_f32(ts_dtype dtype) {
 /* Chooses f32 where it is exact, or where its rounding error stays near 10^-6 of an integer
  * result's range, or below 10^-5 of a real result's. The estimate has two parts: on a flat image a
  * sum's rounding errors all have one sign (`drift`), and weights that cancel make the terms large
- * compared with a result that does not saturate (`scatter`). Canny's edges turn on small
- * differences, so they get f64. */
+ * compared with a result that does not saturate (`scatter`). */
 static ts_dtype choose_working(const ts_image_filter *filter, const ts_kernel *kernels) {
     double gain = 1, cancelling = 1, depth = 0;
     bool is_whole = !filter->makes_gray;
@@ -27,7 +26,7 @@ static ts_dtype choose_working(const ts_image_filter *filter, const ts_kernel *k
         cancelling *=
             is_last ? 1 + fmin(sums.positive, sums.negative) : sums.positive + sums.negative;
         is_whole &= sums.is_whole && (is_last || !ts_kernel_components(&kernels[k]));
-        if (!sums.fits_f32 || kernels[k].kind == TS_KERNEL_CANNY)
+        if (!sums.fits_f32 || kernels[k].needs_f64)
             return TS_F64;
     }
     double drift = depth / 4 * 0x1p-24, scatter = sqrt(depth) * cancelling / 2 * 0x1p-24;

@@ -42,8 +42,8 @@ static ts_status take_image(const ts_source *image, const ts_filter_options *giv
     filter->shape = image->shape;
     if (choose_axes(image, given->axes, &filter->axes))
         return TS_BAD_INPUT;
-    filter->has_alpha =
-        image->reader && image->reader->has_alpha && filter->axes.channel == image->shape.axes - 1;
+    filter->has_alpha = image->reader && image->reader->has_alpha &&
+                        filter->axes.channel == ts_reader_channel_axis(image->reader);
     int64_t colours = ts_filter_colours(filter);
     if (given->gray && colours != 1 && colours != 3)
         return ts_fail(TS_BAD_INPUT, "--gray takes red, green and blue, but %s is %s%s",
@@ -62,21 +62,29 @@ static ts_shape shape_of_result(const ts_image_filter *filter) {
     return ts_box_shape(&box);
 }
 
+/* An axis keeps its own name, unless that says t or c and it was filtered. */
+static void name_axes(const char *letters, ts_description *description) {
+    for (int axis = 0; letters[axis]; axis++) {
+        char letter[] = {letters[axis], 0}, **name = &description->axes[axis].name;
+        bool is_misnamed = *name && ts_choice_position(*name, "t|c") >= 0 && strchr("zyx", *letter);
+        if ((!*name || is_misnamed) && ts_description_axis(description, letter) < 0) {
+            free(*name);
+            *name = ts_sprintf("%s", letter);
+        }
+    }
+}
+
 /* Smoothing leaves the quantity as it is, and any other kernel makes another of it. The axes of
  * anything but a plain picture are named, so that the next command knows them. */
 static ts_description *describe_result(const ts_source *image, const ts_filter_options *given,
                                        const ts_image_filter *filter) {
     ts_description *description = ts_description_copy(image->array->description);
     const char *letters = filter->axes.letters;
-    bool is_picture = ts_text_starts("yxc", letters) &&
+    bool is_picture = !given->axes && ts_text_starts("yxc", letters) &&
                       ts_filter_image_channels(filter) <= TS_MOST_USUAL_CHANNELS;
     if (ts_comm_rank() == 0 && !is_picture) {
         description = description ? description : ts_description_create();
-        for (int axis = 0; letters[axis]; axis++) {
-            char letter[] = {letters[axis], 0};
-            if (!description->axes[axis].name && ts_description_axis(description, letter) < 0)
-                description->axes[axis].name = ts_sprintf("%s", letter);
-        }
+        name_axes(letters, description);
     }
     bool only_smooths = !filter->makes_gray && !given->abs;
     for (int k = 0; k < filter->kernel_count; k++)
@@ -259,7 +267,7 @@ static ts_status run_filter(ts_run *run, const void *arguments) {
         status = choose_dtype(run, &filter);
     if (!status) {
         ts_shape result = shape_of_result(&filter);
-        run->target.has_alpha = filter.keeps_alpha;
+        run->target.has_alpha = filter.keeps_alpha && filter.axes.channel == result.axes - 1;
         run->description = describe_result(run->sources, given, &filter);
         status = ts_filter_open_journal(run, &result);
         status = status ? status : ts_run_begin(run, &result, filter.dtype);

@@ -27,9 +27,10 @@ typedef struct {
     int has_fraction, has_infinity;
 } ts_patch;
 
-/* Of one of its rows: a bit for each TS_FOURIER_SEGMENT cells, of which there are at most 64. */
+/* Of one of its rows, which has at most 64 segments. */
 typedef struct {
-    uint64_t nonzero, infinite;
+    uint64_t nonzero, infinite; /* a bit for each segment that has such a cell */
+    uint32_t cells[64];         /* of those segments: a bit for each cell that is not 0 */
 } ts_row_survey;
 
 struct ts_fourier {
@@ -177,53 +178,71 @@ TS_SHARED void ts_butterfly_4(ts_phasor *x, const ts_phasor *roots, bool is_inve
 
 /* ---- The values */
 
-/* Adds the terms of the cells that are infinite, or else of all that are not 0. */
-TS_SHARED double ts_patch_add_terms(const ts_fourier *job, const ts_patch *patch,
-                                    const ts_row_survey *rows, int z, int y, int x, double sum,
-                                    bool only_infinite) {
+/* The position of the lowest bit of a word that is not 0. */
+TS_SHARED int ts_lowest_bit(uint64_t word) {
+#ifdef __CUDA_ARCH__
+    return __ffsll((long long)word) - 1;
+#else
+    return __builtin_ctzll(word);
+#endif
+}
+
+/* Adds to *sum the terms of the cells that are infinite, or else of all that are not 0. It gives
+ * up, and returns false, once it has met 8 more cells that are at least `large` than others. */
+TS_SHARED bool ts_patch_add_terms(const ts_fourier *job, const ts_patch *patch,
+                                  const ts_row_survey *rows, int z, int y, int x,
+                                  bool only_infinite, double large, double *sum) {
     const int *size = job->window.size;
-    uint64_t segments = (UINT64_MAX >> (63 - (x + size[TS_X] - 1) / TS_FOURIER_SEGMENT)) &
-                        (UINT64_MAX << x / TS_FOURIER_SEGMENT);
+    int last = x + size[TS_X] - 1, lead = 0;
+    uint64_t under =
+        (UINT64_MAX >> (63 - last / TS_FOURIER_SEGMENT)) & (UINT64_MAX << x / TS_FOURIER_SEGMENT);
     const double *weights = job->weights;
     for (int i = z; i < z + size[TS_Z]; i++) {
-        for (int j = y; j < y + size[TS_Y] && sum == sum; j++, weights += size[TS_X]) {
+        for (int j = y; j < y + size[TS_Y] && *sum == *sum; j++, weights += size[TS_X]) {
             const ts_row_survey *row = &rows[i * job->length[TS_Y] + j];
-            if (!((only_infinite ? row->infinite : row->nonzero) & segments))
-                continue;
-            for (int k = 0; k < size[TS_X] && sum == sum; k++) {
-                double cell = ts_patch_cell(job, patch, i, j, x + k);
-                if (weights[k] != 0 && !(only_infinite && ts_finite_or_zero(cell) == cell))
-                    sum += weights[k] * cell;
+            uint64_t segments = (only_infinite ? row->infinite : row->nonzero) & under;
+            for (; segments; segments &= segments - 1) {
+                int first = ts_lowest_bit(segments) * TS_FOURIER_SEGMENT;
+                uint32_t cells = row->cells[first / TS_FOURIER_SEGMENT] &
+                                 UINT32_MAX << ts_max(x - first, 0) &
+                                 UINT32_MAX >> ts_max(first + TS_FOURIER_SEGMENT - 1 - last, 0);
+                for (; cells; cells &= cells - 1) {
+                    int k = first + ts_lowest_bit(cells);
+                    double cell = ts_patch_cell(job, patch, i, j, k);
+                    bool is_finite = ts_finite_or_zero(cell) == cell;
+                    if (weights[k - x] != 0 && !(only_infinite && is_finite))
+                        *sum += weights[k - x] * cell;
+                    lead += is_finite && fabs(cell) >= large ? 1 : -1;
+                    if (lead == 8)
+                        return false;
+                }
             }
         }
     }
-    return sum;
+    return true;
 }
 
-/* Stores what the transforms gave for one value, if the box has it. Where that may be too far off,
- * as beside a far larger cell, the value is summed directly. Returns whether it saturates. */
+/* Stores what the transforms gave for one value, if the box has it. Where their error is too large
+ * for the value and for most cells under its window, as near an outlier, the value is summed
+ * directly. Returns whether it saturates. */
 TS_SHARED bool ts_patch_put(const ts_fourier *job, const ts_patch *patch, const ts_row_survey *rows,
                             int z, int y, int x, double value) {
     if (!ts_patch_has(patch->wanted, z, y, x))
         return false;
-    const int *before = job->window.before;
-    double largest = ts_real_from_bits((uint64_t)patch->largest);
+    double largest = ts_real_from_bits((uint64_t)patch->largest), large = INFINITY, sum = 0;
     double error = largest > 0 ? fmax(job->error * largest, 0x1p-900) : 0;
-    bool is_trusted;
+    bool is_trusted = false;
     if (job->is_whole && !patch->has_fraction && job->gain * largest < 0x1p53) {
         is_trusted = error < 0.5;
         value = rint(value) + 0.0;
-    } else {
-        double least = 0x1p24 * error;
-        is_trusted =
-            fabs(value) < (double)INFINITY &&
-            (fabs(value) >= least ||
-             job->gain * fabs(ts_finite_or_zero(ts_patch_cell(
-                             job, patch, z + before[TS_Z], y + before[TS_Y], x + before[TS_X]))) >=
-                 least);
+    } else if (fabs(value) < (double)INFINITY) {
+        is_trusted = fabs(value) >= 0x1p24 * error;
+        large = is_trusted ? large : 0x1p24 * error / job->gain;
     }
-    if (!is_trusted || patch->has_infinity)
-        value = ts_patch_add_terms(job, patch, rows, z, y, x, is_trusted ? value : 0, is_trusted);
+    if (!is_trusted && ts_patch_add_terms(job, patch, rows, z, y, x, false, large, &sum))
+        value = sum;
+    else if (patch->has_infinity)
+        ts_patch_add_terms(job, patch, rows, z, y, x, true, INFINITY, &value);
     return ts_cell_put(&job->to, patch->to + ts_patch_offset(&job->to, z, y, x),
                        job->takes_magnitude ? fabs(value) : value);
 }

@@ -149,10 +149,11 @@ static ts_status make_named(const char *subject, int name, char *const *argument
                             ts_kernel *kernel) {
     double lists[2][TS_FILTERED_AXES];
     if (name == CANNY && axes != 2)
-        return ts_fail(TS_BAD_INPUT,
-                       "%s: canny takes planes; to find the edges in each plane of a volume, call "
-                       "its z axis t, as in --axes tyx",
-                       subject);
+        return ts_fail(
+            TS_BAD_INPUT,
+            "%s: canny takes planes; to find the edges in each plane of a volume, call "
+            "its z axis t, as in --axes tyx. If it has a t too, take one time, as in 'FILE[0]'",
+            subject);
     for (int list = 0; list < (name >= BOX) + (name == DOG); list++)
         if (parse_list(subject, arguments[list], axes, name < GAUSSIAN, lists[list]))
             return TS_BAD_INPUT;
@@ -183,6 +184,7 @@ ts_status ts_kernel_named(const char *text, int axes, bool correlates, ts_kernel
     ts_status status = make_named(subject, name, arguments, axes, kernel);
     if (!status && name == BOX && !correlates)
         ts_term_turn_centre(kernel->terms);
+    kernel->needs_f64 = name >= LOG;
     free(subject);
     free(words);
     return status;

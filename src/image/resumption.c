@@ -161,13 +161,14 @@ static json_t *identity_of(const ts_run *run, const ts_image_filter *filter) {
     static const char *const borders[] = {"nearest", "reflect", "mirror", "wrap", "constant"};
     const ts_source *image = run->sources;
     return json_pack(
-        "{s:s, s:s, s:o, s:s, s:s, s:s, s:b, s:b, s:s, s:s, s:o}", "image's shape",
+        "{s:s, s:s, s:o, s:s, s:s, s:s, s:b, s:b, s:b, s:s, s:s, s:o}", "image's shape",
         ts_text_shape(&filter->shape).text, "image's type", ts_dtype_name(image->dtype), "image",
         ts_json_text(image->reader ? "a file" : image->text), "--axes", filter->axes.letters,
-        "--dtype", ts_dtype_name(filter->dtype), "--border", borders[filter->border], "--gray",
-        filter->makes_gray, "--abs", filter->takes_magnitude, "--method",
-        filter->is_direct ? "direct" : "auto", "--device", run->engine.device->backend->name,
-        "kernels' digest", ts_checkpoint_digest(digest_kernels(filter)));
+        "--dtype", ts_dtype_name(filter->dtype), "--border", borders[filter->border],
+        "alpha channel", filter->has_alpha, "--gray", filter->makes_gray, "--abs",
+        filter->takes_magnitude, "--method", filter->is_direct ? "direct" : "auto", "--device",
+        run->engine.device->backend->name, "kernels' digest",
+        ts_checkpoint_digest(digest_kernels(filter)));
 }
 
 /* The ranks share out the slabs. They read through a buffer of the drain, which is idle. */

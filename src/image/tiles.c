@@ -135,14 +135,18 @@ static ts_status refuse_memory(const ts_tiles_problem *problem, int64_t bytes) {
     char planes[40] = "";
     if (ts_image_filtered_count(&problem->axes) == 3)
         snprintf(planes, sizeof planes, "%" PRId64 " planes, ", ts_tiles_reach(problem, 0, TS_Z));
+    char values[60] = "";
+    if (ts_tiles_pixel_values(problem, &problem->image) > TS_MOST_USUAL_CHANNELS)
+        snprintf(values, sizeof values, " of %" PRId64 " values",
+                 ts_tiles_pixel_values(problem, &problem->image));
     bool transforms = false;
     for (int k = 0; k < problem->kernel_count; k++)
         transforms |= problem->margins[k].unit[TS_X] > 1;
     return ts_fail(
         TS_BAD_INPUT,
-        "the kernels reach %s%" PRId64 " rows and %" PRId64 " columns from a pixel, "
+        "the kernels reach %s%" PRId64 " rows and %" PRId64 " columns from a pixel%s, "
         "which needs %s, and a rank has %s for it; give a larger --memory, such as %" PRId64 "M%s",
-        planes, ts_tiles_reach(problem, 0, TS_Y), ts_tiles_reach(problem, 0, TS_X),
+        planes, ts_tiles_reach(problem, 0, TS_Y), ts_tiles_reach(problem, 0, TS_X), values,
         ts_text_bytes(bytes).text, ts_text_bytes(ts_max(problem->budget.device, 0)).text,
         ts_ceil_div(SUGGESTED_MARGIN * bytes, 1 << 20), transforms ? ", or --method direct" : "");
 }

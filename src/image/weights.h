@@ -26,6 +26,7 @@ typedef struct {
     int count;
     ts_term terms[TS_FILTERED_AXES];
     double low, high; /* Canny's thresholds */
+    bool needs_f64;   /* its result turns on small differences of smoothed values */
 
     /* How the device computes it, for the check. ts_chain_open sets this. */
     struct {

@@ -45,11 +45,23 @@ def test_nan_and_infinity_spread_only_through_weights_that_are_not_zero(tessera)
 @pytest.mark.parametrize("outlier", [1e9, -1e37])
 def test_an_outlier_spoils_no_value_that_it_does_not_reach(tessera, outlier):
     image, kernel = picture((200, 300), "f4"), normal((25, 25))
+    kernel[:3], kernel[12, 12] = 0, 0
     image[:, 200:] = 0
     image[50, 50] = outlier
     found, expected = transformed(tessera, image, kernel), convolve(image, kernel)
     np.testing.assert_allclose(found, expected, rtol=1e-6, atol=2**-24 * abs(kernel).sum() * 5)
     assert not found[:, 213:].any()
+
+
+@pytest.mark.parametrize("kind", ["stars", "mask"])
+def test_stars_and_masked_images_keep_the_bound(tessera, kind):
+    """Only the far tails of the kernel reach most of the zeros."""
+    y, x = np.mgrid[-20:21, -20:21]
+    kernel, image = np.exp(-(y * y + x * x + x * y) / 6), 1 + abs(picture((250, 400), "f8"))
+    image *= (normal(image.shape, seed=1) > 3) if kind == "stars" else np.arange(400) % 128 < 48
+    found, expected = transformed(tessera, image, kernel), convolve(image, kernel)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+    assert not found[ndimage.maximum_filter(image, 41, mode="nearest") == 0].any()
 
 
 @pytest.mark.parametrize("shape, side", [((300, 700), 33), ((50, 60, 130), 9)])
@@ -59,7 +71,7 @@ def test_any_ranks_and_memory_give_the_same_bytes(tessera, shape, side):
     whole = transformed(tessera, image, kernel, *axes, "--repeat", 1)
     np.testing.assert_allclose(whole, convolve(image, kernel), rtol=0, atol=1e-12)
     assert_same_bits(transformed(tessera, image, kernel, *axes, ranks=3), whole)
-    assert_same_bits(transformed(tessera, image, kernel, *axes, "--memory", "12M", ranks=2), whole)
+    assert_same_bits(transformed(tessera, image, kernel, *axes, "--memory", "14M", ranks=2), whole)
 
 
 def test_direct_adds_the_products_in_their_order(tessera):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+import xarray
 
 from filters import assert_right, by_scipy, filtered, picture
 from harness import assert_same_bits
@@ -23,10 +24,65 @@ def test_a_stack_is_filtered_along_its_own_axes_and_keeps_its_voxel_size(tessera
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.h5", "a.zarr"])
-@pytest.mark.parametrize("axes", ["yxc", "zyx", "tyx", "cyx"])
+@pytest.mark.parametrize("axes", ["yxc", "zyx", "tyx", "cyx", "xyz"])
 def test_a_result_states_its_axes_for_the_next_filter(cpu, axes, name):
     cpu.run("filter", "gen:normal,shape=9x10x11", "--axes", axes, "--kernel=box:3", "-o", name)
     assert cpu.record("filter", name, "--kernel=box:3", "-o", "b.npy")["result"]["axes"] == axes
+
+
+def test_the_option_corrects_planes_that_a_file_calls_channels(cpu):
+    tifffile.imwrite(cpu.folder / "a.tif", picture((6, 20, 30), "u1"), imagej=True)
+    cpu.run("filter", "a.tif", "--axes=zyx", "--kernel=box:3", "-o", "b.tif")
+    with tifffile.TiffFile(cpu.folder / "b.tif") as file:
+        assert file.series[0].axes == "ZYX"
+    cpu.run("filter", "gen:normal,shape=9x9", "--axes=yx", "--kernel=box:3", "-o", "c.ome.zarr")
+
+
+@pytest.mark.parametrize("axes", ["tczyx", "zyx", "yzx", "yxzc"])
+@pytest.mark.parametrize("kernels", [["sobel", "min:3x2"], ["canny:1:0.1:1"]])
+def test_a_single_plane_is_no_volume(cpu, axes, kernels):
+    shape = [{"t": 2, "c": 3, "z": 1, "y": 70, "x": 90}[letter] for letter in axes]
+    image = picture(shape, "f8")
+    xarray.DataArray(image, dims=list(axes)).to_netcdf(cpu.folder / "a.nc")
+    found = filtered(cpu, "a.nc", kernels, "--border=constant", "--memory=400K", ranks=2)[0]
+    z = axes.index("z")
+    expected = by_scipy(image.squeeze(z), kernels, "constant", axes=axes.replace("z", ""))
+    assert_right(found.squeeze(z).astype("f8"), expected)
+
+
+def test_the_alpha_of_a_planar_stack_is_kept(tessera):
+    stack = picture((5, 4, 30, 40), "u1")
+    layout = {"photometric": "rgb", "planarconfig": "separate", "extrasamples": ["unassalpha"]}
+    tifffile.imwrite(tessera.folder / "a.tif", stack, **layout, metadata={"axes": "ZSYX"})
+    found = filtered(tessera, "a.tif[1:]", ["box:3"], ranks=2)[0]
+    assert_right(found[:, :3], by_scipy(stack[1:, :3], ["box:3"], axes="zcyx"))
+    assert_same_bits(found[:, 3], stack[1:, 3])
+
+
+def test_channels_keep_their_names(cpu):
+    zarr = pytest.importorskip("zarr")
+    names = ["DAPI", 'α-tubulin <"488">', "RFP"]
+    facts = {"axes": "ZCYX", "Channel": {"Name": names}, "PhysicalSizeZ": 2.0}
+    tifffile.imwrite(cpu.folder / "a.ome.tif", picture((4, 3, 9, 10), "u2"), metadata=facts)
+
+    def assert_named(source):
+        cpu.run("convert", source, "-o", "last.tif", "--force")
+        with tifffile.TiffFile(cpu.folder / "last.tif") as file:
+            pixels = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
+        assert [channel["Name"] for channel in pixels["Channel"]] == names
+
+    for name in "b.tif", "b.h5", "b.zarr", "b.ome.zarr":
+        cpu.run("filter", "a.ome.tif", "--kernel=median:3", "-o", name)
+        assert_named(name)
+    group, names = zarr.open(cpu.folder / "b.ome.zarr"), ["one", "two", "three"]
+    group.attrs["ome"] |= {"omero": {"channels": [{"label": name} for name in names]}}
+    assert_named("b.ome.zarr")
+
+
+@pytest.mark.parametrize("kernel", ["dog:4:6", "log:0x3"])
+def test_small_differences_on_a_large_background_keep_their_digits(tessera, kernel):
+    image = 290 + picture((80, 90), "f4") / 20
+    assert_right(filtered(tessera, image, [kernel])[0], by_scipy(image, [kernel]))
 
 
 def test_halos_cross_ranks_along_all_axes(tessera):

@@ -291,6 +291,14 @@ def test_saved_tiles_of_another_image_or_filter_are_refused(cpu):
     np.testing.assert_allclose(np.load(cpu.folder / "b.npy"), expected, rtol=0, atol=1e-5)
 
 
+def test_a_picture_does_not_resume_without_its_alpha(cpu):
+    image = np.random.default_rng(0).integers(0, 255, (400, 300, 4), "u1")
+    pytest.importorskip("PIL.Image").fromarray(image).save(cpu.folder / "a.png")
+    options = "--kernel=box:3", "--memory=300K", "-o", "b.npy"
+    stop(cpu, ("filter", "a.png", *options), at=0)
+    assert "alpha" in cpu.refusal("filter", cpu.save("a.h5", image), *options, *SAVING)
+
+
 def test_a_checkpoint_needs_an_output(cpu):
     for problem in PRODUCT, ("align", *READS), ("filter", PHOTO, "--kernel=sobel"):
         assert "give -o FILE" in cpu.refusal(*problem, *SAVING)

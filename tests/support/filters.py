@@ -55,6 +55,10 @@ def apply_kernel(image, kernel, border, weigh):
     if name == "gaussian":
         return ndimage.gaussian_filter(image, lists[0], mode=border)
     if name == "log":
+        along = np.flatnonzero(lists[0]).tolist()
+        orders = ([2 * (a == axis) for a in range(image.ndim)] for axis in along)
+        if len(along) < image.ndim:
+            return sum(ndimage.gaussian_filter(image, lists[0], o, mode=border) for o in orders)
         return ndimage.gaussian_laplace(image, lists[0], mode=border)
     if name == "dog":
         return np.subtract(*(ndimage.gaussian_filter(image, s, mode=border) for s in lists))

@@ -107,6 +107,7 @@ static void read_patch(const ts_fourier *job, ts_patch *patch) {
         for (int x = 0; x < block + length; x++) {
             double cell = ts_patch_cell(job, patch, z, y, x), finite = ts_finite_or_zero(cell);
             own.nonzero |= (uint64_t)(cell != 0) << x / TS_FOURIER_SEGMENT;
+            own.cells[x / TS_FOURIER_SEGMENT] |= (uint32_t)(cell != 0) << x % TS_FOURIER_SEGMENT;
             own.infinite |= (uint64_t)(cell != finite) << x / TS_FOURIER_SEGMENT;
             largest = fabs(finite) > largest ? fabs(finite) : largest;
             has_fraction |= job->is_whole && finite != rint(finite);
