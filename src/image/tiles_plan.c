@@ -6,6 +6,9 @@
 /* A larger grain, such as a file's only strip, is read in pieces anyway. */
 enum { LARGEST_GRAIN = 1024, TILES_IN_SLAB = 4, HALOS_IN_TILE = 8, SHORT_SIDE = 64 };
 
+/* So many tiles may share one read of a grain. Each copies the rest of it on to the next. */
+enum { TILES_IN_GRAIN = 4 };
+
 /* Twice the alignment puts rows of bytes on whole sectors of a GPU's memory. */
 enum { ROW_UNIT = 2 * TS_IMAGE_ALIGNMENT };
 
@@ -197,7 +200,8 @@ static void set_length(ts_tiles_plan *plan, int axis, int64_t length) {
     int strip = ts_tiles_strip_axis(&plan->problem);
     int64_t grain = plan->problem.read_grain.size[strip];
     plan->tile.size[axis] = length;
-    plan->read_ahead = grain <= ts_min(plan->tile.size[strip], LARGEST_GRAIN) ? grain : 1;
+    plan->read_ahead =
+        grain <= ts_min(TILES_IN_GRAIN * plan->tile.size[strip], LARGEST_GRAIN) ? grain : 1;
 }
 
 /* Roughly how many times over a pixel is read or computed, as far as one axis is the cause. */
@@ -207,8 +211,9 @@ static double waste_along(const ts_tiles_plan *plan, int axis) {
     int64_t length = plan->tile.size[axis], grain = problem->read_grain.size[axis];
     int64_t reach = ts_tiles_reach(problem, 0, filtered_as(problem, axis));
     bool is_passed_on = axis == ts_tiles_strip_axis(problem);
-    int64_t touched = is_passed_on ? ts_round_up(length, grain) + reach
-                                   : ts_round_up(length, grain) + 2 * ts_round_up(reach, grain);
+    int64_t touched = is_passed_on
+                          ? (plan->read_ahead > 1 ? length : ts_round_up(length, grain)) + reach
+                          : ts_round_up(length, grain) + 2 * ts_round_up(reach, grain);
     touched = ts_min(touched, problem->image.size[axis] + reach);
     return (double)(touched + (axis == problem->axes.filtered[TS_X] ? ROW_OVERHEAD : 0)) /
            (double)length;
@@ -237,11 +242,23 @@ static bool shrink(ts_tiles_plan *plan) {
     return least < INFINITY;
 }
 
+/* Along the strip. The first kernel's halo is only passed on, but those of the later ones are
+ * computed by each tile. */
+static int64_t thinnest_tile(const ts_tiles_problem *problem) {
+    int strip = ts_tiles_strip_axis(problem), along = filtered_as(problem, strip);
+    int64_t step = grain_of(problem, strip);
+    if (unit_of(problem, strip) == 1)
+        step = ts_max(ts_ceil_div(step, TILES_IN_GRAIN), problem->write_grain.size[strip]);
+    int64_t halos =
+        HALOS_IN_TILE / 2 * (ts_tiles_reach(problem, 0, along) + ts_tiles_reach(problem, 1, along));
+    return ts_round_up(ts_max(halos, along == TS_Y ? SHORT_SIDE : 2 * TS_STENCIL_LINE), step);
+}
+
 /* A tile starts as a few MiB, so that reading, work and writing overlap, but thick enough for its
  * halo. */
 static void choose_tile(ts_tiles_plan *plan) {
     const ts_tiles_problem *problem = &plan->problem;
-    int strip = ts_tiles_strip_axis(problem), along = filtered_as(problem, strip);
+    int strip = ts_tiles_strip_axis(problem);
     int64_t pixels = ts_shape_elements(&plan->tile) / ts_tiles_pixel_values(problem, &plan->tile);
     for (int axis = 0; axis <= strip; axis++) {
         if (ts_tiles_keep_whole(problem, axis))
@@ -249,12 +266,9 @@ static void choose_tile(ts_tiles_plan *plan) {
         pixels /= plan->tile.size[axis];
         int64_t grain = grain_of(problem, axis);
         int64_t in_slab = problem->budget.slab / TILES_IN_SLAB / (pixels * problem->input_pixel);
-        int64_t enough = axis < strip ? 1
-                                      : ts_max(HALOS_IN_TILE * ts_tiles_reach(problem, 0, along),
-                                               along == TS_Y ? SHORT_SIDE : TS_STENCIL_LINE);
+        int64_t length = axis < strip ? grain : thinnest_tile(problem);
         set_length(plan, axis,
-                   ts_min(plan->tile.size[axis],
-                          ts_max(in_slab / grain * grain, ts_round_up(enough, grain))));
+                   ts_min(plan->tile.size[axis], ts_max(in_slab / grain * grain, length)));
     }
     while (ts_tiles_plan_buffers(plan).total > problem->budget.device && shrink(plan))
         ;
