@@ -202,4 +202,5 @@ const ts_image_kernels ts_cuda_image = {.widest_separable = ts_cuda_widest_separ
                                         .median = queue_median,
                                         .fourier = ts_cuda_fourier,
                                         .gradient = ts_cuda_gradient,
-                                        .flood = ts_cuda_flood};
+                                        .flood = ts_cuda_flood,
+                                        .transform = NULL};

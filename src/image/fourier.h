@@ -12,9 +12,9 @@
 /* Lines are transformed in groups of neighbours. */
 enum { TS_FOURIER_LONGEST = 1024, TS_FOURIER_GROUP = 4, TS_FOURIER_SEGMENT = 32 };
 
-typedef struct __attribute__((aligned(16))) {
+struct __attribute__((aligned(16))) ts_phasor {
     double real, imag;
-} ts_phasor;
+};
 
 /* Its cells count from the first that it reads, and its values from the first that it gives. */
 typedef struct {

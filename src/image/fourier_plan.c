@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "core/text.h"
-#include "image/cpu/image.h"
 
 enum { FEWEST_WEIGHTS = 300, SHORTEST = 16, USUAL_CELLS = 1 << 18, MOST_CELLS = 1 << 22 };
 
@@ -69,7 +68,7 @@ static void find_spectrum(const ts_fourier *job, const double *weights, const ts
         for (int y = 0; y < size[TS_Y]; y++)
             for (int x = 0; x < size[TS_X]; x++)
                 spectrum[(z * length[TS_Y] + y) * length[TS_X] + x].real = *weights++;
-    ts_cpu_fourier_transform(job, roots, spectrum);
+    ts_cpu_backend.image->transform(job, roots, spectrum);
     double cells = ts_fourier_cells(job);
     for (int i = 0; i < ts_fourier_cells(job); i++) /* conjugated, for a correlation */
         spectrum[i] = ts_phasor_of(spectrum[i].real / cells, -spectrum[i].imag / cells);

@@ -90,7 +90,7 @@ TS_SHARED uint64_t ts_median_key(const void *data, ts_dtype dtype, int64_t offse
 /* Stores the value of a key. */
 TS_SHARED void ts_median_put(const ts_cells *cells, int64_t offset, uint64_t key) {
     int64_t size = ts_dtype_size(cells->dtype);
-    uint64_t sign = (uint64_t)1 << (8 * size - 1);
+    uint64_t sign = (uint64_t)1 << (size == 4 ? 31 : 63);
     uint64_t bits = !ts_dtype_is_float(cells->dtype) ? key : key & sign ? key ^ sign : ~key;
     if (size == 1)
         ((uint8_t *)cells->data)[offset] = (uint8_t)bits;

@@ -180,7 +180,9 @@ typedef struct {
     int64_t *is_unfinished;
 } ts_flood;
 
-typedef struct ts_fourier ts_fourier; /* image/fourier.h */
+/* image/fourier.h has these. */
+typedef struct ts_fourier ts_fourier;
+typedef struct ts_phasor ts_phasor;
 
 typedef struct ts_image_kernels {
     /* The most weights across that a separable stencil may have. */
@@ -192,6 +194,9 @@ typedef struct ts_image_kernels {
     void (*fourier)(ts_queue *queue, const ts_fourier *fourier);
     void (*gradient)(ts_queue *queue, const ts_gradient *gradient);
     void (*flood)(ts_queue *queue, const ts_flood *flood);
+
+    /* Only the CPU has it: the forward transform of one patch in host memory, at once. */
+    void (*transform)(const ts_fourier *job, const ts_phasor *roots, ts_phasor *cells);
 } ts_image_kernels;
 
 /* ---- The spiral, pixel by pixel, for the host and the GPU. docs/design/image.md has the

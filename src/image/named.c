@@ -147,7 +147,7 @@ static ts_status make_canny(const char *subject, const double *sigmas, char *con
 
 static ts_status make_named(const char *subject, int name, char *const *arguments, int axes,
                             ts_kernel *kernel) {
-    double lists[2][TS_FILTERED_AXES];
+    double lists[2][TS_FILTERED_AXES] = {{0}};
     if (name == CANNY && axes != 2)
         return ts_fail(
             TS_BAD_INPUT,

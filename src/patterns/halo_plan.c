@@ -23,8 +23,8 @@ static void try_cuts(cut_search *search, int axis, int ranks, double cells) {
         return;
     }
     double margin = search->margins ? search->margins[axis] : 20;
-    for (int parts = ranks; parts >= (axis + 1 == shape->axes ? ranks : 1); parts--) {
-        if (ranks % parts != 0)
+    for (int parts = ranks; parts >= 1; parts--) {
+        if (ranks % parts != 0 || (axis + 1 == shape->axes && parts < ranks))
             continue;
         search->tried.parts[axis] = parts;
         double length = (double)ts_ceil_div(shape->size[axis], parts) + (parts > 1 ? margin : 0);
@@ -103,8 +103,9 @@ static void add_message(ts_route *route, ts_direction direction, int peer, ts_bo
     route->messages[direction][count - 1] = (ts_halo_message){.peer = peer, .box = box};
 }
 
-bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t *offset) {
-    for (int axis = 0; axis < box->axes; axis++)
+bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index,
+                  int64_t offset[TS_MAX_AXES]) {
+    for (int axis = 0; axis < TS_MAX_AXES; axis++)
         offset[axis] = 0;
     if (ts_box_elements(box) == 0)
         return false;

@@ -62,7 +62,8 @@ ts_route ts_route_make(const ts_box *has, const ts_box *wants, int ranks, int ra
 
 /* Finds periodic image number `index` of the grid among those that a box overlaps, as the offset of
  * its first cell. Returns whether there is one. Without a `period`, only the grid itself counts. */
-bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index, int64_t *offset);
+bool ts_halo_copy(const ts_box *box, const ts_shape *period, int64_t index,
+                  int64_t offset[TS_MAX_AXES]);
 
 /* Moves a box by the offset times `sign`. */
 ts_box ts_halo_shift(const ts_box *box, const int64_t *offset, int sign);

@@ -111,7 +111,7 @@ def targets() -> dict[str, list[float]]:
 
 
 def sweep() -> dict[str, tuple[float, str]]:
-    """Seconds for each value and the type of the arithmetic, by the type, the shape's name and the kernel."""
+    """Seconds for each value and the type of the arithmetic, by type, shape and kernel."""
     found = {}
     for dtype in TYPES:
         for name, (axes, shape) in SHAPES.items():

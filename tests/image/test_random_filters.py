@@ -1,7 +1,6 @@
 """Random images, volumes and chains of kernels, through the library."""
 
 import numpy as np
-import pytest
 
 import tessera
 from callers import host, in_program, split

@@ -16,7 +16,7 @@
 #include "core/parse.h"
 #include "core/slice.h"
 #include "data/generator_spec.h"
-#include "image/weights.h"
+#include "image/named.h"
 #include "io/arrays/mat5.h"
 #include "io/arrays/netcdf3.h"
 #include "io/bodies/snapshot.h"
@@ -60,10 +60,12 @@ static void parse_operand(const char *text) {
         if (accepts(ts_generator_parse(text, &generator)) &&
             !ts_generator_makes_sequences(&generator))
             assert(ts_shape_validate(&generator.shape, text) == TS_OK);
-    } else if (ts_kernel_is_named(text) && accepts(ts_kernel_named(text, false, &kernel))) {
-        assert(kernel.size[0] >= 1 && kernel.size[0] <= TS_KERNEL_LONGEST);
+    } else if (ts_kernel_is_named(text) &&
+               accepts(ts_kernel_named(text, 2 + (int)(strlen(text) % 2), false, &kernel))) {
+        const int *size = kernel.terms->window.size;
+        assert(kernel.count >= 1 && size[TS_X] >= 1 && size[TS_X] <= TS_KERNEL_LONGEST);
     }
-    free(kernel.weights);
+    ts_kernel_free(&kernel);
 }
 
 static void parse_slice(const char *text) {

@@ -154,7 +154,7 @@ class Case:
         return f"seed {self.seed}: {self.image.shape} {self.image.dtype} {kernels} {self.options}"
 
 
-LINEAR = "small small large box gaussian gaussian log dog sobel laplacian sharpen".split()
+LINEAR = [*["small", "gaussian"] * 2, "large", "box", "log", "dog", "sobel", "laplacian", "sharpen"]
 
 
 def canny_case(seed):

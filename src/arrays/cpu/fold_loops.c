@@ -61,7 +61,7 @@ static void add_skipped(const ts_fold_pass *pass, int64_t skipped) {
             TS_FINISH_##monoid(Node, spec, to, index, node);                                       \
         else                                                                                       \
             ((Node *)to)[index] = node;                                                            \
-        return finishes ? TS_SKIPPED_##monoid(spec, node) : 0;                                     \
+        return finishes * TS_SKIPPED_##monoid(spec, node);                                         \
     }
 
 #define DEFINE_GATHER(name, Element, Node, term, monoid)                                           \

@@ -12,7 +12,7 @@ TS_VECTORISED static void classify_tile(const ts_gradient *job, int64_t volume, 
     ts_cells from = ts_cells_of(&job->from, &job->box, volume),
              to = ts_cells_of(&job->to, &job->box, volume);
     enum { PITCH = TILE_COLUMNS + 2 };
-    double line[PITCH + 2], lengths[TILE_ROWS + 2][PITCH];
+    double line[PITCH + 2] = {0}, lengths[TILE_ROWS + 2][PITCH];
     ts_sobel_row ring[3][PITCH];
     ts_slope slopes[TILE_ROWS + 2][PITCH];
     for (int i = 0; i < rows.count + 4; i++) {

@@ -119,4 +119,4 @@ DEFINE_QUEUED(flood, ts_flood, ts_cpu_flood)
 
 const ts_image_kernels ts_cpu_image = {widest_separable, queue_pass,   queue_extend,
                                        queue_blend,      queue_median, queue_fourier,
-                                       queue_gradient,   queue_flood};
+                                       queue_gradient,   queue_flood,  ts_cpu_fourier_transform};

@@ -29,10 +29,10 @@ TS_VECTORISED static void NAMED(pick)(const Real *const *lines, int64_t taps, in
         const Real *restrict line = lines[t];
         if (is_most)
             for (int64_t i = 0; i < count; i++)
-                picked[i] = (line[i] > picked[i]) | (line[i] != line[i]) ? line[i] : picked[i];
+                picked[i] = ((line[i] > picked[i]) | (line[i] != line[i])) ? line[i] : picked[i];
         else
             for (int64_t i = 0; i < count; i++)
-                picked[i] = (line[i] < picked[i]) | (line[i] != line[i]) ? line[i] : picked[i];
+                picked[i] = ((line[i] < picked[i]) | (line[i] != line[i])) ? line[i] : picked[i];
     }
 }
 
