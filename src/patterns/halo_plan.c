@@ -23,12 +23,12 @@ static void try_cuts(cut_search *search, int axis, int ranks, double cells) {
         return;
     }
     double margin = search->margins ? search->margins[axis] : 20;
-    for (int parts = ranks; parts >= 1; parts--) {
-        if (ranks % parts != 0 || (axis + 1 == shape->axes && parts < ranks))
+    for (int rest = 1; rest <= (axis + 1 == shape->axes ? 1 : ranks); rest++) {
+        if (ranks % rest != 0)
             continue;
-        search->tried.parts[axis] = parts;
+        int parts = search->tried.parts[axis] = ranks / rest;
         double length = (double)ts_ceil_div(shape->size[axis], parts) + (parts > 1 ? margin : 0);
-        try_cuts(search, axis + 1, ranks / parts, cells * length);
+        try_cuts(search, axis + 1, rest, cells * length);
     }
 }
 
