@@ -224,8 +224,9 @@ def nbody(
 
 def _kernels(kernel: Any) -> Sequence[Any]:
     """A list is a chain of kernels, unless it is the rows of one."""
-    is_chain = isinstance(kernel, list | tuple) and any(
-        isinstance(each, str | os.PathLike) or np.ndim(each) > 1 for each in kernel
+    is_chain = isinstance(kernel, list | tuple) and (
+        not kernel
+        or any(isinstance(each, str | os.PathLike) or np.ndim(each) > 1 for each in kernel)
     )
     kernels = kernel if is_chain else [kernel]
     if len(kernels) > _structs.MAX_KERNELS:

@@ -8,7 +8,7 @@ from tessera import Error, _library
 from tessera_analysis.model import NotModelled
 from tessera_analysis.model.plans import plan
 
-IMAGE = {"shape": [4, 6], "reach": [1, 1], "wraps": False}
+IMAGE = {"shape": [40, 6], "reach": [1, 1], "wraps": False}
 IMAGE |= {"read_grain": [1, 6], "write_grain": [1, 1]}
 PAIRS = {"traces": False, "span": [3, 0, 0], "rows_at_once": 128, "ramps": [128]}
 PROBLEMS = {
@@ -28,7 +28,7 @@ def test_the_docs_example():
 
 
 def test_a_step_has_its_messages_and_each_ranks_boxes():
-    boxes = [[2, 6], [1, 6], [1, 6]]
+    boxes = [[20, 6], [19, 6], [1, 6]]
     expected = {"messages": [[1, 0, 6], [0, 1, 6]], "boxes": [boxes, boxes]}
     assert plan("image", 2, **IMAGE) == {"sweep": expected}
 
