@@ -35,8 +35,6 @@ def test_ranks_equal_scipys(xp):
 
 @in_program()
 def test_canny_agrees_with_scikit_image(xp):
-    from importlib.util import find_spec
-
     from filters import canny_case
 
     edges = 0
@@ -45,12 +43,8 @@ def test_canny_agrees_with_scikit_image(xp):
         found = host(
             tessera.filter(xp.asarray(case.image), case.kernels, **case.options, check=True)
         )
-        if find_spec("skimage"):
-            expected = case.expected()
-        else:  # the CPU's are compared with it elsewhere
-            expected = tessera.filter(case.image, case.kernels, **case.options, device="cpu")
         assert found.dtype == "u1"
-        np.testing.assert_array_equal(found, expected, str(case))
+        np.testing.assert_array_equal(found, case.expected(), str(case))
         edges += found.any()
     assert edges > 20
 
