@@ -209,6 +209,14 @@ def test_ctrl_c_ends_a_long_call(xp):
     import threading
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+
+    def interrupt(call, after):
+        threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            call()
+        assert float(tessera.reduce(xp.ones(5), op="sum")) == 5
+
+    tessera.info()  # opens the device
     for call in [
         lambda: tessera.pi(1e14),
         lambda: tessera.laplace(shape=(2000, 2000), left=1, method="jacobi", tol=0),
@@ -217,13 +225,15 @@ def test_ctrl_c_ends_a_long_call(xp):
         lambda: tessera.matmul(*["gen:normal,shape=900x900"] * 2, repeat=1e6),
         lambda: tessera.align("gen:dna,n=9000,length=3000", score_only=True, repeat=1e6),
         lambda: tessera.align(*["gen:dna,n=99,length=300"] * 2, repeat=1e6, check=True),
-        lambda: tessera.laplace(shape=(999, 999), left=1, method="jacobi", tol=0, checkpoint="u"),
     ]:
-        tessera.info()  # opens the device
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-        with pytest.raises(KeyboardInterrupt):
-            call()
-        assert float(tessera.reduce(xp.ones(5), op="sum")) == 5
+        interrupt(call, 0.3)
+    assert os.listdir() == [".program.py"]
+
+    # On a busy machine the signal may come before there is a state to save.
+    saving = {"shape": (999, 999), "left": 1, "method": "jacobi", "tol": 0, "checkpoint": "u"}
+    for seconds in 0.3, 3, 30:
+        if not os.path.exists("u"):
+            interrupt(lambda: tessera.laplace(**saving), seconds)
     assert sorted(os.listdir()) == [".program.py", "u"]
 
 

@@ -32,7 +32,7 @@ def over_nccl(tessera, monkeypatch):
     except OSError:
         pytest.skip("no NCCL")
     monkeypatch.setattr("harness.WRAPPER", [ROOT / "tests/tools/over_nccl.sh", *WRAPPER])
-    return {"timeout": 100}
+    return {"timeout": 900 if WRAPPER else 100}  # NCCL is slow under memcheck
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 4])
