@@ -135,7 +135,7 @@ def _rows() -> Iterator[Row]:
     yield bodies("`nbody`, Hermite, f64", _hermite, 2**18, 319, 610)
     yield bodies("`nbody`, Hermite, f32", lambda n: replace(_hermite(n), size=4), 2**18, 576, 610)
     yield square("`filter`, `laplacian`, u8", lambda n: Image((n, n), 1, (1, 1)), 1205, 2)
-    yield square("`filter`, `gaussian:3`, u8", lambda n: Image((n, n), 1, (12, 12)), 223, 2)
+    yield square("`filter`, `gaussian:3`, u8", lambda n: Image((n, n), 1, (12, 12)), 335, 2)
     yield Row(
         "`spiral`", "{}²", stream("spiral", 1), 2880, 2880**2 / 0.16e6, lambda n, gpus: n * n, 1024
     )
