@@ -4,7 +4,7 @@
 
 #include "io/bodies/snapshot.h"
 #include "io/bodies/snapshot_library.h"
-#include "io/files/file.h"
+#include "io/files/signature.h"
 
 static const ts_range COLUMNS[] = {
     [TS_MASSES] = {0, 1}, [TS_POSITIONS] = {1, 3}, [TS_VELOCITIES] = {4, 3}};
@@ -36,7 +36,7 @@ static ts_status read_field(snapshot_reader *self, ts_body_field field, const ts
     }
     ts_reader *dataset = self->fields[field];
     ts_status status =
-        dataset ? TS_OK : ts_snapshot_open_field(&self->index, segment, field, &dataset);
+        dataset ? TS_OK : self->index.container->open_field(&self->index, segment, field, &dataset);
     if (status)
         return status;
     self->fields[field] = dataset;
@@ -97,7 +97,11 @@ static void close_reader(ts_reader *reader) {
 
 static ts_status open_snapshot(const ts_input_file *input, ts_reader **reader) {
     snapshot_reader *self = ts_calloc(1, sizeof *self);
-    self->index = (ts_snapshot_index){.input = *input, .catalogue = ts_catalogue_plain(0)};
+    bool is_binary = ts_signature_has(input->path, TS_GADGET_FILE);
+    self->index =
+        (ts_snapshot_index){.input = *input,
+                            .container = is_binary ? &ts_binary_snapshots : &ts_h5_snapshots,
+                            .catalogue = ts_catalogue_plain(0)};
     ts_status status = ts_snapshot_survey(&self->index);
     if (!status)
         status = ts_snapshot_read_ids(&self->index);
@@ -111,6 +115,10 @@ static ts_status open_snapshot(const ts_input_file *input, ts_reader **reader) {
     else
         *reader = &self->reader;
     return status;
+}
+
+bool ts_snapshot_recognise(const char *path) {
+    return ts_signature_has(path, TS_GADGET_FILE) || ts_snapshot_recognise_h5(path);
 }
 
 const ts_catalogue *ts_snapshot_catalogue(const ts_reader *reader) {

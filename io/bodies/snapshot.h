@@ -1,4 +1,5 @@
-/* GADGET-style HDF5 snapshots of bodies. Main thread only. */
+/* GADGET-style snapshots of bodies, read from HDF5 or binary files and written as HDF5. Main thread
+ * only. */
 #pragma once
 
 #include "io/bodies/catalogue.h"

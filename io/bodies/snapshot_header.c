@@ -1,4 +1,4 @@
-/* The counts, masses and time in the header of one file of a snapshot. */
+/* The counts, masses and time in the header of one HDF5 file of a snapshot. */
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,8 +7,6 @@
 #include "core/text.h"
 #include "io/bodies/snapshot.h"
 #include "io/bodies/snapshot_library.h"
-
-enum { MOST_FILES = 1 << 20 };
 
 /* K for the name PartTypeK, else -1. */
 static long type_of_group(const char *name) {
@@ -34,7 +32,7 @@ static herr_t find_groups(hid_t file, bool has_group[TS_MOST_BODY_TYPES]) {
     return H5Literate(file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, note_group, has_group);
 }
 
-bool ts_snapshot_recognise(const char *path) {
+bool ts_snapshot_recognise_h5(const char *path) {
     hid_t file = ts_h5_open_path(path, H5F_ACC_RDONLY, false);
     bool has_group[TS_MOST_BODY_TYPES] = {0};
     bool is_snapshot =
@@ -78,7 +76,8 @@ static ts_status read_attributes(hid_t group, ts_snapshot_header *header) {
     if (!status)
         status = read_numbers(group, "MassTable", header->mass, most, &header->mass_length);
     if (!status)
-        status = read_counts(group, "NumFilesPerSnapshot", &files, 1, MOST_FILES, &length);
+        status =
+            read_counts(group, "NumFilesPerSnapshot", &files, 1, TS_MOST_SNAPSHOT_FILES, &length);
     if (!status)
         status = read_counts(group, "NumPart_ThisFile", header->count, most, TS_MAX_ELEMENTS,
                              &header->count_length);

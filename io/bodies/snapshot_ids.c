@@ -77,7 +77,7 @@ ts_status ts_snapshot_read_ids(const ts_snapshot_index *index) {
         if (!segment->datasets[TS_IDS])
             continue;
         ts_reader *reader;
-        ts_status status = ts_snapshot_open_field(index, segment, TS_IDS, &reader);
+        ts_status status = index->container->open_field(index, segment, TS_IDS, &reader);
         if (status)
             return status;
         bool is_signed = reader->encoding.kind != TS_UNSIGNED;

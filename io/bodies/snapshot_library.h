@@ -4,6 +4,8 @@
 #include "io/bodies/catalogue_library.h"
 #include "io/hdf5/h5_library.h"
 
+enum { TS_MOST_SNAPSHOT_FILES = 1 << 20 };
+
 /* What one file says of its bodies. A list that it lacks has the length 0. */
 typedef struct {
     double time;
@@ -13,11 +15,16 @@ typedef struct {
     bool has_group[TS_MOST_BODY_TYPES];
 } ts_snapshot_header;
 
+bool ts_snapshot_recognise_h5(const char *path);
+
 /* Counts come back as whole numbers below TS_MAX_ELEMENTS. */
 ts_status ts_snapshot_read_header(hid_t file, const char *path, ts_snapshot_header *header);
 
 /* Sets the units and G, and whether there is a box or an expansion. */
 void ts_snapshot_read_physics(hid_t file, ts_catalogue *catalogue);
+
+/* The guess for a snapshot that has no flag for it. */
+bool ts_snapshot_seems_comoving(double time, double redshift, double omega);
 
 /* A number from the header or from the code's parameters; NaN if there is none. */
 double ts_snapshot_setting(hid_t file, const char *name);
@@ -44,29 +51,62 @@ typedef enum {
     TS_BODY_FIELDS
 } ts_body_field;
 
+static inline int ts_body_field_width(ts_body_field field) {
+    return field == TS_POSITIONS || field == TS_VELOCITIES ? 3 : 1;
+}
+
+/* Where a field's values lie in a binary snapshot. */
+typedef struct {
+    int64_t offset;
+    ts_encoding encoding;
+} ts_binary_field;
+
 /* The bodies of one type in one file. */
 typedef struct {
     int part, type;
     ts_range bodies;
-    const char *datasets[TS_BODY_FIELDS]; /* names in the group; NULL for those that it lacks */
+    const char *datasets[TS_BODY_FIELDS]; /* names in the file; NULL for those that it lacks */
     double mass;                          /* of each body, if there is no dataset of masses */
+    ts_binary_field binary[TS_BODY_FIELDS];
 } ts_segment;
 
 /* Where a snapshot's bodies lie. */
 typedef struct {
     ts_input_file input;
+    const struct ts_snapshot_container *container;
     ts_catalogue *catalogue;
     int64_t bodies;
     int segment_count;
     ts_segment *segments; /* in the order of the bodies; none is empty */
 } ts_snapshot_index;
 
-/* Given `input` and an empty catalogue, finds and checks all files, and fills in all but the IDs.
+/* How snapshots are kept in one kind of file. */
+typedef struct ts_snapshot_container {
+    ts_status (*read_header)(const ts_input_file *input, ts_snapshot_header *header);
+
+    /* Passes each type that has bodies in that part to ts_snapshot_add_segment. */
+    ts_status (*find_segments)(ts_snapshot_index *index, int part,
+                               const ts_snapshot_header *header);
+
+    /* The reader has a row for each body of the segment. */
+    ts_status (*open_field)(const ts_snapshot_index *index, const ts_segment *segment,
+                            ts_body_field field, ts_reader **reader);
+
+    /* Sets the catalogue's units, G, cosmology and softening from one part. */
+    ts_status (*read_settings)(const ts_snapshot_index *index, const ts_input_file *input);
+} ts_snapshot_container;
+
+extern const ts_snapshot_container ts_h5_snapshots, ts_binary_snapshots;
+
+/* Given `input`, `container` and an empty catalogue, finds and checks all files, and fills in all
+ * but the IDs.
  */
 ts_status ts_snapshot_survey(ts_snapshot_index *index);
 
-ts_status ts_snapshot_open_field(const ts_snapshot_index *index, const ts_segment *segment,
-                                 ts_body_field field, ts_reader **reader);
+ts_input_file ts_snapshot_part(const ts_snapshot_index *index, int part);
+
+/* Refuses the segment if its masses contradict the header's. */
+ts_status ts_snapshot_add_segment(ts_snapshot_index *index, ts_segment *segment);
 
 /* Passes all values of a scalar field to `see`, in batches. */
 ts_status ts_snapshot_visit_field(const ts_snapshot_index *index, const ts_segment *segment,

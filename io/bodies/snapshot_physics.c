@@ -111,15 +111,19 @@ static bool is_periodic(hid_t file) {
     return ts_snapshot_setting(file, "BoxSize") > 0;
 }
 
+/* GADGET-2's Time is then the scale factor, which is 1 at redshift 0. */
+bool ts_snapshot_seems_comoving(double time, double redshift, double omega) {
+    return redshift > 0 || (omega > 0 && fabs(time - 1) < 1e-6);
+}
+
 static bool is_comoving(hid_t file, double time) {
     double flag = ts_snapshot_setting(file, "ComovingIntegrationOn");
     if (isnan(flag))
         flag = number_in(file, "Cosmology", "Cosmological run");
     if (!isnan(flag))
         return flag != 0;
-    /* GADGET-2 has no flag. Its Time is then the scale factor, which is 1 at redshift 0. */
-    return ts_snapshot_setting(file, "Redshift") > 0 ||
-           (ts_snapshot_setting(file, "Omega0") > 0 && fabs(time - 1) < 1e-6);
+    return ts_snapshot_seems_comoving(time, ts_snapshot_setting(file, "Redshift"),
+                                      ts_snapshot_setting(file, "Omega0"));
 }
 
 double ts_snapshot_swift_length(hid_t file) {

@@ -12,36 +12,12 @@
 #include "io/bodies/snapshot_library.h"
 #include "io/files/path.h"
 
-/* GADGET's names, then EAGLE's, and SWIFT's for the masses of black holes. */
-static const char *const DATASETS[TS_BODY_FIELDS][4] = {
-    [TS_MASSES] = {"Masses", "Mass", "DynamicalMasses"}, [TS_POSITIONS] = {"Coordinates"},
-    [TS_VELOCITIES] = {"Velocities", "Velocity"},        [TS_IDS] = {"ParticleIDs"},
-    [TS_SOFTENINGS] = {"Softenings", "Softening"},
-};
-
 static const char COPY_AGAIN[] = "correct the header, or copy the snapshot again";
 
-static ts_input_file part_input(const ts_snapshot_index *index, int part) {
+ts_input_file ts_snapshot_part(const ts_snapshot_index *index, int part) {
     ts_input_file input = index->input;
     input.path = index->catalogue->paths[part];
     return input;
-}
-
-ts_status ts_snapshot_open_field(const ts_snapshot_index *index, const ts_segment *segment,
-                                 ts_body_field field, ts_reader **reader) {
-    char *dataset = ts_sprintf("/PartType%d/%s", segment->type, segment->datasets[field]);
-    ts_input_file input = part_input(index, segment->part);
-    input.selector = dataset;
-    input.options.as_stored |= field == TS_IDS; /* or long ones could be rounded */
-    ts_status status = ts_h5_open_alone(&input, reader);
-    if (!status && (*reader)->encoding.kind == TS_COMPLEX) {
-        (*reader)->close(*reader);
-        *reader = NULL;
-        status = ts_fail(TS_BAD_INPUT, "%s:%s is complex, and a snapshot holds real numbers",
-                         input.path, dataset);
-    }
-    free(dataset);
-    return status;
 }
 
 ts_status ts_snapshot_visit_field(const ts_snapshot_index *index, const ts_segment *segment,
@@ -50,7 +26,7 @@ ts_status ts_snapshot_visit_field(const ts_snapshot_index *index, const ts_segme
                                   void *context) {
     enum { BATCH = 1 << 16 };
     ts_reader *reader;
-    ts_status status = ts_snapshot_open_field(index, segment, field, &reader);
+    ts_status status = index->container->open_field(index, segment, field, &reader);
     if (status)
         return status;
     double *values = ts_calloc(2 * BATCH, sizeof *values), *stored = values + BATCH;
@@ -98,7 +74,7 @@ static ts_status name_parts(ts_catalogue *catalogue, const char *path, int files
     if (!is_among_them)
         return ts_fail(TS_BAD_INPUT,
                        "%s: its header says that it is one of %d files, but its name does not say "
-                       "which; name them NAME.0.hdf5 to NAME.%d.hdf5",
+                       "which; name them NAME.0 to NAME.%d, with any extension",
                        path, files, files - 1);
     for (int part = 0; part < files; part++)
         if (access(catalogue->paths[part], R_OK) != 0)
@@ -106,89 +82,6 @@ static ts_status name_parts(ts_catalogue *catalogue, const char *path, int files
                            "%s: the snapshot is split over %d files, and %s cannot be read (%s); "
                            "put them all in one folder",
                            path, files, catalogue->paths[part], strerror(errno));
-    return TS_OK;
-}
-
-static void find_datasets(hid_t file, ts_catalogue *catalogue, ts_segment *segment) {
-    static const char *const RESULTS[] = {"Acceleration", "Potential"};
-    char *name = ts_sprintf("PartType%d", segment->type);
-    hid_t group = H5Gopen2(file, name, H5P_DEFAULT);
-    for (int field = 0; group >= 0 && field < TS_BODY_FIELDS; field++)
-        for (const char *const *known = DATASETS[field]; *known && !segment->datasets[field];
-             known++)
-            if (H5Lexists(group, *known, H5P_DEFAULT) > 0)
-                segment->datasets[field] = *known;
-    for (int field = 0; field <= TS_IDS; field++)
-        if (segment->datasets[field])
-            ts_snapshot_keep_attributes(catalogue, group, segment->datasets[field], segment->type,
-                                        DATASETS[field][0]);
-    for (int r = 0; group >= 0 && r < TS_LENGTH(RESULTS); r++)
-        ts_snapshot_keep_attributes(catalogue, group, RESULTS[r], segment->type, RESULTS[r]);
-    ts_h5_release(group);
-    free(name);
-}
-
-static ts_status count_rows(const ts_snapshot_index *index, const ts_segment *segment,
-                            ts_body_field field, int64_t *rows) {
-    ts_reader *reader;
-    ts_status status = ts_snapshot_open_field(index, segment, field, &reader);
-    if (status)
-        return status;
-    ts_shape shape = reader->shape;
-    reader->close(reader);
-    int width = field == TS_POSITIONS || field == TS_VELOCITIES ? 3 : 1;
-    *rows = ts_shape_elements(&shape) / width;
-    if (ts_shape_elements(&shape) == 0 ||
-        (shape.axes == 2 ? shape.size[1] == width : shape.axes == 1 && width == 1))
-        return TS_OK;
-    return ts_fail(
-        TS_BAD_INPUT,
-        "%s: /PartType%d/%s has the shape %s; give it a row of %d number%s for each body",
-        index->catalogue->paths[segment->part], segment->type, segment->datasets[field],
-        ts_text_shape(&shape).text, width, ts_text_plural(width));
-}
-
-/* The count is the header's, or without one the first dataset's. */
-static ts_status count_bodies(const ts_snapshot_index *index, const ts_snapshot_header *header,
-                              ts_segment *segment) {
-    const char *count_source = header->count_length ? "the header's NumPart_ThisFile" : NULL;
-    segment->bodies.count = (int64_t)header->count[segment->type];
-    for (int field = 0; field < TS_BODY_FIELDS; field++) {
-        if (!segment->datasets[field])
-            continue;
-        int64_t rows;
-        ts_status status = count_rows(index, segment, field, &rows);
-        if (status)
-            return status;
-        if (field == TS_MASSES && rows == 0 && segment->mass != 0) {
-            segment->datasets[field] = NULL; /* some writers leave it empty rather than out */
-        } else if (!count_source) {
-            count_source = segment->datasets[field];
-            segment->bodies.count = rows;
-        } else if (rows != segment->bodies.count) {
-            return ts_fail(TS_BAD_INPUT,
-                           "%s: /PartType%d/%s has %" PRId64 " row%s, and %s has %" PRId64
-                           "; correct the one that is wrong, or copy the snapshot again",
-                           index->catalogue->paths[segment->part], segment->type,
-                           segment->datasets[field], rows, ts_text_plural(rows), count_source,
-                           segment->bodies.count);
-        }
-    }
-    return TS_OK;
-}
-
-static ts_status require_datasets(const ts_segment *segment, const char *path) {
-    for (int field = TS_POSITIONS; field <= TS_VELOCITIES; field++)
-        if (!segment->datasets[field])
-            return ts_fail(TS_BAD_INPUT,
-                           "%s: there is no /PartType%d/%s for the %" PRId64
-                           " bodies of that type; add it, or remove the type and its counts",
-                           path, segment->type, DATASETS[field][0], segment->bodies.count);
-    if (!segment->datasets[TS_MASSES] && segment->mass == 0)
-        return ts_fail(TS_BAD_INPUT,
-                       "%s: there is no /PartType%d/Masses, and the header's MassTable has no mass "
-                       "for that type; add either (for tracers, Masses of 0)",
-                       path, segment->type);
     return TS_OK;
 }
 
@@ -216,36 +109,24 @@ static ts_status choose_masses(const ts_snapshot_index *index, ts_segment *segme
     if (!status && found.other != 0)
         return ts_fail(
             TS_BAD_INPUT,
-            "%s: the header's MassTable gives type %d the mass %g, and /PartType%d/%s has "
-            "%g; set the table's to 0, or remove the dataset",
-            index->catalogue->paths[segment->part], segment->type, segment->mass, segment->type,
+            "%s: the header's MassTable gives type %d the mass %g, and %s has %g for that type; "
+            "set the table's to 0, or remove the other masses",
+            index->catalogue->paths[segment->part], segment->type, segment->mass,
             segment->datasets[TS_MASSES], found.other);
     if (found.has_zeros)
         segment->datasets[TS_MASSES] = NULL;
     return status;
 }
 
-static ts_status add_segments(ts_snapshot_index *index, hid_t file, int part,
-                              const ts_snapshot_header *header) {
+ts_status ts_snapshot_add_segment(ts_snapshot_index *index, ts_segment *segment) {
     ts_catalogue *catalogue = index->catalogue;
-    for (int type = 0; type < TS_MOST_BODY_TYPES; type++) {
-        ts_segment segment = {.part = part, .type = type, .mass = header->mass[type]};
-        if (header->has_group[type])
-            find_datasets(file, catalogue, &segment);
-        ts_status status = count_bodies(index, header, &segment);
-        if (!status && segment.bodies.count > 0)
-            status = require_datasets(&segment, catalogue->paths[part]);
-        if (!status)
-            status = choose_masses(index, &segment);
-        if (status)
-            return status;
-        if (segment.bodies.count == 0)
-            continue;
-        index->segments = ts_realloc(index->segments, index->segment_count + 1, sizeof segment);
-        index->segments[index->segment_count++] = segment;
-        catalogue->types[type].count += segment.bodies.count;
-        catalogue->type_count = (int)ts_max(catalogue->type_count, type + 1);
-    }
+    ts_status status = choose_masses(index, segment);
+    if (status)
+        return status;
+    index->segments = ts_realloc(index->segments, index->segment_count + 1, sizeof *segment);
+    index->segments[index->segment_count++] = *segment;
+    catalogue->types[segment->type].count += segment->bodies.count;
+    catalogue->type_count = (int)ts_max(catalogue->type_count, segment->type + 1);
     return TS_OK;
 }
 
@@ -262,24 +143,18 @@ static const char *find_difference(const ts_snapshot_header *a, const ts_snapsho
 }
 
 static ts_status survey_part(ts_snapshot_index *index, int part, const ts_snapshot_header *named) {
-    ts_input_file input = part_input(index, part);
-    hid_t file = H5I_INVALID_HID;
+    ts_input_file input = ts_snapshot_part(index, part);
     ts_snapshot_header header;
     ts_status status = ts_input_spare(&input, input.path);
     if (!status)
-        status = ts_h5_open_file(&input, &file);
-    if (!status)
-        status = ts_snapshot_read_header(file, input.path, &header);
+        status = index->container->read_header(&input, &header);
     const char *difference = status ? NULL : find_difference(&header, named);
     if (difference)
         status = ts_fail(TS_BAD_INPUT,
                          "%s and %s differ in their header's %s, so they are not parts of one "
                          "snapshot; %s",
                          input.path, index->input.path, difference, COPY_AGAIN);
-    if (!status)
-        status = add_segments(index, file, part, &header);
-    ts_h5_release(file);
-    return status;
+    return status ? status : index->container->find_segments(index, part, &header);
 }
 
 static int compare_segments(const void *left, const void *right) {
@@ -289,6 +164,15 @@ static int compare_segments(const void *left, const void *right) {
 
 static ts_status number_bodies(ts_snapshot_index *index, const ts_snapshot_header *header) {
     const char *path = index->input.path;
+    if (index->segment_count > 0)
+        qsort(index->segments, index->segment_count, sizeof *index->segments, compare_segments);
+    for (int s = 0; s < index->segment_count; s++) {
+        index->segments[s].bodies.start = index->bodies;
+        index->bodies += index->segments[s].bodies.count;
+        if (index->bodies > TS_MOST_BODIES) /* before their IDs take memory */
+            return ts_fail(TS_BAD_INPUT, "%s has %s%" PRId64 " bodies; nbody takes from 1 to 2^26",
+                           path, s + 1 < index->segment_count ? "over " : "", index->bodies);
+    }
     for (int type = 0; header->total_length && type < TS_MOST_BODY_TYPES; type++) {
         int64_t found = index->catalogue->types[type].count;
         if (found != (int64_t)header->total[type])
@@ -298,47 +182,26 @@ static ts_status number_bodies(ts_snapshot_index *index, const ts_snapshot_heade
                            path, header->total[type], type, found, header->files,
                            ts_text_plural(header->files), COPY_AGAIN);
     }
-    if (index->segment_count == 0)
-        return ts_fail(TS_BAD_INPUT,
-                       "%s: the snapshot has no bodies; they belong in groups such as /PartType1",
-                       path);
-    qsort(index->segments, index->segment_count, sizeof *index->segments, compare_segments);
-    for (int s = 0; s < index->segment_count; s++) {
-        index->segments[s].bodies.start = index->bodies;
-        index->bodies += index->segments[s].bodies.count;
-        if (index->bodies > TS_MOST_BODIES) /* before their IDs take memory */
-            return ts_fail(TS_BAD_INPUT, "%s has %s%" PRId64 " bodies; nbody takes from 1 to 2^26",
-                           path, s + 1 < index->segment_count ? "over " : "", index->bodies);
-    }
+    if (index->bodies == 0)
+        return ts_fail(
+            TS_BAD_INPUT,
+            "%s: the snapshot has no bodies; in HDF5 they belong in groups such as /PartType1",
+            path);
     return TS_OK;
 }
 
 ts_status ts_snapshot_survey(ts_snapshot_index *index) {
-    ts_catalogue *catalogue = index->catalogue;
-    hid_t file;
     ts_snapshot_header header;
-    ts_status status = ts_h5_open_file(&index->input, &file);
+    ts_status status = index->container->read_header(&index->input, &header);
     if (!status)
-        status = ts_snapshot_read_header(file, index->input.path, &header);
-    if (!status)
-        status = name_parts(catalogue, index->input.path, header.files);
+        status = name_parts(index->catalogue, index->input.path, header.files);
     for (int part = 0; !status && part < header.files; part++)
         status = survey_part(index, part, &header);
     if (!status)
         status = number_bodies(index, &header);
-    ts_h5_release(file);
     if (status)
         return status;
-
-    catalogue->time = header.time;
-    /* From the first part, so that it does not matter which was named. */
-    ts_input_file first = part_input(index, 0);
-    status = ts_h5_open_file(&first, &file);
-    if (!status) {
-        ts_snapshot_read_physics(file, catalogue);
-        double expansion = 1 / (1 + fmax(ts_snapshot_setting(file, "Redshift"), 0));
-        status = ts_snapshot_read_softening(index, file, catalogue->is_comoving ? expansion : NAN);
-    }
-    ts_h5_release(file);
-    return status;
+    index->catalogue->time = header.time;
+    ts_input_file first = ts_snapshot_part(index, 0); /* so it does not matter which was named */
+    return index->container->read_settings(index, &first);
 }

@@ -5,7 +5,10 @@
 
 const char TS_TIFF_FILE[] = "a TIFF file", TS_PNG_FILE[] = "a PNG file",
            TS_JPEG_FILE[] = "a JPEG file", TS_BMP_FILE[] = "a BMP file",
-           TS_NETCDF3_FILE[] = "a NetCDF-3 file", TS_ZIP_FILE[] = "a zip archive";
+           TS_NETCDF3_FILE[] = "a NetCDF-3 file", TS_ZIP_FILE[] = "a zip archive",
+           TS_GADGET_FILE[] = "a binary GADGET snapshot";
+
+static const char CONVERT_SNAPSHOT[] = "only nbody takes it, and with --steps 0 writes it as HDF5";
 
 /* In `start`, ? stands for any byte and ~ for a zero byte. A signature without a remedy is too
  * common to identify a file, and only confirms the kind that its name suggests. */
@@ -30,6 +33,10 @@ static const struct {
     {"BM????~~~~", TS_BMP_FILE, "name it .bmp"},
     {"BM", TS_BMP_FILE, NULL},
     {">", "a FASTA file", "only align takes sequences"},
+    {"\10~~~HEAD", TS_GADGET_FILE, CONVERT_SNAPSHOT},
+    {"~~~\10HEAD", TS_GADGET_FILE, CONVERT_SNAPSHOT},
+    {"~\1~~", TS_GADGET_FILE, CONVERT_SNAPSHOT},
+    {"~~\1~", TS_GADGET_FILE, NULL}, /* an icon starts so too */
     {"GIF8?a", "a GIF file", "save it as PNG"},
     {"RIFF????WEBP", "a WebP file", "save it as PNG"},
     {"~~~\14jP  ", "a JPEG 2000 file", "save it as TIFF"},

@@ -4,7 +4,7 @@
 #include "io/files/file.h"
 
 extern const char TS_TIFF_FILE[], TS_PNG_FILE[], TS_JPEG_FILE[], TS_BMP_FILE[], TS_NETCDF3_FILE[],
-    TS_ZIP_FILE[];
+    TS_ZIP_FILE[], TS_GADGET_FILE[];
 
 /* Whether it is of one of those kinds. */
 bool ts_signature_has(const char *path, const char *kind);

@@ -20,6 +20,7 @@
 #include "io/arrays/mat5.h"
 #include "io/arrays/netcdf3.h"
 #include "io/bodies/snapshot.h"
+#include "io/files/signature.h"
 #include "io/formats.h"
 #include "io/sequences/fasta.h"
 #include "io/sequences/score_matrix.h"
@@ -122,9 +123,9 @@ static void read_corner(ts_reader *reader, bool is_last) {
     free(values);
 }
 
-static void parse_array(const char *extension) {
+static void parse_array(const ts_format *format) {
     ts_reader *reader;
-    if (!accepts(ts_format_for_input(extension)->open(&(ts_input_file){.path = path}, &reader)))
+    if (!accepts(format->open(&(ts_input_file){.path = path}, &reader)))
         return;
     assert(ts_shape_validate(&reader->shape, path) == TS_OK);
     read_corner(reader, false);
@@ -172,7 +173,12 @@ static void parse_store(const char *text, size_t size) {
 /* Any other file would go to the HDF5 library. */
 static void parse_classic(void) {
     if (ts_netcdf3_recognise(path))
-        parse_array(".nc");
+        parse_array(ts_format_for_input(".nc"));
+}
+
+static void parse_snapshot(void) {
+    if (ts_signature_has(path, TS_GADGET_FILE))
+        parse_array(&ts_snapshot_format);
 }
 
 static void parse_scores(void) {
@@ -195,8 +201,8 @@ static void parse_sequences(void) {
     ts_sequence_set_free(&set);
 }
 
-static const char PARSERS[] =
-    "options|operand|slice|expression|table|npy|mtx|stack|scores|fasta|zarr|npz|netcdf|matlab";
+static const char PARSERS[] = "options|operand|slice|expression|table|npy|mtx|stack|scores|fasta|"
+                              "zarr|npz|netcdf|matlab|gadget";
 static enum {
     OPTIONS,
     OPERAND,
@@ -211,7 +217,8 @@ static enum {
     ZARR,
     NPZ,
     NETCDF,
-    MATLAB
+    MATLAB,
+    GADGET
 } parser;
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): libFuzzer fixes the signature. */
@@ -235,16 +242,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     case OPERAND: parse_operand(text); break;
     case SLICE: parse_slice(text); break;
     case EXPRESSION: parse_expression(text); break;
-    case TABLE: parse_array(size % 2 ? ".csv" : ".tsv"); break;
-    case NPY: parse_array(".npy"); break;
-    case MTX: parse_array(".mtx"); break;
-    case STACK: parse_array(".dat"); break;
+    case TABLE: parse_array(ts_format_for_input(size % 2 ? ".csv" : ".tsv")); break;
+    case NPY: parse_array(ts_format_for_input(".npy")); break;
+    case MTX: parse_array(ts_format_for_input(".mtx")); break;
+    case STACK: parse_array(ts_format_for_input(".dat")); break;
     case SCORES: parse_scores(); break;
     case FASTA: parse_sequences(); break;
     case ZARR: parse_store(text, size); break;
-    case NPZ: parse_array(".npz"); break;
+    case NPZ: parse_array(ts_format_for_input(".npz")); break;
     case NETCDF: parse_classic(); break;
     case MATLAB: accepts(ts_mat5_verify(path, 0, &(ts_mat5_survey){0})); break;
+    case GADGET: parse_snapshot(); break;
     }
     free(text);
     return 0;

@@ -12,7 +12,7 @@ SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined,float
 SANITIZER_OPTIONS := ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:verify_asan_link_order=0:suppressions=$(CURDIR)/tests/sanitize/address.supp \
 	UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/sanitize/leaks.supp:print_suppressions=0
-FUZZ_PARSERS ?= options operand slice expression table npy mtx stack scores fasta zarr npz netcdf matlab
+FUZZ_PARSERS ?= options operand slice expression table npy mtx stack scores fasta zarr npz netcdf matlab gadget
 FUZZ_SECONDS ?= 60
 FUZZ_CC ?= clang
 LEAKS := $(BUILD)/obj/tests/sanitize/leaks.c.o

@@ -49,6 +49,25 @@ def matlab(kind: int, content: bytes) -> bytes:
     return header + 2 * (struct.pack("<2I", kind, len(content)) + content)
 
 
+def gadget(order: str, has_labels: bool) -> bytes:
+    """Two bodies of type 1 with their mass in the header, and one of type 2."""
+
+    def record(content: bytes) -> bytes:
+        return (mark := struct.pack(order + "I", len(content))) + content + mark
+
+    header = struct.pack(order + "6I2d", 0, 2, 1, 0, 0, 0, 0, 0.5).ljust(256, b"\0")
+    blocks = {
+        b"HEAD": header,
+        b"POS ": bytes(36),
+        b"VEL ": bytes(72),
+        b"ID  ": bytes(12),
+        b"MASS": bytes(4),
+    }
+    return b"".join(
+        record(label + bytes(4)) * has_labels + record(block) for label, block in blocks.items()
+    )
+
+
 def words(line: str) -> str:
     return line.replace(" ", "\n")
 
@@ -98,6 +117,7 @@ SEEDS: dict[str, list[str | bytes]] = {
     ],
     "npz": [npz(zipfile.ZIP_STORED), npz(zipfile.ZIP_DEFLATED)],
     "netcdf": [netcdf(1), netcdf(2), netcdf(5)],
+    "gadget": [gadget("<", False), gadget(">", True)],
     "matlab": [matlab(14, bytes(16)), matlab(15, zlib.compress(bytes(99)))],
     "mtx": [
         BANNER + "array real general\n% note\n2 2\n1\n2e3\nnan\n4\n",
