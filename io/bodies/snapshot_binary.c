@@ -90,7 +90,7 @@ static ts_status next_record(binary_file *file, record *found) {
     return status;
 }
 
-/* In format 2, `label` gets the block's, without its padding. */
+/* In format 2, it also reads the block's label, and drops its padding. */
 static ts_status next_block(binary_file *file, record *found, char label[5]) {
     ts_status status = next_record(file, found);
     if (status || !file->has_labels)
@@ -145,8 +145,8 @@ static ts_status read_header(const ts_input_file *input, ts_snapshot_header *hea
         return ts_fail(TS_BAD_INPUT, "%s: its header has the time %g and %.0f files; correct it",
                        input->path, time, files);
     /* Writers of initial conditions may leave the number of files and all the totals 0. */
-    *header = (ts_snapshot_header){
-        .time = time, .files = (int)fmax(files, 1), .count_length = TYPES, .mass_length = TYPES};
+    *header =
+        (ts_snapshot_header){.time = time, .files = (int)fmax(files, 1), .count_length = TYPES};
     for (int type = 0; type < TYPES; type++) {
         header->count[type] = header_count(&file, COUNTS + 4 * type);
         header->mass[type] = header_real(&file, MASSES + 8 * type);
@@ -179,8 +179,8 @@ static ts_status find_blocks(binary_file *file, bool needs_masses, record *block
 }
 
 /* The header does not say whether numbers have 4 bytes or 8, so the block's length must. */
-static ts_status decode_block(const binary_file *file, ts_body_field field, record block,
-                              int64_t bodies, ts_binary_field *found) {
+static ts_status measure_block(const binary_file *file, ts_body_field field, record block,
+                               int64_t bodies, ts_binary_field *found) {
     int64_t values = bodies * ts_body_field_width(field);
     if (!block.offset)
         return ts_fail(TS_BAD_INPUT,
@@ -198,14 +198,15 @@ static ts_status decode_block(const binary_file *file, ts_body_field field, reco
     return TS_OK;
 }
 
-/* Sets where each field starts. Those that the file lacks keep the offset 0. */
-static ts_status find_fields(binary_file *file, int64_t bodies, int64_t untabled,
+/* Sets where each field starts. Those that the file lacks keep the offset 0. `own_masses` counts
+ * the bodies whose type has no mass in the header. */
+static ts_status find_fields(binary_file *file, int64_t bodies, int64_t own_masses,
                              ts_binary_field *fields, bool *has_all_masses) {
     record blocks[TS_BODY_FIELDS] = {0};
-    ts_status status = find_blocks(file, untabled > 0, blocks);
+    ts_status status = find_blocks(file, own_masses > 0, blocks);
     for (ts_body_field field = TS_POSITIONS; !status && field <= TS_IDS; field++)
         if (field != TS_IDS || blocks[field].offset)
-            status = decode_block(file, field, blocks[field], bodies, &fields[field]);
+            status = measure_block(file, field, blocks[field], bodies, &fields[field]);
     if (status)
         return status;
 
@@ -213,20 +214,20 @@ static ts_status find_fields(binary_file *file, int64_t bodies, int64_t untabled
      * Where the length fits both, the masses are taken to be as precise as the velocities. */
     int64_t bytes = blocks[TS_MASSES].bytes;
     *has_all_masses = bytes == bodies * fields[TS_VELOCITIES].encoding.size ||
-                      (bytes != 4 * untabled && bytes != 8 * untabled &&
+                      (bytes != 4 * own_masses && bytes != 8 * own_masses &&
                        (bytes == 4 * bodies || bytes == 8 * bodies));
-    if (untabled == 0 && bytes == 0)
+    if (own_masses == 0 && bytes == 0)
         return TS_OK;
-    return decode_block(file, TS_MASSES, blocks[TS_MASSES], *has_all_masses ? bodies : untabled,
-                        &fields[TS_MASSES]);
+    return measure_block(file, TS_MASSES, blocks[TS_MASSES], *has_all_masses ? bodies : own_masses,
+                         &fields[TS_MASSES]);
 }
 
 static ts_status find_segments(ts_snapshot_index *index, int part,
                                const ts_snapshot_header *header) {
-    int64_t bodies = 0, untabled = 0;
+    int64_t bodies = 0, own_masses = 0;
     for (int type = 0; type < TYPES; type++) {
         bodies += (int64_t)header->count[type];
-        untabled += header->mass[type] == 0 ? (int64_t)header->count[type] : 0;
+        own_masses += header->mass[type] == 0 ? (int64_t)header->count[type] : 0;
     }
     if (bodies == 0)
         return TS_OK;
@@ -236,7 +237,7 @@ static ts_status find_segments(ts_snapshot_index *index, int part,
         return status;
     ts_binary_field next[TS_BODY_FIELDS] = {0};
     bool has_all_masses = false;
-    status = find_fields(&file, bodies, untabled, next, &has_all_masses);
+    status = find_fields(&file, bodies, own_masses, next, &has_all_masses);
     close(file.descriptor);
 
     for (int type = 0; !status && type < TYPES; type++) {

@@ -74,7 +74,7 @@ static ts_status read_attributes(hid_t group, ts_snapshot_header *header) {
     int length;
     ts_status status = read_numbers(group, "Time", &header->time, 1, &length);
     if (!status)
-        status = read_numbers(group, "MassTable", header->mass, most, &header->mass_length);
+        status = read_numbers(group, "MassTable", header->mass, most, &length);
     if (!status)
         status =
             read_counts(group, "NumFilesPerSnapshot", &files, 1, TS_MOST_SNAPSHOT_FILES, &length);

@@ -10,7 +10,7 @@ enum { TS_MOST_SNAPSHOT_FILES = 1 << 20 };
 typedef struct {
     double time;
     int files;
-    int count_length, total_length, mass_length;
+    int count_length, total_length;
     double count[TS_MOST_BODY_TYPES], total[TS_MOST_BODY_TYPES], mass[TS_MOST_BODY_TYPES];
     bool has_group[TS_MOST_BODY_TYPES];
 } ts_snapshot_header;
@@ -23,7 +23,7 @@ ts_status ts_snapshot_read_header(hid_t file, const char *path, ts_snapshot_head
 /* Sets the units and G, and whether there is a box or an expansion. */
 void ts_snapshot_read_physics(hid_t file, ts_catalogue *catalogue);
 
-/* The guess for a snapshot that has no flag for it. */
+/* Guesses whether a snapshot is comoving, for one that has no flag to say so. */
 bool ts_snapshot_seems_comoving(double time, double redshift, double omega);
 
 /* A number from the header or from the code's parameters; NaN if there is none. */

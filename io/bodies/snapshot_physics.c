@@ -111,7 +111,7 @@ static bool is_periodic(hid_t file) {
     return ts_snapshot_setting(file, "BoxSize") > 0;
 }
 
-/* GADGET-2's Time is then the scale factor, which is 1 at redshift 0. */
+/* In a comoving run of GADGET-2, Time is the scale factor, which is 1 at redshift 0. */
 bool ts_snapshot_seems_comoving(double time, double redshift, double omega) {
     return redshift > 0 || (omega > 0 && fabs(time - 1) < 1e-6);
 }
