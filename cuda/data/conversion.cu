@@ -52,4 +52,28 @@ static void convert(ts_queue *queue, const ts_conversion *conversion) {
         ts_cuda_launch(convert_each, grid, queue, "copying an array", *conversion, elements);
 }
 
-const ts_conversion_kernels ts_cuda_conversion = {.convert = convert};
+/* A warp takes a run of a row. */
+enum { RUN_OF_LANE = 32, RUN = RUN_OF_LANE * TS_CUDA_WARP };
+
+static __global__ void test_runs(const __grid_constant__ ts_headroom headroom, int64_t runs,
+                                 int64_t columns) {
+    const ts_view *view = &headroom.view;
+    int64_t across = ts_ceil_div(columns, RUN), step = view->strides[view->box.axes - 1];
+    int64_t run = ts_cuda_thread() / TS_CUDA_WARP;
+    int64_t column = run % across * RUN + threadIdx.x % TS_CUDA_WARP;
+    if (run < runs && column < columns &&
+        ts_lacks_headroom(&headroom, ts_view_offset(view, run / across * columns) + column * step,
+                          TS_CUDA_WARP * step,
+                          (int)ts_min(ts_ceil_div(columns - column, TS_CUDA_WARP), RUN_OF_LANE)))
+        atomicOr(headroom.lost, TS_LOST_HEADROOM);
+}
+
+static void test_headroom(ts_queue *queue, const ts_headroom *headroom) {
+    const ts_box *box = &headroom->view.box;
+    int64_t columns = box->range[box->axes - 1].count;
+    int64_t runs = ts_box_elements(box) / columns * ts_ceil_div(columns, RUN);
+    ts_cuda_launch_each(test_runs, runs * TS_CUDA_WARP, queue, "testing an array's range",
+                        *headroom, runs, columns);
+}
+
+const ts_conversion_kernels ts_cuda_conversion = {convert, test_headroom};

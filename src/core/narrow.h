@@ -108,9 +108,10 @@ TS_SHARED void ts_element_set_real(void *array, ts_dtype dtype, int64_t index, d
 
 /* What a conversion lost, as flags. */
 enum {
-    TS_LOST_RANGE = 1,  /* a value lay outside the type's range */
-    TS_LOST_DIGITS = 2, /* an integer beyond 2^53 became a real */
-    TS_LOST_MISSING = 4 /* a missing value became an integer */
+    TS_LOST_RANGE = 1,   /* a value lay outside the type's range */
+    TS_LOST_DIGITS = 2,  /* an integer beyond 2^53 became a real */
+    TS_LOST_MISSING = 4, /* a missing value became an integer */
+    TS_LOST_HEADROOM = 8 /* a finite value is so large that the operation's sums could overflow */
 };
 
 /* Whole arrays on the host. Each says whether a value was outside the type's range. */

@@ -12,9 +12,36 @@ typedef struct {
     int *lost; /* flags of core/narrow.h in device memory, to add to; may be NULL */
 } ts_conversion;
 
+/* Adds TS_LOST_HEADROOM to *lost if a view of f32 or f64 has a finite magnitude above `most`. The
+ * view is not empty, and has been through ts_views_simplify. */
+typedef struct {
+    ts_view view;
+    double most;
+    int *lost;
+} ts_headroom;
+
 typedef struct ts_conversion_kernels {
     void (*convert)(ts_queue *queue, const ts_conversion *conversion);
+    void (*test_headroom)(ts_queue *queue, const ts_headroom *headroom);
 } ts_conversion_kernels;
+
+/* For `count` elements that lie `step` apart. */
+TS_SHARED bool ts_lacks_headroom(const ts_headroom *headroom, int64_t offset, int64_t step,
+                                 int count) {
+    int lacks = 0;
+    if (ts_real_is_single(headroom->view.dtype)) {
+        const float *values = (const float *)headroom->view.data + offset;
+        float most = (float)headroom->most;
+        for (int i = 0; i < count; i++)
+            lacks |= (fabsf(values[i * step]) > most) & (fabsf(values[i * step]) < INFINITY);
+    } else {
+        const double *values = (const double *)headroom->view.data + offset;
+        double most = headroom->most;
+        for (int i = 0; i < count; i++)
+            lacks |= (fabs(values[i * step]) > most) & (fabs(values[i * step]) < (double)INFINITY);
+    }
+    return lacks;
+}
 
 /* Returns the flags of what it lost. Offsets are in elements. A complex number stays complex. */
 TS_SHARED int ts_convert_element(const ts_view *to, int64_t to_offset, const ts_view *from,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/tiling.h"
+#include "data/conversion.h"
 #include "runtime/clock.h"
 #include "runtime/halt.h"
 
@@ -64,6 +65,18 @@ static void read_box(ts_loader *loader, ts_source *source, const ts_box *box, ts
         ts_unmark_missing(to, dtype, elements);
 }
 
+/* Takes the memory for `lost_on_device` when it is first needed. */
+static ts_status open_flags(ts_device *device, ts_source *source) {
+    ts_status status = TS_OK;
+    if (source->lost_on_device)
+        return status;
+    int64_t bytes = sizeof *source->lost_on_device;
+    source->lost_on_device = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, &status);
+    if (!status)
+        device->backend->clear(device->upload, source->lost_on_device, bytes);
+    return status;
+}
+
 static void copy_on_device(ts_loader *loader, ts_source *source, const ts_box *box,
                            const ts_view *buffer) {
     ts_device *device = loader->device;
@@ -72,12 +85,8 @@ static void copy_on_device(ts_loader *loader, ts_source *source, const ts_box *b
     if (!ts_box_contains(&source->local.view.box, box))
         status =
             ts_fail(TS_FAILED, "a rank needs a part of %s that it did not fetch", source->text);
-    if (to.dtype != from.dtype && !source->lost_on_device) {
-        int64_t bytes = sizeof *source->lost_on_device;
-        source->lost_on_device = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, &status);
-        if (!status)
-            device->backend->clear(device->upload, source->lost_on_device, bytes);
-    }
+    if (!status && to.dtype != from.dtype)
+        status = open_flags(device, source);
     ts_halt_on_failure(status);
     if (!status && to.data != from.data)
         ts_view_copy(device, device->upload, to, from, source->lost_on_device);
@@ -121,20 +130,9 @@ static void generate_within(const ts_device *device, const ts_source *source, co
     }
 }
 
-void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
-                           void *to, const ts_box *whole) {
+static void upload_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                          void *to, const ts_box *whole) {
     const ts_device *device = loader->device;
-    if (ts_halted())
-        return;
-    if (ts_local_array_is_reachable(&source->local)) {
-        ts_view buffer = ts_view_dense(to, dtype, whole);
-        copy_on_device(loader, source, box, &buffer);
-        return;
-    }
-    if (!source->reader) {
-        generate_within(device, source, box, dtype, to, whole);
-        return;
-    }
     ts_phase before = ts_clock_enter(TS_PHASE_READ);
     ts_tiling slabs =
         ts_tiling_make(box, &source->reader->block, ts_loader_slab_elements(loader, source, dtype));
@@ -150,6 +148,31 @@ void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *b
             loader->observer.see(loader->observer.context, &slab, staging);
     }
     ts_clock_enter(before);
+}
+
+static void test_headroom(ts_device *device, ts_source *source, ts_view loaded) {
+    ts_status status = open_flags(device, source);
+    ts_halt_on_failure(status);
+    ts_view same = loaded;
+    ts_views_simplify(&loaded, &same);
+    if (!status)
+        device->backend->conversion->test_headroom(
+            device->upload, &(ts_headroom){loaded, source->most, source->lost_on_device});
+}
+
+void ts_loader_fill_within(ts_loader *loader, ts_source *source, const ts_box *box, ts_dtype dtype,
+                           void *to, const ts_box *whole) {
+    if (ts_halted())
+        return;
+    ts_view buffer = ts_view_dense(to, dtype, whole);
+    if (ts_local_array_is_reachable(&source->local))
+        copy_on_device(loader, source, box, &buffer);
+    else if (source->reader)
+        upload_within(loader, source, box, dtype, to, whole);
+    else
+        generate_within(loader->device, source, box, dtype, to, whole);
+    if (source->most > 0 && ts_box_elements(box) > 0 && !ts_halted())
+        test_headroom(loader->device, source, ts_view_part(&buffer, box));
 }
 
 /* A view that is not dense is filled through a buffer that is, piece by piece. */

@@ -20,6 +20,9 @@ typedef struct {
     int lost;              /* by this rank, in converting it; flags of core/narrow.h */
     bool becomes_integers; /* later, if it is loaded as reals; a missing value is then lost too */
 
+    /* If not 0, ts_loader_fill_within notes any finite magnitude above it. Only for reals. */
+    double most;
+
     /* Unless a reduction sets this, missing values are loaded as plain NaN. */
     ts_skip skip;
     int64_t skipped; /* by the reduction, on all ranks */

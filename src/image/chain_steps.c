@@ -1,3 +1,4 @@
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +41,20 @@ static ts_dtype choose_working(const ts_image_filter *filter, const ts_kernel *k
     /* A small kernel's few terms seldom reach the worst-case error. */
     bool is_small = filter->kernel_count == 1 && depth <= TS_STENCIL_SMALL * TS_STENCIL_SMALL;
     return drift + scatter / (is_small ? 8 : 1) <= 1.5e-6 ? TS_F32 : TS_F64;
+}
+
+/* The largest pixel for which no sum can overflow. It is infinite if nothing is added up. */
+static double largest_pixel(const ts_image_filter *filter, const ts_kernel *kernels,
+                            ts_dtype working) {
+    const double for_rounding = 1.001;
+    double most = working == TS_F32 ? FLT_MAX : DBL_MAX;
+    bool adds = false;
+    for (int k = 0; k < filter->kernel_count; k++) {
+        double peak = ts_kernel_peak(&kernels[k]);
+        adds |= peak > 0;
+        most /= peak > 0 ? peak * for_rounding : 1;
+    }
+    return adds ? fmax(most, DBL_MIN) : INFINITY;
 }
 
 /* ---- The steps */
@@ -338,6 +353,13 @@ ts_status ts_chain_open(ts_chain *chain, const ts_image_filter *filter, ts_devic
             kernels[k].method.depth += ts_term_depth(&kernels[k].terms[t]);
     }
     self.working = choose_working(filter, kernels);
+    ts_dtype image = filter->image_dtype;
+    if (!ts_dtype_is_float(image) &&
+        largest_pixel(filter, kernels, self.working) < (double)ts_integer_most(image))
+        self.working = TS_F64;
+    double largest = largest_pixel(filter, kernels, self.working);
+    if (ts_dtype_is_float(image) && largest < (image == TS_F32 ? FLT_MAX : DBL_MAX))
+        tiles->largest_pixel = largest;
 
     ts_chain_place held = {TS_CHAIN_INPUT, filter->image_dtype, 0};
     if (filter->makes_gray)

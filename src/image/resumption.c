@@ -121,7 +121,9 @@ static void save(ts_filter_resumption *self) {
         write_list(journal->notes, LISTS[array], &self->arrays[array].fresh);
         self->arrays[array].fresh.count = 0;
     }
-    ts_halt(ts_journal_save(journal));
+    /* Finished tiles are not loaded again, so what their pixels have lost must come out now. */
+    ts_status status = ts_run_judge_operands(self->run);
+    ts_halt(status ? status : ts_journal_save(journal));
 }
 
 void ts_filter_resumption_advance(ts_filter_resumption *self) {

@@ -353,6 +353,8 @@ ts_tiler *ts_tiler_open(ts_engine *engine, const ts_tiles *tiles, bool resident,
     *self = (ts_tiler){engine, tiles, .plan = ts_tiles_plan_make(&problem, &block, resident)};
     self->pipeline =
         ts_pipeline_make(engine, (ts_tile_steps){self, load_tile, compute_tile, store_tile});
+    if (tiles->source)
+        tiles->source->most = tiles->largest_pixel;
     if (!*status)
         *status = allocate(self);
     if (!*status)

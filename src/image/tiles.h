@@ -19,6 +19,7 @@ typedef struct {
         problem;       /* all but the grains, the ranks, and the input's and output's bytes */
     ts_source *source; /* NULL if the kernel fills its input itself */
     ts_dtype source_dtype, result_dtype;
+    double largest_pixel; /* that the kernel can take; 0 for any */
 
     /* The result has so many channels. If the drain takes it without that axis, `drops_channels`.
      */

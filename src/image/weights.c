@@ -246,6 +246,28 @@ ts_kernel_sums ts_kernel_add_up(const ts_kernel *kernel) {
     return sums;
 }
 
+/* A separable term's lines may be applied in any order. */
+static double peak_of(const ts_term *term) {
+    double peak = 1;
+    for (int axis = 0; axis < (term->form == TS_TERM_SEPARABLE ? TS_FILTERED_AXES : 1); axis++) {
+        ts_term part = term->form == TS_TERM_SEPARABLE ? ts_term_line(term, axis) : *term;
+        ts_kernel_sums sums = ts_term_add_up(&part);
+        peak *= fmax(sums.positive + sums.negative, 1);
+    }
+    return peak;
+}
+
+double ts_kernel_peak(const ts_kernel *kernel) {
+    enum { SOBEL_PEAK = 16 };
+    double peak = 0;
+    for (const ts_term *term = kernel->terms; term < kernel->terms + kernel->count; term++)
+        if (term->form == TS_TERM_SOBEL)
+            peak += SOBEL_PEAK;
+        else if (ts_term_is_linear(term) && (kernel->count > 1 || !ts_term_is_identity(term)))
+            peak += peak_of(term);
+    return kernel->kind == TS_KERNEL_CANNY ? fmax(peak, 1) * SOBEL_PEAK : peak;
+}
+
 int ts_kernel_components(const ts_kernel *kernel) {
     return kernel->kind == TS_KERNEL_LENGTH       ? kernel->count
            : kernel->terms->form == TS_TERM_SOBEL ? 2

@@ -88,6 +88,9 @@ ts_kernel_sums ts_term_add_up(const ts_term *term);
 /* For a length, those of one term. */
 ts_kernel_sums ts_kernel_add_up(const ts_kernel *kernel);
 
+/* A bound on every partial sum, as a multiple of the largest pixel; 0 if it adds nothing up. */
+double ts_kernel_peak(const ts_kernel *kernel);
+
 /* The number of terms of which it takes the length; else 0. */
 int ts_kernel_components(const ts_kernel *kernel);
 

@@ -1,6 +1,7 @@
 /* The frame around an operation's driver. run_begin.c has what the driver calls. */
 #include "patterns/run.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -66,6 +67,15 @@ static ts_status judge_operand(const ts_run *run, const ts_source *source) {
                        "%s has missing values, which %s cannot hold; give --dtype f32 or f64%s",
                        source->text, ts_dtype_name(dtype),
                        source->reader->heading ? "" : ", " TS_OR_AS_STORED);
+    if (ts_comm_any(source->lost & TS_LOST_HEADROOM))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s has values beyond %.3g in magnitude, whose sums could overflow; if they "
+                       "stand for missing data, make them NaN, as with eval 'where(abs(x) > %.0e, "
+                       "nan, x)'; else %s",
+                       source->text, source->most, source->most / 10,
+                       source->most <= FLT_MAX && source->dtype == TS_F32 && dtype != TS_F64
+                           ? "give --dtype f64"
+                           : "scale them down");
     bool may_round = dtype >= 0 && ts_dtype_is_float(dtype);
     if (ts_comm_any(source->lost & TS_LOST_DIGITS) && !may_round)
         return ts_fail(TS_BAD_INPUT,

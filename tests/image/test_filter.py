@@ -202,3 +202,38 @@ def test_the_check_catches_a_spoiled_corner(tessera, arguments):
 def test_bad_usage(cpu, arguments, message):
     image = "gen:normal,shape=30x30x5", *["--axes", "yxc"] * ("--axes" not in arguments)
     assert message in cpu.refusal("filter", *image, *arguments, "-o", "a.h5")
+
+
+def with_no_data(dtype):
+    image = normal((150, 1300)).astype(dtype)
+    image[140:, 1280:] = np.finfo(dtype).min
+    return image
+
+
+@pytest.mark.parametrize("kernel", ["gaussian:2", "laplacian", "sobel"])
+def test_pixels_whose_sums_would_overflow_are_refused(tessera, kernel):
+    image = with_no_data("f4")
+    tessera.save("image.h5", image)
+    run = "filter", "image.h5", "--kernel", kernel, "-o", "out.npy"
+    assert "give --dtype f64" in tessera.refusal(*run, ranks=2)
+    assert "could overflow" in tessera.refusal(*run, "--memory", "600K", "--checkpoint", "c.h5")
+    found, _ = filtered(tessera, image, [kernel], "--dtype", "f64")
+    assert_right(found, by_scipy(image, [kernel]))
+    tessera.save("doubles.h5", with_no_data("f8"))
+    assert "scale them down" in tessera.refusal("filter", "doubles.h5", *run[2:])
+
+
+def test_large_pixels_that_cannot_overflow_are_taken(tessera):
+    image = with_no_data("f4")
+    found, _ = filtered(tessera, image, ["median:3"])
+    assert_same_bits(found, ndimage.median_filter(image, 3, mode="nearest"))
+    image[140:, 1280:], image[0, 0] = 3e38, np.inf
+    found, _ = filtered(tessera, image, ["gaussian:2"])
+    expected = ndimage.gaussian_filter(image, 2, mode="nearest")
+    assert np.array_equal(np.isfinite(found), np.isfinite(expected))
+
+
+def test_large_weights_do_not_overflow_on_integers(tessera):
+    image, weights = picture((40, 50), "u2"), np.full((1, 2), 2.0**62)
+    found, _ = filtered(tessera, image, [weights, weights, 1 / weights])
+    assert_right(found, by_scipy(image, [np.ones((1, 2))] * 3) * 2.0**62)

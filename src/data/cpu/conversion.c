@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/vectorised.h"
 #include "runtime/cpu/cpu.h"
 
 /* A tile stays in the cache, also where one view runs across the other. */
@@ -45,4 +46,30 @@ static void convert(ts_queue *queue, const ts_conversion *conversion) {
     ts_cpu_submit(queue, run_convert, conversion, sizeof *conversion);
 }
 
-const ts_conversion_kernels ts_cpu_conversion = {.convert = convert};
+TS_VECTORISED static bool run_lacks_headroom(const ts_headroom *headroom, int64_t first,
+                                             int count) {
+    const ts_view *view = &headroom->view;
+    int64_t offset = ts_view_offset(view, first), step = view->strides[view->box.axes - 1];
+    return step == 1 ? ts_lacks_headroom(headroom, offset, 1, count)
+                     : ts_lacks_headroom(headroom, offset, step, count);
+}
+
+static void run_test_headroom(const void *arguments) {
+    enum { RUN = 4096 };
+    const ts_headroom *headroom = arguments;
+    const ts_box *box = &headroom->view.box;
+    int64_t elements = ts_box_elements(box), columns = box->range[box->axes - 1].count;
+    int lacks = 0;
+#pragma omp parallel for collapse(2) reduction(| : lacks) if (elements > TS_CPU_PARALLEL_ELEMENTS)
+    for (int64_t row = 0; row < elements / columns; row++)
+        for (int64_t left = 0; left < columns; left += RUN)
+            lacks |= run_lacks_headroom(headroom, row * columns + left,
+                                        (int)ts_min(RUN, columns - left));
+    *headroom->lost |= lacks ? TS_LOST_HEADROOM : 0;
+}
+
+static void test_headroom(ts_queue *queue, const ts_headroom *headroom) {
+    ts_cpu_submit(queue, run_test_headroom, headroom, sizeof *headroom);
+}
+
+const ts_conversion_kernels ts_cpu_conversion = {convert, test_headroom};
