@@ -27,6 +27,7 @@ CHOICES = {
     "laplace.method": "multigrid jacobi",
     "filter.method": "auto direct",
     "integrator": "leapfrog euler hermite",
+    "gravity": "direct tree",
     "border": "nearest reflect mirror wrap constant",
     "mode": "log sin cos tan",
     "pairs": "all zip",
@@ -93,6 +94,7 @@ _BY_NAME: dict[str, Any] = {
     "shape": shape,
     "gpu": count,
     "threads": count,
+    "external": lambda name, terms: tuple(text(name, term) for term in terms),
     "center": lambda _, pair: tuple(pair),
 }
 _BY_TYPE: dict[Any, Any] = {

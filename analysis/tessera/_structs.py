@@ -13,7 +13,7 @@ from ctypes import (
 )
 from typing import Any
 
-MAX_AXES, MAX_KERNELS = 8, 16
+MAX_AXES, MAX_KERNELS, MAX_EXTERNALS = 8, 16, 8
 HOST, GPU = 0, 1
 
 # Each callback takes only its first parameter; see Callbacks.guarded.
@@ -127,8 +127,12 @@ NbodyOptions = _struct(
     until=c_double,
     integrator=c_int,
     eta=c_double,
+    gravity=c_int,
+    accuracy=c_double,
     softening=c_double,
     G=c_double,
+    type_softening=c_char_p,
+    external=c_char_p * MAX_EXTERNALS,
     isolated=c_bool,
     max_drift=c_double,
     snapshot_every=c_int64,

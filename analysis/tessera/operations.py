@@ -194,8 +194,11 @@ def nbody(
     until: float | None = None,
     integrator: Literal["leapfrog", "euler", "hermite"] = "leapfrog",
     eta: float | None = None,
-    softening: float | None = None,
+    gravity: Literal["direct", "tree"] = "direct",
+    accuracy: float | None = None,
+    softening: float | Mapping[int, float] | None = None,
     G: float | None = None,
+    external: str | Sequence[str] = (),
     isolated: bool = False,
     max_drift: float | None = None,
     snapshot_every: int | None = None,
@@ -203,7 +206,15 @@ def nbody(
     **common: Unpack[Resumable],
 ) -> Any:
     """Moves bodies under their gravity. They are a snapshot, or a table with a row of
-    m x y z vx vy vz for each; the result is such a table."""
+    m x y z vx vy vz for each; the result is such a table. `softening` may map the types of a
+    snapshot to their lengths, and `external` has potentials such as "nfw,mass=100,a=16"."""
+    by_type = None
+    if isinstance(softening, Mapping):
+        by_type = ",".join(f"{kind}={float(length)!r}" for kind, length in softening.items())
+        softening = None
+    externals = [external] if isinstance(external, str) else list(external)
+    if len(externals) > _structs.MAX_EXTERNALS:
+        raise Error(f"nbody takes at most {_structs.MAX_EXTERNALS} external potentials")
     with Call(common, bodies) as call:
         options = call.options(
             _structs.NbodyOptions,
@@ -212,8 +223,12 @@ def nbody(
             until=until,
             integrator=integrator,
             eta=eta,
+            gravity=gravity,
+            accuracy=accuracy,
             softening=softening,
             G=G,
+            type_softening=by_type,
+            external=externals,
             isolated=isolated,
             max_drift=max_drift,
             snapshot_every=snapshot_every,

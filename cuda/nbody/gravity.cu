@@ -140,7 +140,7 @@ static __device__ void restore_sums(float (&sums)[COUNT][3], const float (*from)
 template <int ROWS, bool BOTH>
 static __device__ bool interact_with_close_group(const ts_field &field, int64_t first_row,
                                                  int group, workspace<float, ROWS> &shared,
-                                                 float (&passed)[3]) {
+                                                 float softening, float (&passed)[3]) {
     constexpr int COUNT = ROWS < 4 ? ROWS : 4;
     int lane = threadIdx.x % TS_CUDA_WARP;
     bool is_close = false;
@@ -156,8 +156,8 @@ static __device__ bool interact_with_close_group(const ts_field &field, int64_t 
             remainders[k] = load<float>(field, body, TS_SOURCE_REMAINDERS);
         }
         restore_sums(sums, shared.sums + first);
-        is_close |= interact_with_group<float, COUNT, 3, BOTH>(
-            own, remainders, group - first, shared, (float)field.softening_squared, sums, passed);
+        is_close |= interact_with_group<float, COUNT, 3, BOTH>(own, remainders, group - first,
+                                                               shared, softening, sums, passed);
         save_sums(sums, shared.sums + first);
     }
     return is_close;
@@ -181,9 +181,9 @@ static __device__ void load_rotating_group(const ts_field &field, int64_t body,
 /* A tile that is paired with itself (not BOTH) evaluates each pair twice, once for each body. */
 template <typename Real, int ROWS, int QUANTITIES, bool BOTH>
 static __device__ void pair_tiles(const ts_field &field, int64_t first_row, int64_t first_column,
-                                  workspace<Real, ROWS> &shared) {
+                                  Real softening, workspace<Real, ROWS> &shared) {
     int lane = threadIdx.x % TS_CUDA_WARP;
-    Real softening = (Real)field.softening_squared, sums[ROWS][QUANTITIES] = {};
+    Real sums[ROWS][QUANTITIES] = {};
     source<Real> own[ROWS];
 #pragma unroll
     for (int k = 0; k < ROWS; k++)
@@ -204,9 +204,9 @@ static __device__ void pair_tiles(const ts_field &field, int64_t first_row, int6
                                       interact_with_group<Real, ROWS, 3, BOTH>(
                                           own, nullptr, group, shared, softening, sums, passed));
             if (!BOTH || is_close) {
-                is_close = __any_sync(
-                    TS_CUDA_ALL_LANES,
-                    interact_with_close_group<ROWS, BOTH>(field, first_row, group, shared, passed));
+                is_close = __any_sync(TS_CUDA_ALL_LANES,
+                                      interact_with_close_group<ROWS, BOTH>(
+                                          field, first_row, group, shared, softening, passed));
                 restore_sums(sums, shared.sums);
             }
         } else {
@@ -221,24 +221,49 @@ static __device__ void pair_tiles(const ts_field &field, int64_t first_row, int6
         flush<Real, QUANTITIES>(field, first_row + k * TS_GROUP + lane, sums[k]);
 }
 
+/* Calls a function with the first row and column of each pair of tiles that falls to this warp. */
+template <typename Function>
+static __device__ __forceinline__ void for_own_tiles(ts_pair_block block, int64_t pairs, int tile,
+                                                     int warp, Function function) {
+    for (int64_t pair = (int64_t)blockIdx.x * WARPS + warp; pair < pairs;
+         pair += (int64_t)gridDim.x * WARPS) {
+        int64_t row, column;
+        ts_pair_of_tiles(block.rows.start == block.columns.start, block.rows.count / tile, pair,
+                         &row, &column);
+        function(block.rows.start + row * tile, block.columns.start + column * tile);
+    }
+}
+
+/* Leaves out the tiles that have several softening lengths. */
 template <typename Real, int ROWS, int QUANTITIES>
 static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP)
     sum_pairs(const __grid_constant__ ts_field field, ts_pair_block block, int64_t pairs) {
     constexpr int TILE = ROWS * TS_GROUP;
     __shared__ workspace<Real, ROWS> shared[WARPS];
     int warp = __shfl_sync(TS_CUDA_ALL_LANES, threadIdx.x / TS_CUDA_WARP, 0);
-    for (int64_t pair = (int64_t)blockIdx.x * WARPS + warp; pair < pairs;
-         pair += (int64_t)gridDim.x * WARPS) {
-        int64_t row, column;
-        ts_pair_of_tiles(block.rows.start == block.columns.start, block.rows.count / TILE, pair,
-                         &row, &column);
-        row = block.rows.start + row * TILE;
-        column = block.columns.start + column * TILE;
+    for_own_tiles(block, pairs, TILE, warp, [&](int64_t row, int64_t column) {
+        Real softening = (Real)ts_tiles_softening(&field, row, column, TILE);
+        if (softening < 0)
+            return;
         if (row == column)
-            pair_tiles<Real, ROWS, QUANTITIES, false>(field, row, column, shared[warp]);
+            pair_tiles<Real, ROWS, QUANTITIES, false>(field, row, column, softening, shared[warp]);
         else
-            pair_tiles<Real, ROWS, QUANTITIES, true>(field, row, column, shared[warp]);
-    }
+            pair_tiles<Real, ROWS, QUANTITIES, true>(field, row, column, softening, shared[warp]);
+    });
+}
+
+static __global__ void sum_mixed_pairs(const __grid_constant__ ts_field field, ts_pair_block block,
+                                       int64_t pairs, int tile) {
+    for_own_tiles(block, pairs, tile, threadIdx.x / TS_CUDA_WARP, [&](int64_t row, int64_t column) {
+        if (ts_tiles_softening(&field, row, column, tile) >= 0)
+            return;
+        for (int i = threadIdx.x % TS_CUDA_WARP; i < tile; i += TS_CUDA_WARP) {
+            if (row + i < field.count)
+                ts_body_meet_tile(&field, row + i, {column, tile});
+            if (row != column && column + i < field.count)
+                ts_body_meet_tile(&field, column + i, {row, tile});
+        }
+    });
 }
 
 template <typename Real, int ROWS, int QUANTITIES>
@@ -249,6 +274,9 @@ static void launch(ts_queue *queue, const ts_field *field, ts_pair_block block) 
     unsigned blocks = (unsigned)ts_min(ts_ceil_div(pairs, WARPS), TS_CUDA_MOST_BLOCKS);
     ts_cuda_launch(sum_pairs<Real, ROWS, QUANTITIES>, {blocks, WARPS * TS_CUDA_WARP}, queue,
                    "summing over pairs of bodies", *field, block, pairs);
+    if (field->softenings.runs > 1)
+        ts_cuda_launch(sum_mixed_pairs, {blocks, WARPS * TS_CUDA_WARP}, queue,
+                       "summing over pairs of bodies", *field, block, pairs, ROWS * TS_GROUP);
 }
 
 /* Larger tiles spend less on shuffles and wide sums, but there must be enough to fill the card. */
@@ -292,14 +320,14 @@ static void queue_update(ts_queue *queue, const ts_body_update *update) {
     ts_cuda_launch_each(update_bodies, update->range.count, queue, "moving bodies", *update);
 }
 
-static __global__ void total_groups(const ts_body *bodies, int64_t count, ts_totals *groups) {
-    if (ts_cuda_thread() * TS_GROUP < count)
-        groups[ts_cuda_thread()] = ts_group_totals(bodies, count, ts_cuda_thread());
+static __global__ void total_groups(const __grid_constant__ ts_totalling job) {
+    if (ts_cuda_thread() * TS_GROUP < job.count)
+        job.groups[ts_cuda_thread()] = ts_group_totals(&job, ts_cuda_thread());
 }
 
-static void queue_total(ts_queue *queue, const ts_body *bodies, int64_t count, ts_totals *groups) {
-    ts_cuda_launch_each(total_groups, ts_ceil_div(count, TS_GROUP), queue, "summing energies",
-                        bodies, count, groups);
+static void queue_total(ts_queue *queue, const ts_totalling *job) {
+    ts_cuda_launch_each(total_groups, ts_ceil_div(job->count, TS_GROUP), queue, "summing energies",
+                        *job);
 }
 
 const ts_gravity_kernels ts_cuda_gravity = {.tile = tile,

@@ -53,19 +53,20 @@ template <typename Real> struct force_sum {
     }
 };
 
-template <typename Real>
+/* Without BY_TYPE all bodies have one softening length. */
+template <typename Real, bool BY_TYPE>
 static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP)
     force_tiles(const __grid_constant__ ts_hermite_block block, ts_range slots, int64_t tasks) {
     __shared__ predicted<Real> shared[WARPS][TS_GROUP];
     int lane = threadIdx.x % TS_CUDA_WARP, warp = threadIdx.x / TS_CUDA_WARP;
     int64_t groups = ts_ceil_div(slots.count, TS_GROUP);
-    Real softening = (Real)block.units.softening_squared;
     for (int64_t task = (int64_t)blockIdx.x * WARPS + warp; task < tasks;
          task += (int64_t)gridDim.x * WARPS) {
         int64_t slot = slots.start + task % groups * TS_GROUP + lane;
         bool is_active = slot < ts_range_end(slots);
         slot = is_active ? slot : slots.start;
         predicted<Real> own = predicted<Real>::load(block.targets, slot);
+        Real softening = (Real)ts_softening_square(&block.units.softenings, block.active[slot]);
         int itself = block.active[slot] - (int)block.own.start;
         int first = (int)(task / groups * block.tile);
         int end = (int)ts_min(first + block.tile, block.own.count);
@@ -78,7 +79,9 @@ static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP)
 #pragma unroll 8
             for (int j = 0; j < TS_GROUP; j++) {
                 predicted<Real> other = shared[warp][j];
-                sum.add(own.field, other.field, softening, j == itself - first);
+                sum.add(own.field, other.field,
+                        BY_TYPE ? fmax(softening, other.field[TS_PREDICTED_SOFTENING]) : softening,
+                        j == itself - first);
             }
         }
         if (!is_active)
@@ -102,7 +105,10 @@ static void queue_forces(ts_queue *queue, const ts_hermite_block *block, ts_rang
     if (tasks == 0)
         return;
     unsigned blocks = (unsigned)ts_min(ts_ceil_div(tasks, WARPS), TS_CUDA_MOST_BLOCKS);
-    ts_cuda_launch(ts_real_is_single(block->dtype) ? force_tiles<float> : force_tiles<double>,
+    bool by_type = block->units.softenings.runs > 1;
+    ts_cuda_launch(ts_real_is_single(block->dtype)
+                       ? (by_type ? force_tiles<float, true> : force_tiles<float, false>)
+                       : (by_type ? force_tiles<double, true> : force_tiles<double, false>),
                    {blocks, WARPS * TS_CUDA_WARP}, queue, "summing forces and jerks", *block, slots,
                    tasks);
 }

@@ -7,7 +7,8 @@
 ts_catalogue *ts_catalogue_plain(int64_t count) {
     ts_catalogue *catalogue = ts_calloc(1, sizeof *catalogue);
     catalogue->gravity = 1;
-    catalogue->softening = (ts_softening){NAN, NAN};
+    for (int type = 0; type < TS_MOST_BODY_TYPES; type++)
+        catalogue->types[type].softening = (ts_softening){NAN, NAN};
     catalogue->type_count = TS_USUAL_BODY_TYPES;
     catalogue->types[1].count = count;
     return catalogue;
@@ -24,6 +25,10 @@ void ts_catalogue_free(ts_catalogue *catalogue) {
     free(catalogue);
 }
 
+int64_t ts_catalogue_count(const ts_catalogue *catalogue, int type) {
+    return catalogue->types[type].count;
+}
+
 double ts_catalogue_time(const ts_catalogue *catalogue) {
     return catalogue->time;
 }
@@ -32,8 +37,8 @@ double ts_catalogue_gravity(const ts_catalogue *catalogue) {
     return catalogue->gravity;
 }
 
-ts_softening ts_catalogue_softening(const ts_catalogue *catalogue) {
-    return catalogue->softening;
+ts_softening ts_catalogue_softening(const ts_catalogue *catalogue, int type) {
+    return catalogue->types[type].softening;
 }
 
 const char *ts_catalogue_cosmology(const ts_catalogue *catalogue) {
@@ -43,7 +48,7 @@ const char *ts_catalogue_cosmology(const ts_catalogue *catalogue) {
 }
 
 uint64_t ts_catalogue_id(const ts_catalogue *catalogue, int64_t body) {
-    return catalogue->ids ? catalogue->ids[body] : (uint64_t)body + 1;
+    return catalogue->ids ? catalogue->ids[body - catalogue->held.start] : (uint64_t)body + 1;
 }
 
 ts_text ts_catalogue_id_text(const ts_catalogue *catalogue, int64_t body) {

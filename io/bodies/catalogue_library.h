@@ -5,7 +5,7 @@
 #include "io/hdf5/h5_library.h"
 
 /* Headers list at least GADGET's six types. */
-enum { TS_USUAL_BODY_TYPES = 6, TS_MOST_BODY_TYPES = 256 };
+enum { TS_USUAL_BODY_TYPES = 6 };
 
 /* In cgs; 0 for what a snapshot does not state. */
 typedef struct {
@@ -17,16 +17,17 @@ typedef struct {
     int64_t count;
     int id_size; /* bytes; 0 stands for 8 */
     bool has_signed_ids;
+    ts_softening softening;
 } ts_body_type;
 
 struct ts_catalogue {
     double time, gravity;
-    ts_softening softening;
     bool is_periodic, is_comoving;
     ts_snapshot_units units;
     hid_t attributes; /* of its datasets, or 0; see snapshot_attributes.c */
     int type_count;   /* beyond six, only as far as the last that has bodies: yt fails on more */
     ts_body_type types[TS_MOST_BODY_TYPES];
+    ts_range held; /* the bodies whose IDs this rank has */
     uint64_t *ids; /* signed ones in two's complement; NULL for 1 to N */
     int path_count;
     char **paths;

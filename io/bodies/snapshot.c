@@ -103,8 +103,6 @@ static ts_status open_snapshot(const ts_input_file *input, ts_reader **reader) {
                             .container = is_binary ? &ts_binary_snapshots : &ts_h5_snapshots,
                             .catalogue = ts_catalogue_plain(0)};
     ts_status status = ts_snapshot_survey(&self->index);
-    if (!status)
-        status = ts_snapshot_read_ids(&self->index);
     self->reader = (ts_reader){.shape = {2, {self->index.bodies, TS_BODY_COLUMNS}},
                                .block = {2, {1, TS_BODY_COLUMNS}},
                                .encoding = ts_encoding_of(TS_F64),
@@ -125,5 +123,11 @@ const ts_catalogue *ts_snapshot_catalogue(const ts_reader *reader) {
     return ((const snapshot_reader *)reader)->index.catalogue;
 }
 
-const ts_format ts_snapshot_format = {
-    .extensions = "h5|hdf5|hdf|he5", .open = open_snapshot, .seal = ts_snapshot_seal};
+ts_status ts_snapshot_load_ids(ts_reader *reader, ts_range own) {
+    return ts_snapshot_read_ids(&((snapshot_reader *)reader)->index, own);
+}
+
+const ts_format ts_snapshot_format = {.extensions = "h5|hdf5|hdf|he5",
+                                      .open = open_snapshot,
+                                      .append = ts_snapshot_write,
+                                      .seal = ts_h5_seal};

@@ -8,10 +8,10 @@
 /* The columns of a table of bodies: m x y z vx vy vz. */
 enum { TS_BODY_COLUMNS = 7 };
 
-/* The fixed-point sums of forces (nbody/wide.h) have room for this many bodies. */
-enum { TS_MOST_BODIES = 1 << 26 };
+/* An output has four more: the acceleration and the potential. */
+enum { TS_SNAPSHOT_COLUMNS = TS_BODY_COLUMNS + 4 };
 
-/* `open` takes no selector, and gives the table in f64. `seal` writes a whole snapshot, of the
+/* `open` takes no selector, and gives the table in f64. An output is written from the
  * file's `content`. */
 extern const ts_format ts_snapshot_format;
 
@@ -21,12 +21,20 @@ bool ts_snapshot_recognise(const char *path);
 /* The catalogue of a reader that this format opened. The reader owns it. */
 const ts_catalogue *ts_snapshot_catalogue(const ts_reader *reader);
 
-/* Each field points at the first body's values; the next body's lie `stride` doubles further. */
+/* Collective; returns the agreed status. Gives the catalogue the IDs of this rank's bodies. The
+ * ranks' ranges must cover all. */
+ts_status ts_snapshot_load_ids(ts_reader *reader, ts_range own);
+
 typedef struct {
     const ts_catalogue *catalogue;
-    double time, gravity, softening;
+    double time, gravity;
+    const double *softening; /* for each type; NaN if it has no bodies */
+
+    /* This rank's bodies, which follow those of the ranks before it. Each has a row of
+     * TS_SNAPSHOT_COLUMNS, and the next row lies `stride` doubles further. */
+    ts_range own;
+    const double *rows;
     int64_t stride;
-    const double *mass, *position, *velocity, *acceleration, *potential;
 } ts_snapshot_content;
 
 /* Finds the columns m x y z vx vy vz in a plain array: by name if it has a header, else in that

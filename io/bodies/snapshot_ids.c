@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "io/bodies/snapshot.h"
 #include "io/bodies/snapshot_library.h"
+#include "runtime/comm.h"
 
 enum { BATCH = 1 << 20 };
 
@@ -45,13 +46,14 @@ static ts_status read_segment(ts_catalogue *catalogue, const ts_segment *segment
     if (!is_real && encoding.size == sizeof(uint64_t))
         encoding.kind = TS_SIGNED; /* which keeps the bits of 2^63 and above */
 
-    void *stored = ts_calloc(ts_min(BATCH, segment->bodies.count), encoding.size);
+    ts_range own = ts_range_overlap(segment->bodies, catalogue->held);
+    void *stored = ts_calloc(ts_min(BATCH, own.count), encoding.size);
     ts_box box = ts_box_whole(&reader->shape);
     ts_status status = TS_OK;
-    for (int64_t first = 0; !status && first < segment->bodies.count; first += BATCH) {
-        int64_t count = ts_min(BATCH, segment->bodies.count - first);
-        uint64_t *ids = catalogue->ids + segment->bodies.start + first;
-        box.range[0] = (ts_range){first, count};
+    for (int64_t first = own.start; !status && first < ts_range_end(own); first += BATCH) {
+        int64_t count = ts_min(BATCH, ts_range_end(own) - first);
+        uint64_t *ids = catalogue->ids + (first - catalogue->held.start);
+        box.range[0] = (ts_range){first - segment->bodies.start, count};
         status = reader->read(reader, &box, stored);
         if (!status && !is_real)
             ts_decode(ids, TS_I64, stored, encoding, count);
@@ -68,29 +70,48 @@ static bool is_negative(uint64_t id, bool is_signed) {
     return is_signed && id > INT64_MAX;
 }
 
-ts_status ts_snapshot_read_ids(const ts_snapshot_index *index) {
+static ts_status read_given(const ts_snapshot_index *index, const ts_segment *segment,
+                            uint64_t *largest) {
+    ts_catalogue *catalogue = index->catalogue;
+    ts_reader *reader;
+    ts_status status = index->container->open_field(index, segment, TS_IDS, &reader);
+    if (status)
+        return status;
+    bool is_signed = reader->encoding.kind != TS_UNSIGNED;
+    status = read_segment(catalogue, segment, reader);
+    reader->close(reader);
+    ts_range own = ts_range_overlap(segment->bodies, catalogue->held);
+    for (int64_t body = own.start; body < ts_range_end(own); body++) {
+        uint64_t id = ts_catalogue_id(catalogue, body);
+        *largest = !is_negative(id, is_signed) && id > *largest ? id : *largest;
+    }
+    return status;
+}
+
+static void keep_larger(void *into, const void *other) {
+    if (*(const uint64_t *)other > *(uint64_t *)into)
+        *(uint64_t *)into = *(const uint64_t *)other;
+}
+
+ts_status ts_snapshot_read_ids(const ts_snapshot_index *index, ts_range own) {
     ts_catalogue *catalogue = index->catalogue;
     const ts_segment *end = index->segments + index->segment_count;
-    uint64_t *ids = catalogue->ids = ts_calloc(index->bodies, sizeof *ids);
+    free(catalogue->ids);
+    catalogue->ids = ts_calloc(own.count, sizeof *catalogue->ids);
+    catalogue->held = own;
+    for (int type = 0; type < catalogue->type_count; type++)
+        catalogue->types[type].id_size = 0;
     uint64_t largest[TS_MOST_BODY_TYPES] = {0}, last = 0;
-    for (const ts_segment *segment = index->segments; segment < end; segment++) {
-        if (!segment->datasets[TS_IDS])
-            continue;
-        ts_reader *reader;
-        ts_status status = index->container->open_field(index, segment, TS_IDS, &reader);
-        if (status)
-            return status;
-        bool is_signed = reader->encoding.kind != TS_UNSIGNED;
-        status = read_segment(catalogue, segment, reader);
-        reader->close(reader);
-        if (status)
-            return status;
-        uint64_t *own = &largest[segment->type];
-        for (int64_t body = segment->bodies.start; body < ts_range_end(segment->bodies); body++)
-            if (!is_negative(ids[body], is_signed) && ids[body] > *own)
-                *own = ids[body];
-        last = *own > last ? *own : last;
-    }
+    ts_status status = TS_OK;
+    for (const ts_segment *segment = index->segments; !status && segment < end; segment++)
+        if (segment->datasets[TS_IDS])
+            status = read_given(index, segment, &largest[segment->type]);
+    status = ts_comm_agree(status);
+    if (status)
+        return status;
+    ts_group_merge(ts_comm_world(), largest, TS_MOST_BODY_TYPES, sizeof *largest, keep_larger);
+    for (int type = 0; type < TS_MOST_BODY_TYPES; type++)
+        keep_larger(&last, &largest[type]);
 
     /* Bodies without IDs are numbered on from the largest, so that none is given twice. */
     for (const ts_segment *segment = index->segments; segment < end; segment++) {
@@ -101,10 +122,11 @@ ts_status ts_snapshot_read_ids(const ts_snapshot_index *index) {
                            "%s: there is no /PartType%d/ParticleIDs, and no numbers are left above "
                            "the other IDs; add it",
                            catalogue->paths[segment->part], segment->type);
-        for (int64_t body = segment->bodies.start; body < ts_range_end(segment->bodies); body++)
-            ids[body] = ++last;
-        largest[segment->type] = last;
-        widen(&catalogue->types[segment->type], sizeof *ids, false);
+        ts_range part = ts_range_overlap(segment->bodies, own);
+        for (int64_t body = part.start; body < ts_range_end(part); body++)
+            catalogue->ids[body - own.start] = last + 1 + (uint64_t)(body - segment->bodies.start);
+        largest[segment->type] = last += (uint64_t)segment->bodies.count;
+        widen(&catalogue->types[segment->type], sizeof last, false);
     }
     for (int type = 0; type < catalogue->type_count; type++)
         catalogue->types[type].has_signed_ids &= largest[type] <= INT64_MAX;

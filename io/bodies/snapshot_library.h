@@ -117,8 +117,8 @@ ts_status ts_snapshot_visit_field(const ts_snapshot_index *index, const ts_segme
 /* `expansion` is the scale factor of a comoving snapshot, and else NaN. */
 ts_status ts_snapshot_read_softening(const ts_snapshot_index *index, hid_t file, double expansion);
 
-/* Fills in the catalogue's IDs and their types. */
-ts_status ts_snapshot_read_ids(const ts_snapshot_index *index);
+/* Collective. Fills in the catalogue's IDs for some bodies, and their types. */
+ts_status ts_snapshot_read_ids(const ts_snapshot_index *index, ts_range own);
 
-ts_status ts_snapshot_seal(const ts_output_file *output, const char *record,
-                           const ts_history *history);
+/* The format's `append`. */
+ts_status ts_snapshot_write(const ts_output_file *output, int64_t offset, bool through_mpi);

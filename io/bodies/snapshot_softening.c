@@ -106,17 +106,20 @@ static void note_values(void *found, const double *lengths, int64_t count) {
 }
 
 ts_status ts_snapshot_read_softening(const ts_snapshot_index *index, hid_t file, double expansion) {
-    ts_softening *found = &index->catalogue->softening;
+    ts_body_type *types = index->catalogue->types;
     reading self = {file, expansion};
     ts_status status = TS_OK;
+    bool states_any = false;
     for (int s = 0; !status && s < index->segment_count; s++) {
         const ts_segment *segment = &index->segments[s];
+        ts_softening *found = &types[segment->type].softening;
         if (segment->datasets[TS_SOFTENINGS])
             status = ts_snapshot_visit_field(index, segment, TS_SOFTENINGS, note_values, found);
         else if (s == 0 || segment->type != segment[-1].type)
             note(found, of_type(&self, segment->type));
+        states_any |= !isnan(found->least);
     }
-    if (isnan(found->least))
-        note(found, from_record(index->catalogue->paths[0]));
+    if (!states_any && index->segment_count > 0)
+        note(&types[index->segments->type].softening, from_record(index->catalogue->paths[0]));
     return status;
 }

@@ -169,9 +169,8 @@ static ts_status number_bodies(ts_snapshot_index *index, const ts_snapshot_heade
     for (int s = 0; s < index->segment_count; s++) {
         index->segments[s].bodies.start = index->bodies;
         index->bodies += index->segments[s].bodies.count;
-        if (index->bodies > TS_MOST_BODIES) /* before their IDs take memory */
-            return ts_fail(TS_BAD_INPUT, "%s has %s%" PRId64 " bodies; nbody takes from 1 to 2^26",
-                           path, s + 1 < index->segment_count ? "over " : "", index->bodies);
+        if (index->bodies > TS_MAX_ELEMENTS / TS_BODY_COLUMNS)
+            return ts_fail(TS_BAD_INPUT, "%s has more bodies than an array can hold", path);
     }
     for (int type = 0; header->total_length && type < TS_MOST_BODY_TYPES; type++) {
         int64_t found = index->catalogue->types[type].count;

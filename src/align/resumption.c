@@ -116,7 +116,7 @@ enum { EXTENT_FIELDS = sizeof(ts_spool_extent) / sizeof(int64_t) };
 static json_t *keep_spools(const ts_align_resumption *self) {
     int64_t count;
     const ts_spool_extent *own = ts_alignment_spool_keep(self->results->spool, self->run, &count);
-    int64_t(*all)[EXTENT_FIELDS] = ts_journal_gather(own, sizeof *own, &count);
+    int64_t(*all)[EXTENT_FIELDS] = ts_comm_collect(own, sizeof *own, &count);
     json_t *extents = json_array();
     for (int64_t e = 0; e < count; e++) {
         json_t *fields = json_array();

@@ -49,7 +49,7 @@ static int64_t count_lacking(const ts_box_list *list, int64_t first, const ts_bo
 /* Each box is a list of its starts and counts. */
 static void write_list(json_t *notes, const char *name, const ts_box_list *own) {
     int64_t count = own->count;
-    ts_box *all = ts_journal_gather(own->items, sizeof *all, &count);
+    ts_box *all = ts_comm_collect(own->items, sizeof *all, &count);
     if (!json_object_get(notes, name))
         json_object_set_new(notes, name, json_array());
     for (int64_t b = 0; b < count; b++) {

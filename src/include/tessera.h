@@ -406,15 +406,21 @@ ts_status ts_laplace(ts_context *context, const ts_array *grid, const ts_laplace
                      ts_array *result);
 
 typedef enum { TS_NBODY_LEAPFROG, TS_NBODY_EULER, TS_NBODY_HERMITE } ts_nbody_integrator;
+typedef enum { TS_GRAVITY_DIRECT, TS_GRAVITY_TREE } ts_gravity;
+enum { TS_MAX_EXTERNALS = 8 };
 
 typedef struct {
     ts_options common; /* `dtype` is that of the pair forces */
     double dt;
     int64_t steps; /* give either this or `until`, an absolute time */
     double until;
-    int integrator;         /* a ts_nbody_integrator */
-    double eta;             /* Hermite's accuracy (default: 0.01) */
-    double softening, G;    /* by default the snapshot's; for a table 0 and 1 */
+    int integrator;             /* a ts_nbody_integrator */
+    double eta;                 /* Hermite's accuracy (default: 0.01) */
+    int gravity;                /* a ts_gravity */
+    double accuracy;            /* of 99% of the tree's accelerations (default: 1e-3) */
+    double softening, G;        /* by default the snapshot's; for a table 0 and 1 */
+    const char *type_softening; /* as in "1=1.0,2=0.4"; overrules `softening` for those types */
+    const char *external[TS_MAX_EXTERNALS]; /* as in "nfw,mass=100,a=16", up to the first NULL */
     bool isolated;          /* take a periodic or comoving snapshot as an isolated system */
     double max_drift;       /* of the energy, as a fraction, before TS_CHECK_FAILED */
     int64_t snapshot_every; /* steps between numbered files beside an HDF5 result */

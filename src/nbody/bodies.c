@@ -9,11 +9,7 @@
 #include "runtime/comm.h"
 #include "runtime/halt.h"
 
-static ts_pairs_plan plan_of(const ts_simulation *self) {
-    const ts_backend *backend = self->run->engine.device->backend;
-    return (ts_pairs_plan){self->count, backend->gravity->tile(self->count, self->dtype),
-                           ts_comm_size()};
-}
+enum { MANY_BODIES = 1 << 14 };
 
 static int64_t body_bytes(int64_t count) {
     return count * (int64_t)sizeof(ts_body);
@@ -23,44 +19,56 @@ static int64_t totals_bytes(int64_t count) {
     return ts_ceil_div(count, TS_GROUP) * (int64_t)sizeof(ts_totals);
 }
 
+static int64_t host_bytes(const ts_simulation *self, int64_t own) {
+    return body_bytes(self->integrator->has_block_steps ? self->count : own) + totals_bytes(own);
+}
+
+int64_t ts_nbody_device_bytes(const ts_simulation *self) {
+    const ts_integrator *integrator = self->integrator;
+    ts_force_needs needs = self->forces->needs(self);
+    return needs.bytes + body_bytes(needs.room) + totals_bytes(needs.most_own) +
+           (integrator->has_block_steps ? body_bytes(self->count) : 0) +
+           (integrator->bytes ? integrator->bytes(self) : 0) + TS_SCALAR_RESERVE +
+           (self->run->engine.device->backend->is_host ? host_bytes(self, needs.most_own) : 0);
+}
+
 ts_status ts_nbody_require_fit(const ts_simulation *self) {
     const ts_device *device = self->run->engine.device;
-    const ts_integrator *integrator = self->integrator;
-    ts_pairs_plan plan = plan_of(self);
-    int64_t own = ts_pairs_block(&plan, 0).count;
-    int64_t on_host = body_bytes(self->count) + totals_bytes(self->count);
-    int64_t needed = ts_pairs_bytes(&plan) + body_bytes(own) + totals_bytes(own) +
-                     (integrator->has_block_steps ? body_bytes(self->count) : 0) +
-                     (integrator->bytes ? integrator->bytes(self) : 0) + TS_SCALAR_RESERVE +
-                     (device->backend->is_host ? on_host : 0);
+    int64_t needed = ts_nbody_device_bytes(self);
+    int64_t on_host = host_bytes(self, self->forces->needs(self).most_own);
     bool device_lacks = needed > device->budget.device;
     if (!device_lacks && on_host <= device->budget.host)
         return TS_OK;
-    return ts_fail(
-        TS_BAD_INPUT,
-        "%" PRId64 " bodies need %s of %s memory on each rank, which has %s for them; %s",
-        self->count, ts_text_bytes(device_lacks ? needed : on_host).text,
-        device_lacks && !device->backend->is_host ? "GPU" : "host",
-        ts_text_bytes(device_lacks ? device->budget.device : device->budget.host).text,
-        ts_current()->options.memory ? "give a larger --memory"
-                                     : "give each rank more memory, or use fewer bodies");
+    return ts_fail(TS_BAD_INPUT,
+                   "%" PRId64
+                   " bodies need %s of %s memory on each rank, which has %s for them; %s",
+                   self->count, ts_text_bytes(device_lacks ? needed : on_host).text,
+                   device_lacks && !device->backend->is_host ? "GPU" : "host",
+                   ts_text_bytes(device_lacks ? device->budget.device : device->budget.host).text,
+                   ts_current()->options.memory ? "give a larger --memory"
+                                                : "give each rank more memory, or use more ranks");
 }
 
 static ts_status allocate(ts_simulation *self) {
-    ts_engine *engine = &self->run->engine;
-    ts_device *device = engine->device;
-    ts_pairs_plan plan = plan_of(self);
+    ts_device *device = self->run->engine.device;
+    ts_force_needs needs = self->forces->needs(self);
     ts_status status = TS_OK;
-    ts_pairs_open(&self->pairs, engine, &plan, &status);
-    self->own = ts_range_between(ts_min(self->pairs.own.start, self->count),
-                                 ts_min(ts_range_end(self->pairs.own), self->count));
-    self->host = ts_device_alloc(device, TS_MEMORY_STAGING, body_bytes(self->count), &status);
+    self->own = needs.own;
+    self->forces->open(self, &status);
+    if (self->integrator->has_block_steps) {
+        self->everyone =
+            ts_device_alloc(device, TS_MEMORY_STAGING, body_bytes(self->count), &status);
+        self->host = status ? NULL : self->everyone + self->own.start;
+    } else {
+        self->host =
+            ts_device_alloc(device, TS_MEMORY_STAGING, body_bytes(self->own.count), &status);
+    }
     self->host_totals =
-        ts_device_alloc(device, TS_MEMORY_STAGING, totals_bytes(self->count), &status);
+        ts_device_alloc(device, TS_MEMORY_STAGING, totals_bytes(self->own.count), &status);
     self->totals =
         ts_device_alloc(device, TS_MEMORY_DEVICE, totals_bytes(self->own.count), &status);
     self->bodies = self->seen =
-        ts_device_alloc(device, TS_MEMORY_DEVICE, body_bytes(self->own.count), &status);
+        ts_device_alloc(device, TS_MEMORY_DEVICE, body_bytes(needs.room), &status);
     if (self->integrator->has_block_steps)
         self->bodies = ts_device_alloc(device, TS_MEMORY_DEVICE, body_bytes(self->count), &status);
     if (self->integrator->open)
@@ -81,15 +89,20 @@ static void read_table(ts_simulation *self) {
     int64_t most = ts_loader_slab_elements(loader, source, TS_F64);
     ts_tiling slabs = ts_tiling_make(&own, &source->block, most);
     double *values = ts_calloc(slabs.elements, sizeof *values);
-    memset(self->host + self->own.start, 0, body_bytes(self->own.count));
+#pragma omp parallel for if (self->own.count > MANY_BODIES)
+    for (int64_t i = 0; i < self->own.count; i++)
+        self->host[i] = self->forces == &ts_tree_code
+                            ? (ts_body){.tree = {(double)(self->own.start + i), INFINITY, 1}}
+                            : (ts_body){0};
     for (int64_t index = 0; index < slabs.count; index++) {
         ts_box slab = ts_tiling_tile(&slabs, index);
         ts_range rows = slab.range[0], columns = slab.range[1];
         ts_loader_read(loader, source, &slab, TS_F64, values);
+#pragma omp parallel for if (rows.count > MANY_BODIES)
         for (int64_t i = 0; i < rows.count; i++)
             for (int c = 0; c < TS_BODY_COLUMNS; c++)
                 if (ts_range_has(columns, self->columns[c]))
-                    row_of(&self->host[rows.start + i])[c] =
+                    row_of(&self->host[rows.start - self->own.start + i])[c] =
                         values[i * columns.count + self->columns[c] - columns.start];
     }
     free(values);
@@ -97,27 +110,38 @@ static void read_table(ts_simulation *self) {
 
 static ts_status validate(const ts_simulation *self) {
     static const char *const names[] = {"mass", "x", "y", "z", "vx", "vy", "vz"};
-    for (int64_t i = 0; i < self->count; i++) {
-        for (int c = 0; c < TS_BODY_COLUMNS; c++) {
-            double value = row_of(&self->host[i])[c];
-            if (isfinite(value) && (c > 0 || value >= 0))
-                continue;
-            return ts_fail(TS_BAD_INPUT, "%s: the %s of the body with ID %s is %s; %s",
-                           self->run->sources->text, names[c],
-                           ts_catalogue_id_text(self->catalogue, i).text, ts_text_real(value).text,
-                           !isfinite(value)        ? "every value must be finite"
-                           : self->plain_catalogue ? "the columns are m x y z vx vy vz"
-                                                   : "no mass may be negative");
-        }
-    }
-    return TS_OK;
+    int64_t first = INT64_MAX; /* of the table's values that are wrong */
+#pragma omp parallel for reduction(min : first) if (self->own.count > MANY_BODIES)
+    for (int64_t i = 0; i < self->own.count; i++)
+        for (int c = 0; c < TS_BODY_COLUMNS; c++)
+            if (!isfinite(row_of(&self->host[i])[c]) || (c == 0 && self->host[i].mass < 0))
+                first = ts_min(first, (self->own.start + i) * TS_BODY_COLUMNS + c);
+    first = ts_comm_least(first);
+    if (first == INT64_MAX)
+        return TS_OK;
+    int64_t index = first / TS_BODY_COLUMNS;
+    ts_body body;
+    ts_nbody_fetch(self, &index, 1, &body);
+    double value = row_of(&body)[first % TS_BODY_COLUMNS];
+    return ts_fail(TS_BAD_INPUT, "%s: the %s of the body with ID %s is %s; %s",
+                   self->run->sources->text, names[first % TS_BODY_COLUMNS],
+                   ts_nbody_id_text(self, index).text, ts_text_real(value).text,
+                   !isfinite(value)        ? "every value must be finite"
+                   : self->plain_catalogue ? "the columns are m x y z vx vy vz"
+                                           : "no mass may be negative");
 }
 
 static uint64_t digest_of(const ts_simulation *self) {
     uint64_t digest = 0;
-    for (int64_t i = 0; i < self->count; i++)
+#pragma omp parallel for reduction(+ : digest) if (self->own.count > MANY_BODIES)
+    for (int64_t i = 0; i < self->own.count; i++)
         for (int c = 0; c < TS_BODY_COLUMNS; c++)
-            digest += ts_digest_term(i * TS_BODY_COLUMNS + c, row_of(&self->host[i])[c]);
+            digest += ts_digest_term((self->own.start + i) * TS_BODY_COLUMNS + c,
+                                     row_of(&self->host[i])[c]);
+    uint64_t *all = ts_group_gather(ts_comm_world(), &digest, sizeof digest);
+    for (int rank = 0; rank < ts_comm_size(); rank++)
+        digest += rank == ts_comm_rank() ? 0 : all[rank];
+    free(all);
     return digest;
 }
 
@@ -134,8 +158,11 @@ ts_status ts_nbody_load(ts_simulation *self) {
         return status;
     ts_phase before = ts_clock_enter(TS_PHASE_READ);
     read_table(self);
-    ts_comm_share(self->host, sizeof(ts_body), self->own);
+    if (!self->plain_catalogue)
+        status = ts_snapshot_load_ids(source->reader, self->own);
     ts_clock_enter(before);
+    if (status)
+        return status;
     self->digest = digest_of(self);
     /* Only real columns are used, so it does not matter if a table's 64-bit IDs were rounded. */
     source->lost &= ~TS_LOST_DIGITS;
@@ -147,26 +174,40 @@ ts_body *ts_nbody_own(const ts_simulation *self) {
     return self->bodies + (self->integrator->has_block_steps ? self->own.start : 0);
 }
 
-void ts_nbody_share(ts_simulation *self, void *items, int size, ts_range own, int64_t count) {
-    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
-    ts_comm_share(items, size, own);
-    ts_clock_enter(before);
-    ts_transport_count(self->run->engine.transport, (count - own.count) * size);
-}
-
 void ts_nbody_upload(ts_simulation *self) {
     ts_engine *engine = &self->run->engine;
-    ts_range held = self->integrator->has_block_steps ? (ts_range){0, self->count} : self->own;
-    ts_device_copy(engine->device, engine->device->compute, self->bodies, self->host + held.start,
-                   body_bytes(held.count));
+    ts_nbody_bring_home(self);
+    if (self->everyone)
+        ts_comm_share(self->everyone, sizeof(ts_body), self->own);
+    ts_device_copy(engine->device, engine->device->compute, self->bodies,
+                   self->everyone ? self->everyone : self->host,
+                   body_bytes(self->everyone ? self->count : self->own.count));
     ts_transport_await_queue(engine->transport, engine->device->compute);
 }
 
-void ts_nbody_gather(ts_simulation *self, const ts_body *own) {
+void ts_nbody_download(ts_simulation *self, const ts_body *own) {
     ts_engine *engine = &self->run->engine;
-    ts_device_copy(engine->device, engine->device->compute, self->host + self->own.start, own,
+    ts_nbody_bring_home(self);
+    ts_device_copy(engine->device, engine->device->compute, self->host, own,
                    body_bytes(self->own.count));
     ts_transport_await_queue(engine->transport, engine->device->compute);
-    ts_nbody_share(self, self->host, sizeof(ts_body), self->own, self->count);
-    ts_trials_count(&engine->trials, "gathers", 1);
+}
+
+/* Only the owner has a body's bits, so adding the ranks' integers copies them. */
+void ts_nbody_fetch(const ts_simulation *self, const int64_t *indices, int64_t count, ts_body *to) {
+    int64_t *words = ts_calloc(count, sizeof *to);
+    for (int64_t i = 0; i < count; i++)
+        if (ts_range_has(self->own, indices[i]))
+            memcpy((char *)words + body_bytes(i), &self->host[indices[i] - self->own.start],
+                   sizeof *to);
+    ts_comm_add(words, body_bytes(count) / (int64_t)sizeof *words);
+    memcpy(to, words, body_bytes(count));
+    free(words);
+}
+
+ts_text ts_nbody_id_text(const ts_simulation *self, int64_t index) {
+    bool is_own = ts_range_has(self->own, index);
+    ts_text text = is_own ? ts_catalogue_id_text(self->catalogue, index) : (ts_text){""};
+    ts_comm_broadcast_from((int)ts_comm_total(is_own ? ts_comm_rank() : 0), &text, sizeof text);
+    return text;
 }

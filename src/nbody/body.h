@@ -4,14 +4,23 @@
 #include <math.h>
 
 #include "core/box.h"
+#include "nbody/physics.h"
 #include "nbody/wide.h"
 
 /* In the user's units. A checkpoint holds these as rows of f64, so their order is its format. */
 typedef struct {
     double mass, position[3], velocity[3];
     double acceleration[3], potential;
-    double jerk[3], tick, level; /* for Hermite; see nbody/kernels.h */
-    double fault; /* 0, or 1 + the step at which the body failed; it has not moved since. */
+    union {
+        double jerk[3];   /* for Hermite */
+        struct {          /* for the tree, in which bodies change places */
+            double index; /* in the input */
+            double pull;  /* the size of the last acceleration by other bodies; at first infinite */
+            double work;  /* that the last forces took */
+        } tree;
+    };
+    double tick, level; /* for Hermite; see nbody/kernels.h */
+    double fault;       /* 0, or 1 + the step at which the body failed; it has not moved since. */
 } ts_body;
 
 /* The units are powers of two, so scaling is exact. They are near the system's own scales, so that
@@ -20,7 +29,7 @@ typedef struct {
 typedef struct {
     double per_length, per_speed, per_mass;
     double centre[3], drift[3];
-    double softening_squared;             /* in those units */
+    ts_softenings softenings;             /* in those units */
     double potential, acceleration, jerk; /* factors to the user's units, including G */
 } ts_units;
 

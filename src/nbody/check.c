@@ -1,8 +1,8 @@
 /* Compares the accelerations and potentials of a sample of bodies with plain sums on the host. */
 #include <float.h>
+#include <stdlib.h>
 
 #include "nbody/system.h"
-#include "patterns/partition.h"
 #include "runtime/comm.h"
 
 enum { FEWEST_SAMPLES = 128, AFFORDABLE_PAIRS = 1 << 23 };
@@ -55,18 +55,21 @@ static double blur_of(const ts_simulation *self, double ratio) {
     return fmin(of_one_part, 4 * TS_CLOSE_RATIO * FLT_EPSILON) + of_two;
 }
 
-static plain_sum sum_plainly(const ts_simulation *self, const ts_body *body) {
+/* Over this rank's bodies. */
+static plain_sum sum_plainly(const ts_simulation *self, const ts_body *body, int64_t index) {
     plain_sum sum = {0};
-    double own_radius = from_centre(self, body);
-    for (const ts_body *other = self->host; other < self->host + self->count; other++) {
-        if (other == body)
+    double own_radius = from_centre(self, body), own_length = ts_nbody_softening_of(self, index);
+    for (int64_t i = self->own.start; i < ts_range_end(self->own); i++) {
+        const ts_body *other = &self->host[i - self->own.start];
+        if (i == index)
             continue;
-        long double apart[3], square = (long double)self->softening * self->softening;
+        long double length = fmax(own_length, ts_nbody_softening_of(self, i));
+        long double apart[3], square = length * length;
         for (int axis = 0; axis < 3; axis++) {
             apart[axis] = (long double)other->position[axis] - body->position[axis];
             square += apart[axis] * apart[axis];
         }
-        long double distance = sqrtl(square), depth = other->mass / distance * self->gravity;
+        long double distance = sqrtl(square), depth = other->mass / distance * self->G;
         long double size = depth / distance;
         for (int axis = 0; axis < 3; axis++)
             sum.acceleration[axis] += size * (apart[axis] / distance);
@@ -79,6 +82,34 @@ static plain_sum sum_plainly(const ts_simulation *self, const ts_body *body) {
     return sum;
 }
 
+static void merge_sums(void *into, const void *from) {
+    plain_sum sum, other; /* MPI's buffers may be unaligned for long double */
+    memcpy(&sum, into, sizeof sum);
+    memcpy(&other, from, sizeof other);
+    for (int axis = 0; axis < 3; axis++) {
+        sum.acceleration[axis] += other.acceleration[axis];
+        sum.jerk[axis] += other.jerk[axis];
+    }
+    sum.potential += other.potential;
+    sum.sizes += other.sizes;
+    sum.jerk_sizes += other.jerk_sizes;
+    sum.blurred += other.blurred;
+    memcpy(into, &sum, sizeof sum);
+}
+
+static void add_externals(const ts_simulation *self, const ts_body *body, plain_sum *sum) {
+    ts_pull pull = ts_external_pull(&self->externals, body->position, body->velocity);
+    for (int axis = 0; axis < 3; axis++) {
+        sum->acceleration[axis] += pull.acceleration[axis];
+        sum->jerk[axis] += pull.jerk[axis];
+    }
+    sum->potential += pull.potential;
+    /* The GPU's logarithm may round otherwise than the host's. */
+    const double weight = TS_EXTERNAL_ROUNDING / (ROUNDINGS * DBL_EPSILON);
+    sum->sizes += weight * ts_vector_length(pull.acceleration);
+    sum->jerk_sizes += weight * ts_vector_length(pull.jerk);
+}
+
 /* The error counts relative to `sizes`. `unit` is that of the wide sums, which drop less than
  * their last digit of each term. */
 static void compare(const ts_simulation *self, const double *found, const long double *expected,
@@ -89,9 +120,10 @@ static void compare(const ts_simulation *self, const double *found, const long d
     ts_check_add(check, error / (sizes + dropped), (bound + dropped) / (sizes + dropped));
 }
 
-static void check_body(const ts_simulation *self, const ts_body *body, ts_check *check) {
+static void check_body(const ts_simulation *self, const ts_body *body, plain_sum sum,
+                       ts_check *check) {
     const ts_units *units = &self->units;
-    plain_sum sum = sum_plainly(self, body);
+    add_externals(self, body, &sum);
     bool is_hermite = self->integrator->has_block_steps, is_single = ts_real_is_single(self->dtype);
     double eps = is_single ? FLT_EPSILON : DBL_EPSILON, depth = (double)-sum.potential;
     double blur = is_single ? sum.blurred : 0;
@@ -105,17 +137,21 @@ static void check_body(const ts_simulation *self, const ts_body *body, ts_check 
             ROUNDINGS * eps * sum.sizes + blur, units->acceleration, check);
 }
 
-void ts_nbody_check(ts_simulation *self) {
-    ts_phase before = ts_clock_enter(TS_PHASE_CHECK);
+void ts_nbody_check_sums(ts_simulation *self) {
     int64_t samples = ts_min(self->count, ts_max(AFFORDABLE_PAIRS / self->count, FEWEST_SAMPLES));
-    ts_range own = ts_partition((ts_range){0, samples}, 1, ts_comm_size(), ts_comm_rank());
+    int64_t *indices = ts_calloc(samples, sizeof *indices);
+    ts_body *bodies = ts_calloc(samples, sizeof *bodies);
+    plain_sum *sums = ts_calloc(samples, sizeof *sums);
+    for (int64_t s = 0; s < samples; s++)
+        indices[s] = s * (self->count - 1) / ts_max(samples - 1, 1);
+    ts_nbody_fetch(self, indices, samples, bodies);
 #pragma omp parallel for
-    for (int64_t s = own.start; s < own.start + own.count; s++) {
-        ts_check check = {0};
-        int64_t index = s * (self->count - 1) / ts_max(samples - 1, 1);
-        check_body(self, &self->host[index], &check);
-#pragma omp critical(nbody_check)
-        ts_check_merge(&self->run->record.check, &check);
-    }
-    ts_clock_enter(before);
+    for (int64_t s = 0; s < samples; s++)
+        sums[s] = sum_plainly(self, &bodies[s], indices[s]);
+    ts_group_merge(ts_comm_world(), sums, samples, sizeof *sums, merge_sums);
+    for (int64_t s = 0; ts_comm_rank() == 0 && s < samples; s++)
+        check_body(self, &bodies[s], sums[s], &self->run->record.check);
+    free(sums);
+    free(bodies);
+    free(indices);
 }

@@ -14,17 +14,36 @@ static ts_view state_of(const ts_simulation *self) {
     return ts_view_dense(ts_nbody_own(self), TS_F64, &box);
 }
 
+/* With the forces, unless they are the bodies' own direct sums. */
+static json_t *integrator_of(const ts_simulation *self) {
+    char *text = self->forces == &ts_tree_code
+                     ? ts_sprintf("%s with a tree of --accuracy %s", self->integrator->name,
+                                  ts_text_real(self->accuracy).text)
+                     : ts_sprintf("%s", self->integrator->name);
+    for (size_t e = 0; e < json_array_size(self->external_texts); e++) {
+        char *longer = ts_sprintf("%s --external %s", text,
+                                  json_string_value(json_array_get(self->external_texts, e)));
+        free(text);
+        text = longer;
+    }
+    json_t *described = json_string(text);
+    free(text);
+    return described;
+}
+
 static json_t *identity_of(const ts_simulation *self) {
-    return json_pack("{s:I, s:o, s:f, s:s, s:f, s:o, s:f, s:f, s:s}", "number of bodies",
+    return json_pack("{s:I, s:o, s:f, s:o, s:f, s:o, s:o, s:f, s:s}", "number of bodies",
                      (json_int_t)self->count, "bodies' digest", ts_checkpoint_digest(self->digest),
-                     "first time", self->schedule.start, "--integrator", self->integrator->name,
+                     "first time", self->schedule.start, "--integrator", integrator_of(self),
                      "--dt", self->schedule.dt, "--eta",
                      self->integrator->has_block_steps ? json_real(self->eta) : json_null(),
-                     "--softening", self->softening, "--G", self->gravity, "--dtype",
+                     "--softening", ts_nbody_softening_json(self), "--G", self->G, "--dtype",
                      ts_dtype_name(self->dtype));
 }
 
 static ts_status save(ts_simulation *self) {
+    if (self->run->checkpoint.path)
+        ts_nbody_bring_home(self);
     ts_view state = state_of(self);
     json_t *notes = json_pack("{s:I, s:f, s:I, s:I}", "tick", (json_int_t)self->tick, "span",
                               self->tick ? ts_schedule_step_length(&self->schedule, self->step) : 0,
@@ -109,13 +128,16 @@ static ts_status start(ts_simulation *self) {
     if (status)
         return status;
     if (resumes)
-        ts_nbody_gather(self, ts_nbody_own(self));
+        ts_nbody_download(self, ts_nbody_own(self));
     else
         ts_history_resize(&run->record.history, 0);
     ts_nbody_upload(self);
     ts_trials_restart(&run->engine.trials);
-    return self->integrator->begin(self, resumes) ? ts_series_clear(self)
-                                                  : ts_nbody_explain(self, ts_nbody_own(self));
+    bool is_sound = self->integrator->begin(self, resumes);
+    status = ts_halt_agree();
+    if (status)
+        return status;
+    return is_sound ? ts_series_clear(self) : ts_nbody_explain(self, ts_nbody_own(self));
 }
 
 static int64_t next_multiple(int64_t step, int64_t every) {
@@ -128,12 +150,12 @@ static ts_status take_steps(ts_simulation *self) {
     ts_trials *trials = &self->run->engine.trials;
     ts_status status = log_and_snapshot(self);
     ts_trials_restart(trials);
-    self->interactions = 0;
+    self->work = 0;
     while (!status && self->step < schedule->steps) {
         /* A later run that goes further starts from the last whole step, so only a signal may put
          * a later state in its place. */
         bool is_last_whole = self->step == schedule->whole_steps && self->tick == 0;
-        bool has_advanced = self->interactions > 0;
+        bool has_advanced = self->work > 0;
         bool is_due = has_advanced && ts_checkpoint_is_due(checkpoint);
         if (is_last_whole ||
             (is_due && (self->step < schedule->whole_steps || checkpoint->stop_signal)))
@@ -177,11 +199,11 @@ ts_status ts_nbody_evolve(ts_simulation *self) {
     self->units = ts_nbody_units(self);
     while (!status && ts_trials_next(&self->run->engine.trials)) {
         status = start(self);
-        self->interactions = (double)self->count * (double)self->count;
+        self->work = self->forces->work(self);
         if (!status && self->schedule.steps > 0)
             status = take_steps(self);
     }
-    self->run->record.work = self->interactions;
+    self->run->record.work = self->work;
     if (!status)
         status = finish(self);
     ts_clock_enter(before);

@@ -1,16 +1,18 @@
+/* What the integrators ask of any force method. */
 #include "nbody/system.h"
 #include "runtime/comm.h"
 
 ts_body_update ts_nbody_update(ts_simulation *self, ts_body *own) {
-    const ts_pairs *pairs = &self->pairs;
-    return (ts_body_update){
-        {self->dtype, self->count, pairs->sources, {pairs->sums, 3}, self->units.softening_squared},
-        self->units,
-        pairs->own,
-        own,
-        ts_engine_clear_scalars(&self->run->engine),
+    ts_body_update update = {
+        .field = {self->dtype, .sums.quantities = 3, .softenings = self->units.softenings},
+        .units = self->units,
+        .externals = self->externals,
+        .bodies = own,
+        .faults = ts_engine_clear_scalars(&self->run->engine),
         .step = self->step,
         .elapsed = ts_schedule_elapsed(&self->schedule, self->step)};
+    self->forces->aim(self, &update);
+    return update;
 }
 
 bool ts_nbody_is_sound(ts_simulation *self) {
@@ -30,14 +32,21 @@ bool ts_nbody_evaluate(ts_simulation *self, ts_body *own, bool potentials) {
         update.field.sums.quantities = 1;
     }
     update.stages = true;
-    device->backend->gravity->update(device->compute, &update);
-    ts_pairs_evaluate(&self->pairs, &update.field);
+    if (update.field.sources)
+        device->backend->gravity->update(device->compute, &update);
+    self->forces->evaluate(self, &update);
     update.stages = false;
     update.collects = true;
     device->backend->gravity->update(device->compute, &update);
     return ts_nbody_is_sound(self);
 }
 
+void ts_nbody_bring_home(ts_simulation *self) {
+    if (self->forces->bring_home)
+        self->forces->bring_home(self);
+}
+
 double ts_nbody_poll_interval(const ts_simulation *self) {
-    return self->run->engine.device->backend->is_host ? 0x1p29 : 0x1p37;
+    return (self->run->engine.device->backend->is_host ? 0x1p29 : 0x1p37) * ts_comm_size() /
+           self->forces->cost;
 }

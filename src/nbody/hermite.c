@@ -3,7 +3,7 @@
  * Few bodies are active in most block steps, so dividing those among the ranks would not balance.
  * The sources are divided instead. Each rank sums the forces of its own sources on all active
  * bodies, the ranks add up their fixed-point sums, and all correct their copies alike. */
-#include "nbody/kernels.h"
+#include "nbody/pairs.h"
 #include "nbody/system.h"
 #include "runtime/comm.h"
 
@@ -54,7 +54,8 @@ static void open_steps(ts_simulation *self, ts_status *status) {
     }
     ts_hermite_block *block = &steps->block;
     *block = (ts_hermite_block){.dtype = self->dtype,
-                                .tile = self->pairs.plan.tile,
+                                .tile = self->pairs->plan.tile,
+                                .externals = self->externals,
                                 .bodies = self->bodies,
                                 .eta = self->eta,
                                 .own = self->own,
@@ -152,7 +153,7 @@ static bool take_block(ts_simulation *self, ts_hermite_mode mode, int64_t tick, 
     ts_trials_count(&engine->trials, "block_steps", 1);
     ts_trials_count(&engine->trials, "active_groups", ts_ceil_div(active, TS_GROUP));
     if (mode == TS_HERMITE_CORRECT)
-        self->interactions += (double)active * (double)self->count;
+        self->work += (double)active * (double)self->count;
     return sort_by_level(steps, active);
 }
 
@@ -163,7 +164,7 @@ static bool begin(ts_simulation *self, bool resumes) {
     steps->block.units = self->units;
     for (int64_t i = 0; i < self->count; i++) {
         steps->order[i] = (int32_t)i;
-        steps->levels[i] = (int8_t)self->host[i].level;
+        steps->levels[i] = (int8_t)self->everyone[i].level;
     }
     if (resumes)
         return sort_by_level(steps, self->count);
@@ -174,14 +175,14 @@ static bool begin(ts_simulation *self, bool resumes) {
 }
 
 static bool advance(ts_simulation *self, int64_t until) {
-    double enough = self->interactions + ts_nbody_poll_interval(self) * ts_comm_size();
+    double enough = self->work + ts_nbody_poll_interval(self);
     for (int blocks = 0; blocks < MOST_BLOCKS_BETWEEN_POLLS; blocks++) {
         int64_t tick = self->tick + (TS_HERMITE_TICKS >> self->blocks->levels[0]);
         if (!take_block(self, TS_HERMITE_CORRECT, tick, TS_HERMITE_DEEPEST - __builtin_ctzll(tick)))
             return false;
         self->step += tick / TS_HERMITE_TICKS;
         self->tick = tick % TS_HERMITE_TICKS;
-        if (self->step == until || self->interactions >= enough)
+        if (self->step == until || self->work >= enough)
             break;
     }
     return true;

@@ -18,6 +18,16 @@ TS_SHARED int64_t ts_hermite_predictions(const ts_hermite_block *block) {
     return ts_round_up(block->own.count, TS_GROUP) + block->active_count;
 }
 
+TS_SHARED void ts_hermite_extrapolate(const ts_hermite_block *block, const ts_body *body, double *x,
+                                      double *v) {
+    double h = ts_hermite_time(block, (double)block->tick - body->tick);
+    for (int axis = 0; axis < 3; axis++) {
+        double now = body->velocity[axis], a = body->acceleration[axis], j = body->jerk[axis];
+        x[axis] = body->position[axis] + h * (now + h * 0.5 * (a + h * (1.0 / 3) * j));
+        v[axis] = now + h * (a + h * 0.5 * j);
+    }
+}
+
 /* The first indices are the sources, and the rest the targets. */
 TS_SHARED void ts_hermite_predict(const ts_hermite_block *block, int64_t index) {
     const ts_units *units = &block->units;
@@ -26,22 +36,23 @@ TS_SHARED void ts_hermite_predict(const ts_hermite_block *block, int64_t index) 
     if (slot >= 0 || index < block->own.count) {
         const ts_body *body =
             &block->bodies[slot >= 0 ? block->active[slot] : block->own.start + index];
-        double h = ts_hermite_time(block, (double)block->tick - body->tick);
+        double x[3], v[3];
+        ts_hermite_extrapolate(block, body, x, v);
         double elapsed = block->elapsed + ts_hermite_time(block, (double)block->tick);
         bool is_single = ts_real_is_single(block->dtype);
         for (int axis = 0; axis < 3; axis++) {
-            double v = body->velocity[axis], a = body->acceleration[axis], j = body->jerk[axis];
-            double x = body->position[axis] + h * (v + h * 0.5 * (a + h * (1.0 / 3) * j));
-            double scaled = ts_units_position(units, block->dtype, axis, x, elapsed);
+            double scaled = ts_units_position(units, block->dtype, axis, x[axis], elapsed);
             predicted[TS_PREDICTED_POSITION + axis] = scaled;
             predicted[TS_PREDICTED_REMAINDER + axis] = scaled - (float)scaled;
             predicted[TS_PREDICTED_VELOCITY + axis] =
-                (v + h * (a + h * 0.5 * j) - (is_single ? units->drift[axis] : 0)) *
-                units->per_speed;
-            predicted[TS_PREDICTED_ERROR] += 2 * DBL_EPSILON * fabs(x) * units->per_length +
+                (v[axis] - (is_single ? units->drift[axis] : 0)) * units->per_speed;
+            predicted[TS_PREDICTED_ERROR] += 2 * DBL_EPSILON * fabs(x[axis]) * units->per_length +
                                              (is_single ? 0x1p-46 * fabs(scaled) : 0);
         }
         predicted[TS_PREDICTED_MASS] = body->mass * units->per_mass;
+        if (slot < 0)
+            predicted[TS_PREDICTED_SOFTENING] =
+                ts_softening_square(&units->softenings, block->own.start + index);
     }
     ts_grouped_set(slot >= 0 ? block->targets : block->sources, block->dtype,
                    slot >= 0 ? slot : index, TS_PREDICTED_FIELDS, predicted);
@@ -84,6 +95,17 @@ TS_SHARED void ts_hermite_correct(const ts_hermite_block *block, int64_t slot) {
         a[axis] = ts_wide_take(block->sums, slot, TS_FORCE_ACCELERATION + axis) *
                   (is_poisoned ? NAN : block->units.acceleration);
         j[axis] = ts_wide_take(block->sums, slot, TS_FORCE_JERK + axis) * block->units.jerk;
+    }
+    if (block->externals.count > 0) {
+        double x[3], v[3];
+        ts_hermite_extrapolate(block, body, x, v);
+        ts_pull pull = ts_external_pull(&block->externals, x, v);
+        for (int axis = 0; axis < 3; axis++) {
+            a[axis] += pull.acceleration[axis];
+            j[axis] += pull.jerk[axis];
+        }
+        noise +=
+            TS_EXTERNAL_ROUNDING * ts_vector_length(pull.acceleration) / block->units.acceleration;
     }
     bool is_sound = ts_vector_is_finite(a) && ts_vector_is_finite(j);
     if (block->mode == TS_HERMITE_OBSERVE) {

@@ -20,13 +20,24 @@ enum { TS_SOURCE_BYTES = 32 };
  * distance. */
 enum { TS_CLOSE_RATIO = 128 };
 
+/* The tree has neither sources nor integers here. It leaves its sums in the bodies. */
 typedef struct {
     ts_dtype dtype;    /* of the sources and the arithmetic; f64 for potentials */
     int64_t count;     /* of all bodies */
     void *sources;     /* of all bodies, padded to whole tiles */
     ts_wide_sums sums; /* of all bodies: 3 quantities for accelerations, or 1 for -potential */
-    double softening_squared;
+    ts_softenings softenings;
 } ts_field;
+
+/* The squared softening of all pairs between two tiles, or -1 if either tile has several. */
+TS_SHARED double ts_tiles_softening(const ts_field *field, int64_t row, int64_t column,
+                                    int64_t tile) {
+    const ts_softenings *all = &field->softenings;
+    int one = ts_softening_run(all, row), other = ts_softening_run(all, column);
+    bool is_mixed = one != ts_softening_run(all, row + tile - 1) ||
+                    other != ts_softening_run(all, column + tile - 1);
+    return is_mixed ? -1 : fmax(all->squares[one], all->squares[other]);
+}
 
 /* Both ranges are whole tiles. Either they are equal, or the rows end before the columns start. */
 typedef struct {
@@ -38,6 +49,7 @@ typedef struct {
 typedef struct {
     ts_field field;
     ts_units units;
+    ts_externals externals;
     ts_range range;  /* may reach into the last tile's padding */
     ts_body *bodies; /* those of the range */
     int64_t *faults; /* becomes 1 if a body has a fault */
@@ -58,13 +70,20 @@ typedef struct {
     double kinetic, potential, momentum[3], angular_momentum[3];
 } ts_totals;
 
+typedef struct {
+    const ts_body *bodies;
+    int64_t count;
+    ts_externals externals;
+    ts_totals *groups;
+} ts_totalling;
+
 typedef struct ts_gravity_kernels {
     /* The bodies in a tile: a power of two, at least TS_GROUP, and no fewer in f32 than in f64. */
     int (*tile)(int64_t count, ts_dtype dtype);
     void (*pairs)(ts_queue *queue, const ts_field *field, ts_pair_block block);
     void (*merge)(ts_queue *queue, int64_t *into, const int64_t *other, int64_t integers);
     void (*update)(ts_queue *queue, const ts_body_update *update);
-    void (*total)(ts_queue *queue, const ts_body *bodies, int64_t count, ts_totals *groups);
+    void (*total)(ts_queue *queue, const ts_totalling *totalling);
 } ts_gravity_kernels;
 
 /* Pair number `index` of a block of so many tiles, column by column. */
@@ -89,12 +108,13 @@ enum { TS_HERMITE_DEEPEST = 52, TS_HERMITE_FAULT = -1 };
 
 /* A predicted body, in groups (nbody/body.h). In f32 a position also has the remainder of its
  * rounding, because choosing a step takes third differences of forces. ERROR is the rounding error
- * of the position. */
+ * of a target's position; a source has its squared softening there. */
 enum {
     TS_PREDICTED_POSITION,
     TS_PREDICTED_VELOCITY = 3,
     TS_PREDICTED_MASS = 6,
     TS_PREDICTED_ERROR,
+    TS_PREDICTED_SOFTENING = TS_PREDICTED_ERROR,
     TS_PREDICTED_REMAINDER,
     TS_PREDICTED_FIELDS = TS_PREDICTED_REMAINDER + 3
 };
@@ -113,6 +133,7 @@ typedef struct {
     ts_hermite_mode mode;
     ts_dtype dtype;
     ts_units units;
+    ts_externals externals;
     int64_t tile;
     ts_body *bodies; /* all */
 

@@ -10,7 +10,7 @@
 #include "runtime/log.h"
 
 static const ts_integrator *const INTEGRATORS[] = {&ts_leapfrog, &ts_euler, &ts_hermite};
-static const double ETA = 0.01;
+static const double ETA = 0.01, ACCURACY = 1e-3;
 
 /* Integers for each body in the largest array, which sizes the slabs. */
 enum { WIDEST_SUMS = TS_FORCE_QUANTITIES * TS_WIDE_LIMBS + 1 };
@@ -23,8 +23,11 @@ static ts_status identify_bodies(ts_simulation *self) {
     if (status)
         return status;
     self->count = source->shape.size[0];
-    if (self->count < 1 || self->count > TS_MOST_BODIES)
-        return ts_fail(TS_BAD_INPUT, "%s has %" PRId64 " bodies; nbody takes from 1 to 2^26",
+    if (self->count < 1 || self->count > self->forces->most_bodies)
+        return ts_fail(TS_BAD_INPUT,
+                       "%s has %" PRId64
+                       " bodies; nbody takes from 1 to 2^26 with --gravity direct, "
+                       "and up to 2e9 with --gravity tree",
                        source->text, self->count);
     if (source->array->format == &ts_snapshot_format)
         self->catalogue = ts_snapshot_catalogue(source->reader);
@@ -43,35 +46,18 @@ static ts_status choose_schedule(ts_simulation *self, const ts_nbody_options *gi
                             given->steps, given->until, &self->schedule);
 }
 
-/* Options overrule the snapshot, and must give what it leaves open. */
-static ts_status take_constants(ts_simulation *self, const ts_nbody_options *given) {
-    const char *name = self->run->sources->text,
-               *cosmology = ts_catalogue_cosmology(self->catalogue);
-    ts_softening stated = ts_catalogue_softening(self->catalogue);
-    self->gravity = isnan(given->G) ? ts_catalogue_gravity(self->catalogue) : given->G;
-    self->softening = isnan(given->softening) ? fmax(stated.most, 0) : given->softening;
-    if (cosmology && !given->isolated)
+static ts_status choose_accuracy(ts_simulation *self, const ts_nbody_options *given) {
+    self->accuracy = isnan(given->accuracy) ? ACCURACY : given->accuracy;
+    if (self->forces != &ts_tree_code)
+        return isnan(given->accuracy)
+                   ? TS_OK
+                   : ts_fail(TS_BAD_INPUT, "--accuracy is for the tree; give --gravity tree too");
+    if (self->integrator->has_block_steps)
+        return ts_fail(TS_BAD_INPUT, "--integrator hermite needs --gravity direct; the tree serves "
+                                     "leapfrog and euler");
+    if (self->accuracy > 0.1 || self->accuracy < (ts_real_is_single(self->dtype) ? 1e-6 : 1e-9))
         return ts_fail(TS_BAD_INPUT,
-                       "%s is %s, and nbody has open boundaries and no expansion; give --isolated "
-                       "to take its values as those of an isolated system",
-                       name, cosmology);
-    self->assumes_gravity = isnan(given->G) && self->plain_catalogue;
-    if (self->assumes_gravity && self->table_has_units)
-        return ts_fail(
-            TS_BAD_INPUT,
-            "the columns of %s have units, so give --G in those units; in SI it is 6.6743e-11",
-            name);
-    if (isnan(self->gravity))
-        return ts_fail(
-            TS_BAD_INPUT,
-            "%s states neither G nor its units of length, mass and velocity; give --G, "
-            "which is 43007.1 for kpc, 1e10 solar masses and km/s, and 1 in N-body units",
-            name);
-    if (isnan(given->softening) && stated.most - stated.least > 1e-6 * stated.most)
-        return ts_fail(TS_BAD_INPUT,
-                       "%s states softening lengths from %g to %g, but nbody uses one length for "
-                       "all bodies; give --softening",
-                       name, stated.least, stated.most);
+                       "--accuracy: give a value from 1e-6 to 0.1, or with --dtype f64 from 1e-9");
     return TS_OK;
 }
 
@@ -79,7 +65,7 @@ static ts_status choose_physics(ts_simulation *self, const ts_nbody_options *giv
     self->max_drift = given->max_drift;
     if (!(given->max_drift >= 0))
         return ts_fail(TS_BAD_INPUT, "--max-drift: give a fraction of 0 or more, or inf");
-    ts_status status = take_constants(self, given);
+    ts_status status = ts_nbody_take_constants(self, given);
     if (status)
         return status;
     self->eta = isnan(given->eta) ? ETA : given->eta;
@@ -91,8 +77,9 @@ static ts_status choose_physics(ts_simulation *self, const ts_nbody_options *giv
     self->log_every = given->log_every > 0 ? given->log_every : self->integrator->log_every;
     self->dtype = TS_F64;
     /* Unlike other commands, nbody does not default to f32 for an f32 input. */
-    return self->run->options.dtype >= 0 ? ts_run_float_dtype(self->run, false, &self->dtype)
-                                         : TS_OK;
+    if (self->run->options.dtype >= 0)
+        status = ts_run_float_dtype(self->run, false, &self->dtype);
+    return status ? status : choose_accuracy(self, given);
 }
 
 /* HDF5 takes a snapshot, and any other format the table. */
@@ -125,7 +112,7 @@ static ts_status write_table(const ts_simulation *self) {
     for (int64_t piece = 0; !status && piece * ROWS < self->own.count; piece++) {
         ts_range rows = ts_range_piece(self->own, ROWS, piece);
         for (int64_t i = 0; i < rows.count; i++)
-            memcpy(table[i], &self->host[rows.start + i], sizeof *table);
+            memcpy(table[i], &self->host[rows.start - self->own.start + i], sizeof *table);
         ts_box box = ts_box_matrix(rows, (ts_range){0, TS_BODY_COLUMNS});
         status = writer->write(writer, &box, table);
     }
@@ -136,7 +123,8 @@ static ts_status write_table(const ts_simulation *self) {
 
 static void free_system(void *kept) {
     ts_simulation *self = kept;
-    ts_pairs_close(&self->pairs);
+    self->forces->close(self);
+    json_decref(self->external_texts);
     if (self->plain_catalogue)
         ts_catalogue_free(self->plain_catalogue);
     free(self->blocks);
@@ -150,6 +138,8 @@ static ts_status validate(const ts_nbody_options *given) {
         ts_optional_count_validate("--steps", given->steps, 0, most) ||
         ts_optional_real_validate("--until", given->until, TS_REALS_FINITE) ||
         ts_count_validate("--integrator", given->integrator, 0, TS_NBODY_HERMITE) ||
+        ts_count_validate("--gravity", given->gravity, 0, TS_GRAVITY_TREE) ||
+        ts_optional_real_validate("--accuracy", given->accuracy, TS_REALS_POSITIVE) ||
         ts_optional_real_validate("--eta", given->eta, TS_REALS_POSITIVE) ||
         ts_optional_real_validate("--softening", given->softening, TS_REALS_NOT_NEGATIVE) ||
         ts_optional_real_validate("--G", given->G, TS_REALS_POSITIVE) ||
@@ -185,14 +175,19 @@ static ts_status run_nbody(ts_run *run, const void *arguments) {
     run->free_kept = free_system;
     self->run = run;
     run->record.history.columns = ts_nbody_columns;
-    run->record.unit = "Ginteraction/s";
-    ts_status status = prepare(self, arguments);
+    const ts_nbody_options *given = arguments;
+    self->forces = given->gravity == TS_GRAVITY_TREE ? &ts_tree_code : &ts_direct;
+    run->record.unit = self->forces->unit;
+    ts_status status = prepare(self, given);
     if (!status)
         status = ts_nbody_load(self);
     if (!status)
         status = ts_nbody_evolve(self);
-    if (!status && run->options.check)
-        ts_nbody_check(self);
+    if (!status && run->options.check) {
+        ts_phase before = ts_clock_enter(TS_PHASE_CHECK);
+        self->forces->check(self);
+        ts_clock_enter(before);
+    }
     return status || run->target.content ? status : write_table(self);
 }
 
@@ -202,6 +197,7 @@ ts_nbody_options ts_nbody_defaults(void) {
                               .steps = TS_UNSET,
                               .until = NAN,
                               .eta = NAN,
+                              .accuracy = NAN,
                               .softening = NAN,
                               .G = NAN,
                               .max_drift = 0.1,

@@ -5,7 +5,7 @@
 #include "nbody/pairs_plan.h"
 #include "patterns/links.h"
 
-typedef struct {
+typedef struct ts_pairs {
     ts_engine *engine;
     ts_pairs_plan plan;
     ts_range own;

@@ -152,10 +152,14 @@ ts_status ts_series_write(ts_simulation *self, double row[TS_LOG_WIDTH]) {
     ts_output *output;
     ts_status status = ts_output_create(&target, &run->record.shape, TS_F64, &output);
     if (!status) {
+        ts_writer *unused;
+        status = ts_output_attach(output, &unused);
+        if (!status)
+            status = ts_output_sync(output);
         ts_nbody_report(self, row);
         ts_run_measure(run);
         char *text = ts_report_text(run->context, &run->record);
-        status = ts_output_end(output, TS_OK, text, &(ts_history){ts_nbody_columns, 1, 1, row});
+        status = ts_output_end(output, status, text, &(ts_history){ts_nbody_columns, 1, 1, row});
         free(text);
     }
     if (!status) {

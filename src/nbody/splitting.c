@@ -1,5 +1,4 @@
 #include "nbody/system.h"
-#include "runtime/comm.h"
 
 enum { MOST_STEPS_BETWEEN_POLLS = 1000 };
 
@@ -10,8 +9,8 @@ bool ts_splitting_begin(ts_simulation *self, bool resumes) {
 /* One kernel ends a step and starts the next, with the same arithmetic as two would. */
 bool ts_splitting_advance(ts_simulation *self, int64_t until, double opening_share) {
     const ts_device *device = self->run->engine.device;
-    double pairs = (double)self->count * (double)self->count;
-    double steps_between_polls = ceil(ts_nbody_poll_interval(self) * ts_comm_size() / pairs);
+    double work = self->forces->work(self);
+    double steps_between_polls = ceil(ts_nbody_poll_interval(self) / work);
     until =
         ts_min(until, self->step + (int64_t)fmin(steps_between_polls, MOST_STEPS_BETWEEN_POLLS));
     ts_body_update update = ts_nbody_update(self, self->bodies);
@@ -22,8 +21,8 @@ bool ts_splitting_advance(ts_simulation *self, int64_t until, double opening_sha
         update.drift = span;
         update.elapsed = ts_schedule_elapsed(&self->schedule, self->step + 1);
         device->backend->gravity->update(device->compute, &update);
-        ts_pairs_evaluate(&self->pairs, &update.field);
-        self->interactions += pairs;
+        self->forces->evaluate(self, &update);
+        self->work += work;
         update.collects = true;
         update.step = ++self->step;
         update.closing_kick = (1 - opening_share) * span;

@@ -216,26 +216,10 @@ bool ts_journal_is_due_at_end(ts_journal *journal) {
     return ts_comm_any(ts_interrupt() || seconds >= fmin(checkpoint->every, SECONDS_WORTH_SAVING));
 }
 
-void *ts_journal_gather(const void *own, int size, int64_t *count) {
-    int64_t *counts = ts_group_gather(ts_comm_world(), count, sizeof *count);
-    ts_range mine = {0, *count};
-    *count = 0;
-    for (int rank = 0; rank < ts_comm_size(); rank++) {
-        mine.start += rank < ts_comm_rank() ? counts[rank] : 0;
-        *count += counts[rank];
-    }
-    free(counts);
-    char *all = ts_calloc(*count, size);
-    if (mine.count > 0)
-        memcpy(all + mine.start * size, own, mine.count * size);
-    ts_comm_share(all, size, mine);
-    return all;
-}
-
 static void merge_fresh(ts_journal *journal) {
     int64_t count;
     ts_box *own = ts_region_boxes(&journal->fresh, &count);
-    ts_box *all = ts_journal_gather(own, sizeof *own, &count);
+    ts_box *all = ts_comm_collect(own, sizeof *own, &count);
     for (int64_t b = 0; b < count; b++)
         ts_region_add(&journal->finished, all[b].range[0], all[b].range[1]);
     free(all);

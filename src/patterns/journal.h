@@ -74,8 +74,5 @@ bool ts_journal_is_due_at_end(ts_journal *journal);
 /* Returns TS_STOPPED after a signal; see ts_checkpoint_save. */
 ts_status ts_journal_save(ts_journal *journal);
 
-/* All ranks' items of `size` bytes in rank order, which the caller frees. Sets *count. */
-void *ts_journal_gather(const void *own, int size, int64_t *count);
-
 /* Not collective. Removes the files if `is_published`. Also takes a zeroed journal. */
 void ts_journal_close(ts_journal *journal, bool is_published);

@@ -44,8 +44,7 @@ static int sum_bytes(int quantities) {
 }
 
 static json_t *describe_bytes(void) {
-    return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i}", "source", TS_SOURCE_BYTES, "body",
-                     (int)sizeof(ts_body), "totals", (int)sizeof(ts_totals), "force",
+    return json_pack("{s:i, s:i, s:i, s:i}", "source", TS_SOURCE_BYTES, "force",
                      sum_bytes(FORCE_QUANTITIES), "potential", sum_bytes(POTENTIAL_QUANTITIES),
                      "pull", sum_bytes(TS_FORCE_QUANTITIES));
 }

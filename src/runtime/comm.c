@@ -307,3 +307,40 @@ void ts_comm_exchange(const void *out, int out_bytes, int to, void *in, int in_b
                  MPI_BYTE, in_bytes ? from : MPI_PROC_NULL, TAG, ts_comm_world()->comm,
                  MPI_STATUS_IGNORE);
 }
+
+void *ts_comm_collect(const void *own, int size, int64_t *count) {
+    int64_t *counts = ts_group_gather(ts_comm_world(), count, sizeof *count);
+    ts_range mine = {0, *count};
+    *count = 0;
+    for (int rank = 0; rank < ts_comm_size(); rank++) {
+        mine.start += rank < ts_comm_rank() ? counts[rank] : 0;
+        *count += counts[rank];
+    }
+    free(counts);
+    char *all = ts_calloc(*count, size);
+    if (mine.count > 0)
+        memcpy(all + mine.start * size, own, mine.count * size);
+    ts_comm_share(all, size, mine);
+    return all;
+}
+
+void *ts_comm_transpose(const void *items, int size) {
+    void *theirs = ts_calloc(ts_comm_size(), size);
+    if (ts_comm_size() == 1)
+        return memcpy(theirs, items, size);
+    MPI_Alltoall(items, size, MPI_BYTE, theirs, size, MPI_BYTE, ts_comm_world()->comm);
+    return theirs;
+}
+
+void ts_comm_await_turn(void *state, int bytes) {
+    memset(state, 0, bytes);
+    if (ts_comm_rank() > 0)
+        ts_comm_exchange(NULL, 0, 0, state, bytes, ts_comm_rank() - 1);
+}
+
+void ts_comm_end_turn(void *state, int bytes) {
+    int last = ts_comm_size() - 1;
+    if (ts_comm_rank() < last)
+        ts_comm_exchange(state, bytes, ts_comm_rank() + 1, NULL, 0, 0);
+    ts_comm_broadcast_from(last, state, bytes);
+}

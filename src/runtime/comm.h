@@ -79,6 +79,14 @@ void ts_comm_add(int64_t *integers, int64_t count);
  * fewer than 2^31. */
 void ts_comm_share(void *items, int size, ts_range own);
 
+/* All ranks' items of `size` bytes in rank order, which the caller frees. *count is this rank's
+ * number, and becomes the total. */
+void *ts_comm_collect(const void *own, int size, int64_t *count);
+
+/* `items` has one of `size` bytes for each rank. Returns the one that each rank has for this one,
+ * in memory that the caller frees. */
+void *ts_comm_transpose(const void *items, int size);
+
 int64_t ts_comm_least(int64_t value);
 int64_t ts_comm_total(int64_t value);
 bool ts_comm_any(bool condition);
@@ -87,6 +95,11 @@ void ts_comm_barrier(void);
 /* From rank 0, or from `root`. */
 void ts_comm_broadcast(void *data, int bytes);
 void ts_comm_broadcast_from(int root, void *data, int bytes);
+
+/* Between these two the ranks work on some state one after another, in their order. It starts as
+ * zeros, and all get the last rank's. So a sum can take its terms in one order on any ranks. */
+void ts_comm_await_turn(void *state, int bytes);
+void ts_comm_end_turn(void *state, int bytes);
 
 /* Not collective. Sends to one rank while it receives from another. Either size may be 0. */
 void ts_comm_exchange(const void *out, int out_bytes, int to, void *in, int in_bytes, int from);

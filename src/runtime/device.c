@@ -76,6 +76,13 @@ void *ts_device_alloc(ts_device *device, ts_memory kind, int64_t bytes, ts_statu
     return buffer;
 }
 
+void ts_device_drop(ts_device *device, void *buffer, int64_t bytes) {
+    device->backend->queue_finish(device->compute);
+    ts_pool_drop(&device->pool, buffer);
+    device->peak_bytes -= bytes;
+    device->peak_host_bytes -= device->backend->is_host ? bytes : 0;
+}
+
 const void *ts_device_constant(ts_device *device, const void *values, int64_t bytes,
                                ts_status *status) {
     void *buffer = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, status);

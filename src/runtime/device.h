@@ -55,7 +55,11 @@ void ts_device_reclaim(ts_device *device);
  * allocations needs one test at its end. */
 void *ts_device_alloc(ts_device *device, ts_memory kind, int64_t bytes, ts_status *status);
 
-/* Likewise a device buffer with a copy of some host memory, which it takes out of the budget. */
+/* Frees such a buffer of device memory early, once the compute queue is done with it. For one whose
+ * size depends on the data, and that a larger one has replaced. */
+void ts_device_drop(ts_device *device, void *buffer, int64_t bytes);
+
+/* Allocates a device buffer with a copy of some host memory, which it takes out of the budget. */
 const void *ts_device_constant(ts_device *device, const void *values, int64_t bytes,
                                ts_status *status);
 

@@ -14,6 +14,7 @@
     X(jacobi)                                                                                      \
     X(multigrid)                                                                                   \
     X(gravity)                                                                                     \
+    X(tree)                                                                                        \
     X(hermite)                                                                                     \
     X(image)                                                                                       \
     X(spiral)                                                                                      \

@@ -90,6 +90,17 @@ void *ts_pool_buffer(ts_pool *pool, ts_memory kind, int64_t bytes) {
     return push(&pool->lent, item)->buffer;
 }
 
+void ts_pool_drop(ts_pool *pool, const void *buffer) {
+    pooled **link = &pool->lent;
+    while ((*link)->buffer != buffer)
+        link = &(*link)->next;
+    pooled *item = *link;
+    *link = item->next;
+    pool->lent_bytes[item->kind] -= item->bytes;
+    destroy(pool, *item);
+    free(item);
+}
+
 void *ts_pool_take(ts_pool *pool, ts_memory kind, int64_t bytes) {
     return find_buffer(pool, kind, bytes, 0).buffer;
 }

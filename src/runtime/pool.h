@@ -22,6 +22,9 @@ void *ts_pool_buffer(ts_pool *pool, ts_memory kind, int64_t bytes);
 ts_event *ts_pool_event(ts_pool *pool);
 ts_queue *ts_pool_queue(ts_pool *pool);
 
+/* Frees a lent buffer that no queue uses any more. */
+void ts_pool_drop(ts_pool *pool, const void *buffer);
+
 /* A buffer that outlives the operation: the pool forgets it until it is put back. */
 void *ts_pool_take(ts_pool *pool, ts_memory kind, int64_t bytes);
 void ts_pool_put_back(ts_pool *pool, ts_memory kind, void *buffer, int64_t bytes);

@@ -132,10 +132,11 @@ def test_an_output_of_format_1_has_its_softening_in_its_record(cpu):
     np.testing.assert_allclose(found[1]["Acceleration"], expected[1]["Acceleration"], 1e-13)
 
 
-def test_several_softenings_need_the_option(cpu):
-    name = write(cpu.folder / "in.hdf5", {0: bodies(2, 1), 1: THREE}, {"Parameters": GADGET_4})
-    assert "from 0.25 to 9" in refusal(cpu, name)
-    evaluate(cpu, name, "--softening", 1)
+def test_a_type_with_several_softenings_needs_the_option(cpu):
+    uneven = THREE | {"Softenings": np.array([0.25, 9, 1], "f4")}
+    name = write(cpu.folder / "in.hdf5", {0: bodies(2, 1), 1: uneven}, {"Parameters": GADGET_4})
+    assert "from 0.25 to 9 for type 1" in refusal(cpu, name)
+    assert list(evaluate(cpu, name, "--softening", "1=0.5")[1]["Softening"]) == [9, 0.5, 0, 0, 0, 0]
 
 
 def test_the_attributes_that_give_a_datasets_units_are_kept(cpu):

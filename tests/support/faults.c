@@ -15,6 +15,7 @@
  *   nccl         the CPU gets a stand-in for NCCL; see faults_nccl.c
  *   score        each alignment's score is 1 too low
  *   cigar        the last run of each CIGAR is X for =, and = for any other
+ *   weak-tree    the tree's accelerations are 0.2% too small
  *   detour       each alignment is one I and one D, with the score that has by default
  *
  * These strike at a product, a Jacobi pass, a descent, a sum over bodies, a stencil of an image, an
@@ -47,6 +48,7 @@
 #include "io/sequences/cigar.h"
 #include "linalg/modular.h"
 #include "nbody/kernels.h"
+#include "nbody/tree/kernels.h"
 #include "poisson/kernels.h"
 #include "probe/kernels.h"
 #include "runtime/channel.h"
@@ -62,6 +64,7 @@ static ts_jacobi_kernels faulty_jacobi;
 static ts_multigrid_kernels faulty_multigrid;
 static ts_gravity_kernels faulty_gravity;
 static ts_hermite_kernels faulty_hermite;
+static ts_tree_kernels faulty_tree;
 static ts_image_kernels faulty_image;
 static ts_device *opened;
 
@@ -159,6 +162,13 @@ static void pairs(ts_queue *queue, const ts_field *field, ts_pair_block block) {
     if (fault("blind") && field->sums.quantities == 3)
         block.rows.count = block.columns.count -= real->gravity->tile(field->count, field->dtype);
     real->gravity->pairs(queue, field, block);
+}
+
+static void walk(ts_queue *queue, const ts_tree *tree) {
+    count_kernel();
+    ts_tree altered = *tree;
+    altered.units.acceleration *= fault("weak-tree") ? 0.998 : 1;
+    real->tree->walk(queue, &altered);
 }
 
 static void sum_forces(ts_queue *queue, const ts_hermite_block *block, ts_range slots) {
@@ -305,6 +315,8 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty_multigrid.descend = descend;
     faulty_gravity = *real->gravity;
     faulty_gravity.pairs = pairs;
+    faulty_tree = *real->tree;
+    faulty_tree.walk = walk;
     faulty_hermite = *real->hermite;
     faulty_hermite.sum_forces = sum_forces;
     faulty_image = *real->image;
@@ -312,6 +324,7 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty = *real;
     faulty.image = &faulty_image;
     faulty.gravity = &faulty_gravity;
+    faulty.tree = &faulty_tree;
     faulty.hermite = &faulty_hermite;
     faulty.jacobi = &faulty_jacobi;
     faulty.multigrid = &faulty_multigrid;

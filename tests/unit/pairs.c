@@ -4,6 +4,7 @@
 #include "io/bodies/snapshot.h"
 #include "nbody/pairs_plan.h"
 #include "nbody/schedule.h"
+#include "nbody/system.h"
 #include "tests/unit/unit.h"
 
 enum { TILE = 32, MOST_TILES = 60 };
@@ -43,7 +44,7 @@ static void each_pair_of_tiles_is_taken_once_and_the_work_is_even(void) {
 }
 
 static void the_largest_triangle_is_numbered_exactly(void) {
-    for (int64_t column = 1, found[2]; column <= TS_MOST_BODIES / 256; column++) {
+    for (int64_t column = 1, found[2]; column <= ts_direct.most_bodies / 256; column++) {
         ts_pair_of_tiles(true, 0, column * (column + 1) / 2 - 1, &found[0], &found[1]);
         CU_ASSERT_FATAL(found[0] == column - 1 && found[1] == column - 1);
         ts_pair_of_tiles(true, 0, column * (column + 1) / 2, &found[0], &found[1]);

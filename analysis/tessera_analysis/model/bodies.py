@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ..study.growth import growth
 from .machine import Machine
 from .plans import Plan, plan
-from .problem import SIZES, Load, Record, ceil_div, work_of
+from .problem import SIZES, Load, NotModelled, Record, work_of
 
 ENERGY_COST = {4: 1.4, 8: 0.6}  # in steps of that type; see docs/reference/nbody.md
 REPLICATED_S = 5e-9  # for every rank to correct an active body and sort it by its level
@@ -19,7 +19,6 @@ class Bodies:
     tile: int
     forces: int  # evaluations of all pairs
     energies: int = 0
-    gathers: int = 0  # of all bodies, to every host
     block_steps: int = 0  # Hermite's, in place of `forces`
     active_groups: int = 0  # in all block steps; Hermite fills its active bodies up to whole groups
     body_steps: float = 0  # Hermite's, of all bodies together
@@ -27,7 +26,9 @@ class Bodies:
     @staticmethod
     def of(record: Record) -> "Bodies":
         result, counts = record["result"], record["counts"]
-        count, keys = result["bodies"], ("energies", "gathers", "block_steps", "active_groups")
+        if not record.get("plan"):
+            raise NotModelled("the model covers direct summation, and not the tree")
+        count, keys = result["bodies"], ("energies", "block_steps", "active_groups")
         passes = work_of(record) / count**2
         is_hermite = record["method"] == "hermite"
         return Bodies(
@@ -65,11 +66,9 @@ class Bodies:
         group, sizes = ring["group"], ring["bytes"]
         for own in ring["ranks"]:
             sources, sums = sizes["source"] * own["sources"], own["users"] * own["slots"]
-            groups = ceil_div(self.count, group) - ceil_div(own["bodies"], group)
             size = (
                 self.forces * (sources + sums * sizes["force"])
-                + self.energies * (sources + sums * sizes["potential"] + groups * sizes["totals"])
-                + self.gathers * (self.count - own["bodies"]) * sizes["body"]
+                + self.energies * (sources + sums * sizes["potential"])
                 + self.active_groups * group * sizes["pull"] * (ranks > 1)
             )
             loads.append(
@@ -84,8 +83,8 @@ class Bodies:
 
     @property
     def _collectives(self) -> int:
-        """An energy takes one for faults and three to share its sums; faults end a run too."""
-        return 4 * self.energies + 3 * self.gathers + self.block_steps + 1
+        """An energy takes two for faults and two to add up its sums; faults end a run too."""
+        return 4 * self.energies + self.block_steps + 1
 
     def _evaluation(self, ranks: int, machine: Machine, unit_s: float, summed: str) -> float:
         """Of all pairs, on rank 0, which has the most. Its own pairs hide the partners' sources
@@ -121,16 +120,14 @@ class Bodies:
         return seconds + blocks * (copies + machine.collective(ranks, size))
 
     def seconds(self, ranks: int, machine: Machine, unit_s: float) -> float:
-        group, sizes = self._plan(ranks)["group"], self._plan(ranks)["bytes"]
         force = self._evaluation(ranks, machine, unit_s, "force")
         # Hermite's unit of work is the more costly.
         slower = ENERGY_COST[self.size] / (4 if self.block_steps else 1)
         energy = self._evaluation(ranks, machine, unit_s * slower, "potential")
-        energy += machine.collective(ranks, self.count / group * sizes["totals"])
+        energy += (ranks - 1) * machine.link(0, ranks - 1).seconds(0)  # the ranks add in turn
         return (
             self.forces * force
             + self.energies * (energy + 3 * machine.collective(ranks) + 2 * machine.wait_s)
-            + self.gathers * machine.collective(ranks, self.count * sizes["body"])
             + self._block_steps(ranks, machine, unit_s)
             + machine.wait_s
             + machine.collective(ranks)

@@ -1,6 +1,15 @@
+#include <math.h>
+#include <string.h>
+
 #include "app/command.h"
 
-#define FIELD(name) offsetof(ts_nbody_options, name)
+typedef struct {
+    ts_nbody_options library;
+    const char *softening;
+    ts_words externals;
+} nbody_options;
+
+#define FIELD(name) offsetof(nbody_options, library.name)
 
 static const ts_option options[] = {
     {.name = "dt",
@@ -37,12 +46,32 @@ static const ts_option options[] = {
      .reals = TS_REALS_POSITIVE,
      .help = "The accuracy parameter of hermite. Time steps are proportional to its square root, "
              "and 1e30 fixes them at D (default: 0.01)"},
-    {.name = "softening",
+    {.name = "gravity",
+     .kind = TS_OPTION_CHOICE,
+     .offset = FIELD(gravity),
+     .argument = "direct|tree",
+     .initial = "direct",
+     .help = "How to find the forces: by summing over all pairs, or with a tree, which is far "
+             "faster for many bodies"},
+    {.name = "accuracy",
      .kind = TS_OPTION_REAL,
-     .offset = FIELD(softening),
+     .offset = FIELD(accuracy),
      .argument = "E",
-     .reals = TS_REALS_NOT_NEGATIVE,
-     .help = "The Plummer softening length (default: the snapshot's, else 0)"},
+     .reals = TS_REALS_POSITIVE,
+     .help = "The relative error that 99% of the tree's accelerations stay within (default: 1e-3)"},
+    {.name = "softening",
+     .kind = TS_OPTION_TEXT,
+     .offset = offsetof(nbody_options, softening),
+     .argument = "E",
+     .help = "The Plummer softening length, or one for each type of body, as in 1=1.0,2=0.4 "
+             "(default: the snapshot's, else 0)"},
+    {.name = "external",
+     .kind = TS_OPTION_WORDS,
+     .offset = offsetof(nbody_options, externals),
+     .argument = "POTENTIAL",
+     .help =
+         "Add a fixed potential about the origin: plummer, hernquist or nfw, as in "
+         "nfw,mass=100,a=16, or miyamoto-nagai,mass=M,a=A,b=B. Repeat the option to add several"},
     {.name = "G",
      .kind = TS_OPTION_REAL,
      .offset = FIELD(G),
@@ -79,8 +108,19 @@ static const ts_option options[] = {
 };
 
 static ts_status run_nbody(const ts_request *request) {
-    ts_nbody_options *given = request->options;
+    nbody_options *own = request->options;
+    ts_nbody_options *given = &own->library;
     given->common = request->common;
+    given->softening = NAN;
+    if (own->softening && strchr(own->softening, '='))
+        given->type_softening = own->softening;
+    else if (own->softening &&
+             (ts_parse_real("--softening", own->softening, &given->softening) ||
+              ts_real_validate("--softening", given->softening, TS_REALS_NOT_NEGATIVE)))
+        return TS_BAD_INPUT;
+    if (own->externals.count > TS_MAX_EXTERNALS)
+        return ts_fail(TS_BAD_INPUT, "--external may be given at most %d times", TS_MAX_EXTERNALS);
+    memcpy(given->external, own->externals.items, sizeof given->external);
     return ts_nbody(request->context, request->arrays[0], given, request->result);
 }
 
@@ -90,10 +130,10 @@ const ts_command ts_nbody_command = {
     .operand_count = 1,
     .reads_bodies = true,
     .checkpoints = true,
-    .summary = "Simulate gravitating bodies, by direct summation over all pairs",
+    .summary = "Simulate gravitating bodies, by direct summation or with a tree",
     .example = "tessera nbody gen:plummer,n=1024 --integrator hermite --dt 0.125 --until 0.25 "
                "--check -o cluster.h5",
     .options = options,
-    .options_size = sizeof(ts_nbody_options),
+    .options_size = sizeof(nbody_options),
     .run = run_nbody,
 };

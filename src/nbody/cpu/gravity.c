@@ -12,6 +12,7 @@ enum { SMALLEST_TILE = 128, LARGEST_TILE = 512, MANY_BODIES = 4096, LOCKS = 251 
 typedef struct {
     const ts_field *field;
     ts_range rows, columns; /* without the filling */
+    double softening;       /* squared */
 } tile_pair;
 
 /* Guards a tile's wide sums. */
@@ -26,6 +27,16 @@ static pthread_mutex_t *lock_of(ts_range tile) {
 static int tile(int64_t count, ts_dtype dtype) {
     (void)dtype;
     return count >= MANY_BODIES ? LARGEST_TILE : SMALLEST_TILE;
+}
+
+static void pair_mixed_tiles(const tile_pair *pair) {
+    for (int side = 0; side <= (pair->rows.start != pair->columns.start); side++) {
+        ts_range bodies = side ? pair->columns : pair->rows;
+        pthread_mutex_lock(lock_of(bodies));
+        for (int64_t body = bodies.start; body < ts_range_end(bodies); body++)
+            ts_body_meet_tile(pair->field, body, side ? pair->rows : pair->columns);
+        pthread_mutex_unlock(lock_of(bodies));
+    }
 }
 
 typedef struct {
@@ -48,8 +59,11 @@ static void run_pairs(const void *arguments) {
         int64_t row, column;
         ts_pair_of_tiles(is_triangle, rows.count / size, index, &row, &column);
         tile_pair pair = {field, ts_range_piece(all, size, rows.start / size + row),
-                          ts_range_piece(all, size, columns.start / size + column)};
-        (ts_real_is_single(field->dtype) ? pair_tiles_f32 : pair_tiles_f64)(&pair);
+                          .columns = ts_range_piece(all, size, columns.start / size + column)};
+        pair.softening = ts_tiles_softening(field, pair.rows.start, pair.columns.start, size);
+        (pair.softening < 0                ? pair_mixed_tiles
+         : ts_real_is_single(field->dtype) ? pair_tiles_f32
+                                           : pair_tiles_f64)(&pair);
     }
 }
 
@@ -86,13 +100,14 @@ static void queue_update(ts_queue *queue, const ts_body_update *update) {
 }
 
 static void run_total(const void *arguments) {
-    const array_task *task = arguments;
-    for (int64_t group = 0; group * TS_GROUP < task->count; group++)
-        ((ts_totals *)task->to)[group] = ts_group_totals(task->from, task->count, group);
+    const ts_totalling *job = arguments;
+#pragma omp parallel for if (job->count >= MANY_BODIES)
+    for (int64_t group = 0; group < ts_ceil_div(job->count, TS_GROUP); group++)
+        job->groups[group] = ts_group_totals(job, group);
 }
 
-static void queue_total(ts_queue *queue, const ts_body *bodies, int64_t count, ts_totals *groups) {
-    ts_cpu_submit(queue, run_total, &(array_task){groups, bodies, count}, sizeof(array_task));
+static void queue_total(ts_queue *queue, const ts_totalling *job) {
+    ts_cpu_submit(queue, run_total, job, sizeof *job);
 }
 
 const ts_gravity_kernels ts_cpu_gravity = {.tile = tile,

@@ -17,7 +17,7 @@ TS_SHARED Real NAMED(apart)(const Real *own, const Real *other, int axis) {
 TS_SHARED void NAMED(pair_loops)(const tile_pair *pair, int quantities, bool both,
                                  Real sums[2][3][LARGEST_TILE]) {
     enum { LANES = 64 / sizeof(Real) };
-    const Real *sources = pair->field->sources, softening = (Real)pair->field->softening_squared;
+    const Real *sources = pair->field->sources, softening = (Real)pair->softening;
     for (int i = 0; i < pair->rows.count; i++) {
         const Real *row = sources + ts_grouped(pair->rows.start + i, TS_SOURCE_FIELDS(Real));
         Real own[TS_SOURCE_FIELDS(float)] = {0};

@@ -11,7 +11,7 @@ TS_VECTORISED static void NAMED(force_tile)(const ts_hermite_block *block, int64
     for (int f = 0; f < TS_PREDICTED_FIELDS; f++)
         own[f] =
             ((const Real *)block->targets)[ts_grouped(slot, TS_PREDICTED_FIELDS) + f * TS_GROUP];
-    Real softening = (Real)block->units.softening_squared;
+    Real softening = (Real)ts_softening_square(&block->units.softenings, block->active[slot]);
     for (int64_t j = tile.start; j < ts_range_end(tile); j += LANES) {
         const Real *other = (const Real *)block->sources + ts_grouped(j, TS_PREDICTED_FIELDS);
         Real itself = (Real)(block->active[slot] - block->own.start - j);
@@ -24,7 +24,9 @@ TS_VECTORISED static void NAMED(force_tile)(const ts_hermite_block *block, int64
         for (int l = 0; l < LANES; l++) {
             Real dx = APART(0), dy = APART(1), dz = APART(2), du = BETWEEN(TS_PREDICTED_VELOCITY);
             Real dv = BETWEEN(TS_PREDICTED_VELOCITY + 1), dw = BETWEEN(TS_PREDICTED_VELOCITY + 2);
-            Real inverse = 1 / TS_CPU_ROOT((dx * dx + dy * dy) + (dz * dz + softening));
+            Real theirs = other[TS_PREDICTED_SOFTENING * TS_GROUP + l];
+            Real larger = theirs > softening ? theirs : softening;
+            Real inverse = 1 / TS_CPU_ROOT((dx * dx + dy * dy) + (dz * dz + larger));
             inverse = (Real)l == itself ? 0 : inverse;
             Real pull = other[TS_PREDICTED_MASS * TS_GROUP + l] * (inverse * inverse);
             Real strength = pull * inverse;
