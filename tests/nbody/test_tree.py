@@ -88,14 +88,15 @@ def test_ranks_may_have_few_bodies_or_none(tessera, count):
 
 
 def test_a_stopped_run_resumes_on_other_ranks(tessera):
-    problem = "nbody", "gen:plummer,n=5000", *TREE, "--dt", 0.01, "--steps", 8, "--softening", 0.02
-    problem += "--snapshot-every", 3, "--dtype", "f32"
+    direct = "nbody", "gen:plummer,n=5000", "--dt", 0.01, "--steps", 8, "--softening", 0.02
+    direct += "--snapshot-every", 3, "--dtype", "f32"
+    problem = *direct, *TREE
     saving = "--checkpoint", "state.ckpt", "-o", "parts.h5"
     tessera.run(*problem, "-o", "whole.h5")
     stop = {"fault": f"signal={int(signal.SIGUSR1)}", "env": {"FAULT_RANK": 1, "FAULT_AT": 8}}
     tessera.run(*problem, *saving, ranks=3, code=75, **stop)
     assert "tree of --accuracy 0.001" in tessera.refusal(*problem, *saving, "--accuracy", 0.01)
-    assert "tree of --accuracy 0.001" in tessera.refusal(*problem, *saving, "--gravity", "direct")
+    assert "tree of --accuracy 0.001" in tessera.refusal(*direct, *saving)
     assert 0 < tessera.record(*problem, *saving, ranks=2)["result"]["resumed_from"] < 8
     for end in "", "_000001", "_000002":
         parts, whole = (Snapshot(tessera.folder / f"{stem}{end}.h5") for stem in ("parts", "whole"))
