@@ -1,6 +1,6 @@
-/* A warp takes a group down the tree. Each lane judges one node at a time, and the nodes and points
- * that the group takes wait in queues. When one is full, its sources are staged in shared memory,
- * relative to the middle of the group.
+/* A warp takes a group down the tree, and each lane judges one node at a time. It adds a far node
+ * to its own part of the group's series at once. Other nodes, and points, wait in queues. When one
+ * is full, its sources are staged in shared memory, relative to the middle of the group.
  *
  * For the sums the lanes form SLICES teams of SEATS. Each team takes its own share of the sources,
  * and a lane takes a few bodies of the group at a time. So a group of any size leaves few lanes
@@ -12,17 +12,9 @@ extern "C" {
 #include "nbody/tree/nodes.h"
 }
 
-#ifndef WALK_ROWS
-#define WALK_ROWS 3
-#endif
-#ifndef WALK_BLOCKS
-#define WALK_BLOCKS 5
-#endif
-#ifndef WALK_NODES
-#define WALK_NODES 64
-#endif
-enum { WARPS = 4, SEATS = 8, SLICES = TS_CUDA_WARP / SEATS, MOST_ROWS = WALK_ROWS };
-enum { NODE_BATCH = WALK_NODES, POINT_BATCH = NODE_BATCH * 3 / 2 };
+/* These sizes were the fastest on Hopper. A series is added up after FAR_BATCH rounds. */
+enum { WARPS = 4, SEATS = 8, SLICES = TS_CUDA_WARP / SEATS };
+enum { NODE_BATCH = 64, POINT_BATCH = 96, FAR_BATCH = 128 };
 
 /* An entry is a pair of children. A warp takes 16 and adds up to 32. Near the top of the stack it
  * takes one at a time, and the stack then grows by at most one for each level of the tree. */
@@ -43,26 +35,29 @@ template <typename Real, int SUMS> struct workspace {
         staged_node<Real> nodes[NODE_BATCH];
         staged_point<Real> points[POINT_BATCH];
     };
-    double sums[SUMS][TS_GROUP_BODIES];
-    ts_targets group;
-    double middle[3];
+    double sums[SUMS][TS_GROUP_BODIES], series[TS_TERMS];
+    ts_walker group;
+    Real close[3]; /* how far from its middle a point counts as close */
     int32_t stack[STACK], node_queue[NODE_BATCH + TS_CUDA_WARP], point_queue[POINT_BATCH];
     uint8_t point_classes[POINT_BATCH];
 };
-static_assert((int)TS_GROUP_BODIES <= POINT_BATCH);
+static_assert((int)TS_GROUP_BODIES <= POINT_BATCH && TS_GROUP_BODIES % (3 * SEATS) == 0);
 
 template <typename Real> struct target {
     ts_packet<Real, 4> at, remainder;
 };
 
-template <int SUMS, typename Real>
+/* In f32, points need the remainders of their coordinates only if one is close to the group. */
+enum nearness { APART, CLOSE, OWN };
+
+template <int SUMS, nearness NEARNESS, typename Real>
 static __device__ __forceinline__ void
 interact(const staged_point<Real> &other, const target<Real> &own, bool is_itself, Real *sums) {
     Real apart[3], square = other.softening;
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
         apart[axis] = other.at[axis] - own.at.at[axis];
-        if (sizeof(Real) == 4)
+        if (sizeof(Real) == 4 && NEARNESS != APART)
             apart[axis] += other.remainder[axis] - own.remainder.at[axis];
         square = fma(apart[axis], apart[axis], square);
     }
@@ -76,7 +71,7 @@ interact(const staged_point<Real> &other, const target<Real> &own, bool is_itsel
 }
 
 /* The series of the softened potential to second order. */
-template <int SUMS, typename Real>
+template <int SUMS, nearness, typename Real>
 static __device__ __forceinline__ void interact(const staged_node<Real> &other,
                                                 const target<Real> &own, bool, Real *sums) {
     Real apart[3], square = other.softening;
@@ -104,10 +99,11 @@ template <typename Real, int SUMS> struct walker {
     const ts_tree &tree;
     workspace<Real, SUMS> &shared;
     int lane, count; /* of the group's bodies */
-    int queued_nodes = 0, queued_points = 0, nodes_taken = 0, points_taken = 0;
+    int queued_nodes = 0, queued_points = 0, nodes_taken = 0, points_taken = 0, far_nodes = 0;
+    Real terms[TS_TERMS] = {};
 
-    /* For the group's bodies from `first` on. With IS_OWN the sources are those bodies. */
-    template <int ROWS, bool IS_OWN, typename Source>
+    /* For the group's bodies from `first` on. */
+    template <int ROWS, nearness NEARNESS, typename Source>
     __device__ __forceinline__ void sum_rows(const Source *sources, int end, int first) {
         int seat = first + lane % SEATS, slice = lane / SEATS;
         target<Real> own[ROWS];
@@ -121,7 +117,8 @@ template <typename Real, int SUMS> struct walker {
             Source other = sources[j];
 #pragma unroll
             for (int r = 0; r < ROWS; r++)
-                interact<SUMS>(other, own[r], IS_OWN && j == seat + r * SEATS, sums[r]);
+                interact<SUMS, NEARNESS>(other, own[r], NEARNESS == OWN && j == seat + r * SEATS,
+                                         sums[r]);
         }
         /* Slice number q ends up with the total of sum number q. */
         static_assert(SLICES == 4);
@@ -141,26 +138,22 @@ template <typename Real, int SUMS> struct walker {
     }
 
     /* The sources have been staged, and filled up to a multiple of SLICES. */
-    template <bool IS_OWN, typename Source> __device__ void sum(const Source *sources, int end) {
+    template <nearness NEARNESS, typename Source>
+    __device__ void sum(const Source *sources, int end) {
         __syncwarp();
         int first = 0;
-        if (!IS_OWN) {
 #pragma unroll 1
-            for (; count - first > (MOST_ROWS - 1) * SEATS &&
-                   first + MOST_ROWS * SEATS <= TS_GROUP_BODIES;
-                 first += MOST_ROWS * SEATS)
-                sum_rows<MOST_ROWS, IS_OWN>(sources, end, first);
-        }
-#pragma unroll 1
-        for (; count - first > SEATS; first += 2 * SEATS)
-            sum_rows<2, IS_OWN>(sources, end, first);
-        if (first < count)
-            sum_rows<1, IS_OWN>(sources, end, first);
+        for (; count - first > 2 * SEATS; first += 3 * SEATS)
+            sum_rows<3, NEARNESS>(sources, end, first);
+        if (count - first > SEATS)
+            sum_rows<2, NEARNESS>(sources, end, first);
+        else if (count > first)
+            sum_rows<1, NEARNESS>(sources, end, first);
         __syncwarp();
     }
 
     __device__ Real softening_with(int softening_class) const {
-        return (Real)ts_larger(shared.group.softening,
+        return (Real)ts_larger(shared.group.targets.softening,
                                tree.units.softenings.squares[softening_class]);
     }
 
@@ -168,23 +161,74 @@ template <typename Real, int SUMS> struct walker {
         staged_point<Real> staged = {{}, (Real)point.mass, {}, softening};
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
-            double at = point.at[axis] - shared.middle[axis];
+            double at = point.at[axis] - shared.group.middle[axis];
             staged.at[axis] = (Real)at;
             staged.remainder[axis] = (Real)(at - staged.at[axis]);
         }
         return staged;
     }
 
+    __device__ staged_node<Real> stage(ts_node node) const {
+        staged_node<Real> staged = {{}, (Real)node.centre.mass};
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++)
+            staged.at[axis] = (Real)(node.centre.at[axis] - shared.group.middle[axis]);
+#pragma unroll
+        for (int m = 0; m < 6; m++)
+            staged.moments[m] = 3 * (Real)node.moments[m];
+        staged.trace = (staged.moments[0] + staged.moments[1] + staged.moments[2]) / 2;
+        staged.softening = softening_with(node.softening);
+        return staged;
+    }
+
+    __device__ void add_far(staged_node<Real> node) {
+        Real square = node.softening, radius = (Real)shared.group.radius;
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++)
+            square = fma(node.at[axis], node.at[axis], square);
+        if constexpr (sizeof(Real) == 4)
+            ts_series_add_node_f32(node.at, ts_inverse_root(square), node.mass, node.moments,
+                                   node.trace, radius, terms, 1);
+        else
+            ts_series_add_node_f64(node.at, ts_inverse_root(square), node.mass, node.moments,
+                                   node.trace, radius, terms, 1);
+    }
+
+    __device__ void flush_far() {
+        Real own = 0;
+#pragma unroll
+        for (int t = 0; t < TS_TERMS; t++) {
+#pragma unroll
+            for (int distance = TS_CUDA_WARP / 2; distance > 0; distance /= 2)
+                terms[t] += __shfl_xor_sync(TS_CUDA_ALL_LANES, terms[t], distance);
+            own = lane == t ? terms[t] : own;
+            terms[t] = 0;
+        }
+        if (lane < TS_TERMS)
+            shared.series[lane] += own;
+    }
+
     /* What fills a batch up has no mass, and a softening that keeps its terms finite. */
     __device__ void flush_points() {
         int end = (int)ts_round_up(queued_points, SLICES);
         __syncwarp();
+        bool is_close = false;
 #pragma unroll
-        for (int j = lane; j < lane + POINT_BATCH; j += TS_CUDA_WARP)
-            shared.points[j] = j < queued_points ? stage(tree.points[shared.point_queue[j]],
-                                                         softening_with(shared.point_classes[j]))
-                                                 : staged_point<Real>{{}, 0, {}, 1};
-        sum<false>(shared.points, end);
+        for (int j = lane; j < lane + POINT_BATCH; j += TS_CUDA_WARP) {
+            staged_point<Real> staged = {{}, 0, {}, 1};
+            if (j < queued_points) {
+                staged = stage(tree.points[shared.point_queue[j]],
+                               softening_with(shared.point_classes[j]));
+                is_close |= fabs(staged.at[0]) <= shared.close[0] &&
+                            fabs(staged.at[1]) <= shared.close[1] &&
+                            fabs(staged.at[2]) <= shared.close[2];
+            }
+            shared.points[j] = staged;
+        }
+        if (sizeof(Real) == 4 && __any_sync(TS_CUDA_ALL_LANES, is_close))
+            sum<CLOSE>(shared.points, end);
+        else
+            sum<APART>(shared.points, end);
         points_taken += queued_points;
         queued_points = 0;
     }
@@ -196,37 +240,29 @@ template <typename Real, int SUMS> struct walker {
         nodes_taken += taken;
         __syncwarp();
 #pragma unroll
-        for (int j = lane; j < lane + NODE_BATCH; j += TS_CUDA_WARP) {
-            staged_node<Real> staged = {{}, 0, {}, 0, 1};
-            if (j < taken) {
-                ts_node node = tree.nodes[shared.node_queue[queued_nodes + j]];
-                staged.mass = (Real)node.centre.mass;
-                staged.trace = (Real)(1.5 * ts_node_spread(&node));
-                staged.softening = softening_with(node.softening);
-#pragma unroll
-                for (int axis = 0; axis < 3; axis++)
-                    staged.at[axis] = (Real)(node.centre.at[axis] - shared.middle[axis]);
-#pragma unroll
-                for (int m = 0; m < 6; m++)
-                    staged.moments[m] = (Real)(3 * node.moments[m]);
-            }
-            shared.nodes[j] = staged;
-        }
-        sum<false>(shared.nodes, (int)ts_round_up(taken, SLICES));
+        for (int j = lane; j < lane + NODE_BATCH; j += TS_CUDA_WARP)
+            shared.nodes[j] = j < taken ? stage(tree.nodes[shared.node_queue[queued_nodes + j]])
+                                        : staged_node<Real>{{}, 0, {}, 0, 1};
+        sum<APART>(shared.nodes, (int)ts_round_up(taken, SLICES));
     }
 
     /* Takes the group's bodies, and their pull on each other. Seats beyond them repeat the last. */
     __device__ void start(int number, int first) {
         if (lane == 0) {
-            ts_targets group = shared.group = tree.groups[number];
+            shared.group = ts_walker_of(&tree, number, {first, count});
+            /* Beyond this margin, rounding changes a pair's force by far less than a node may. */
+            double margin = shared.group.radius * 1e-6 / tree.node_share;
             for (int axis = 0; axis < 3; axis++)
-                shared.middle[axis] = group.low[axis] / 2 + group.high[axis] / 2;
+                shared.close[axis] =
+                    (Real)(shared.group.targets.high[axis] - shared.group.middle[axis] + margin);
             shared.stack[0] = tree.top;
         }
+        if (lane < TS_TERMS)
+            shared.series[lane] = 0;
         __syncwarp();
         for (int i = lane; i < TS_GROUP_BODIES; i += TS_CUDA_WARP) {
             staged_point<Real> own =
-                stage(tree.points[first + min(i, count - 1)], (Real)shared.group.softening);
+                stage(tree.points[first + min(i, count - 1)], (Real)shared.group.targets.softening);
             shared.own[sizeof(Real) == 4][i] = {
                 {own.remainder[0], own.remainder[1], own.remainder[2], 0}};
             shared.own[0][i] = {{own.at[0], own.at[1], own.at[2], 0}};
@@ -234,7 +270,7 @@ template <typename Real, int SUMS> struct walker {
             for (int q = 0; q < SUMS; q++)
                 shared.sums[q][i] = 0;
         }
-        sum<true>(shared.points, (int)ts_round_up(count, SLICES));
+        sum<OWN>(shared.points, (int)ts_round_up(count, SLICES));
         points_taken = count;
     }
 
@@ -266,8 +302,8 @@ template <typename Real, int SUMS> struct walker {
         }
     }
 
-    __device__ void descend(uint32_t first) {
-        for (int depth = 1; depth > 0;) {
+    __device__ void descend() {
+        for (int depth = 1, round = 1; depth > 0; round++) {
             int pairs = depth > ROOMY_STACK ? 1 : min(depth, (int)PAIRS), place;
             depth -= pairs;
             int32_t slot = 0, link = 0, bodies = 0, softening_class = 0;
@@ -275,10 +311,13 @@ template <typename Real, int SUMS> struct walker {
             if (lane < 2 * pairs) {
                 slot = shared.stack[depth + lane / 2] + lane % 2;
                 ts_node node = tree.nodes[slot];
-                verdict = ts_node_judge(&tree, &node, &shared.group, first, count);
+                verdict = ts_node_judge(&tree, &node, &shared.group);
                 link = node.link, bodies = (int32_t)node.count, softening_class = node.softening;
+                if (verdict == TS_NODE_FAR)
+                    add_far(stage(node));
             }
             __syncwarp();
+            far_nodes += line_up(verdict == TS_NODE_FAR, &place);
             bool goes_down = verdict == TS_NODE_OPENED && link >= 0;
             bool is_leaf = verdict == TS_NODE_OPENED && link < 0;
             int more = line_up(goes_down, &place);
@@ -293,13 +332,15 @@ template <typename Real, int SUMS> struct walker {
                 queue_points(~link, is_leaf ? bodies : 0, softening_class, depth == 0);
             while (queued_nodes >= (depth > 0 ? NODE_BATCH : 1))
                 flush_nodes();
+            if (depth == 0 || round % FAR_BATCH == 0)
+                flush_far();
             __syncwarp();
         }
     }
 };
 
 template <typename Real, int SUMS>
-static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP, sizeof(Real) == 4 ? WALK_BLOCKS : 3)
+static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP, sizeof(Real) == 4 ? 5 : 3)
     walk_groups(const __grid_constant__ ts_tree tree) {
     extern __shared__ ts_packet<char> memory[];
     int warp = __shfl_sync(TS_CUDA_ALL_LANES, threadIdx.x / TS_CUDA_WARP, 0);
@@ -310,15 +351,15 @@ static __global__ void __launch_bounds__(WARPS *TS_CUDA_WARP, sizeof(Real) == 4 
     ts_range bodies = ts_tree_piece(&tree, TS_GROUPS, number);
     walker<Real, SUMS> self = {tree, shared, lane, (int)bodies.count};
     self.start(number, (int)bodies.start);
-    self.descend(tree.first + (uint32_t)bodies.start);
-    int64_t work = ts_walk_work(self.nodes_taken, self.points_taken);
+    self.descend();
+    int64_t work = ts_walk_work(&shared.group, self.far_nodes, self.nodes_taken, self.points_taken);
     for (int i = lane; i < self.count; i += TS_CUDA_WARP) {
         double sums[] = {shared.sums[0][i], shared.sums[1][i], shared.sums[2][i],
                          shared.sums[SUMS - 1][i]};
-        ts_tree_deliver(&tree, bodies.start + i, sums, work);
+        ts_tree_deliver(&tree, &shared.group, shared.series, bodies.start + i, sums, work);
     }
     if (lane == 0)
-        atomicAdd((unsigned long long *)&tree.findings->work, work * self.count);
+        atomicAdd((unsigned long long *)&tree.findings->counts.work, work * self.count);
 }
 
 template <typename Real, int SUMS> static void launch(ts_queue *queue, const ts_tree *tree) {
@@ -330,7 +371,7 @@ template <typename Real, int SUMS> static void launch(ts_queue *queue, const ts_
 
 void ts_cuda_walk(ts_queue *queue, const ts_tree *tree) {
     if (tree->pieces[TS_GROUPS] > 0)
-        (tree->finds_potentials           ? launch<double, 4>
+        (tree->goal == TS_WALK_POTENTIALS ? launch<double, 4>
          : ts_real_is_single(tree->dtype) ? launch<float, 3>
                                           : launch<double, 3>)(queue, tree);
 }

@@ -49,6 +49,8 @@ static ts_status save(ts_simulation *self) {
                               self->tick ? ts_schedule_step_length(&self->schedule, self->step) : 0,
                               "snapshots", (json_int_t)self->snapshots, "snapshot_step",
                               (json_int_t)self->snapshot_step);
+    if (self->forces == &ts_tree_code)
+        json_object_set_new(notes, "leniency", json_real(self->leniency));
     return ts_checkpoint_save(&self->run->checkpoint, &self->run->engine, self->step, notes,
                               &state);
 }
@@ -61,6 +63,7 @@ static ts_status take_notes(ts_simulation *self) {
     self->tick = json_integer_value(json_object_get(notes, "tick"));
     self->snapshots = json_integer_value(json_object_get(notes, "snapshots"));
     self->snapshot_step = json_integer_value(json_object_get(notes, "snapshot_step"));
+    self->leniency = json_real_value(json_object_get(notes, "leniency"));
     double span = json_real_value(json_object_get(notes, "span"));
     if (self->step > self->schedule.whole_steps ||
         (self->tick > 0 && span != ts_schedule_step_length(&self->schedule, self->step)))
@@ -115,6 +118,7 @@ static ts_status start(ts_simulation *self) {
     ts_view state = state_of(self);
     self->step = self->tick = self->snapshots = 0;
     self->snapshot_step = self->potential_step = -1;
+    self->leniency = 1;
     bool resumes = run->checkpoint.is_resumed;
     ts_status status = resumes ? take_notes(self) : TS_OK;
     if (status)

@@ -111,6 +111,7 @@ struct ts_simulation {
     struct ts_block_steps *blocks;
 
     int64_t step, tick;               /* `tick` is within the step; see nbody/kernels.h */
+    double leniency;                  /* the tree's; see nbody/tree/accuracy.c */
     int64_t snapshots, snapshot_step; /* how many are written, and the last one's step or -1 */
     bool meets_earlier_run; /* the last snapshot was there already, or the run has just resumed */
     double work;            /* in the timed part */

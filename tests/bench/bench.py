@@ -19,6 +19,7 @@ import library
 import matmul
 import modular
 import nbody
+import tree
 import volumes
 import zarr_stores
 from measure import Programs, Row
@@ -39,6 +40,9 @@ SUITES = {
     "growth-gpu": files.growth,
     "laplace-gpu": laplace.on_gpu,
     "nbody-gpu": nbody.on_gpu,
+    "tree-gpu": tree.on_gpu,
+    "tree-sizes-gpu": tree.sizes,
+    "tree-run-gpu": tree.long_run,
     "images-gpu": images.on_gpu,
     "volumes-gpu": volumes.on_gpu,
     "cliffs-gpu": volumes.sweep,
@@ -49,6 +53,7 @@ SUITES = {
     "climate-cpu": climate.on_cpu,
     "laplace-cpu": laplace.on_cpu,
     "nbody-cpu": nbody.on_cpu,
+    "tree-cpu": tree.on_cpu,
     "images-cpu": images.on_cpu,
     "volumes-cpu": volumes.on_cpu,
     "align-cpu": align.on_cpu,

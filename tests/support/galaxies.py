@@ -29,6 +29,18 @@ def disc(random, count):
     return np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
 
 
+def sheet(random, count):
+    """A disc without thickness."""
+    return disc(random, count) * [1, 1, 0]
+
+
+def stream(random, count):
+    """A thin tidal stream, along most of a circle."""
+    angles = random.normal(0, 1, count)
+    circle = np.column_stack([np.cos(angles), np.sin(angles), 0.3 * np.sin(angles)])
+    return circle + random.normal(0, 1e-3, (count, 3))
+
+
 def satellite(random, count):
     positions = plummer(random, count)
     positions[::4] = positions[::4] * 0.01 + [3e4, 1e4, -2e3]
@@ -92,6 +104,8 @@ SYSTEMS = {
     "cube": (cube, equal, 1e-4),
     "cusp": (cusp, equal, 0),
     "disc": (disc, equal, 0.01),
+    "sheet": (sheet, equal, 0.05),
+    "stream": (stream, equal, 0.02),
     "satellite": (satellite, equal, 0),
     "outliers": (outliers, equal, 1e-4),
     "clumps": (clumps, equal, 0),

@@ -24,5 +24,5 @@ void ts_cpu_walk(const void *arguments) {
     for (int32_t group = 0; group < tree->pieces[TS_GROUPS]; group++)
         if (tree->groups[group].tolerance >= 0 && !ts_halt_flag_is_set(halt))
             work += (ts_real_is_single(tree->dtype) ? walk_group_f32 : walk_group_f64)(tree, group);
-    tree->findings->work = work;
+    tree->findings->counts.work = work;
 }

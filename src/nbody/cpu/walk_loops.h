@@ -10,9 +10,10 @@ typedef struct {
 } NAMED(batch);
 
 typedef struct {
-    NAMED(batch) nodes, points;
+    NAMED(batch) far, nodes, points;
     Real own[TS_GROUP_BODIES][2][3]; /* the group's coordinates, and their remainders */
-    double sums[TS_GROUP_BODIES][SUMS], middle[3];
+    double sums[TS_GROUP_BODIES][SUMS], series[TS_TERMS];
+    ts_walker group;
     int count;
     bool finds_potentials;
 } NAMED(walker);
@@ -28,7 +29,7 @@ static int NAMED(fill)(NAMED(batch) *batch) {
     return end;
 }
 
-TS_SHARED void NAMED(add_lanes)(double *sums, Real lanes[SUMS][64 / sizeof(Real)], int quantities) {
+TS_SHARED void NAMED(add_lanes)(double *sums, Real lanes[][64 / sizeof(Real)], int quantities) {
     for (int q = 0; q < quantities; q++) {
         for (int half = 32 / sizeof(Real); half > 0; half /= 2)
             for (int l = 0; l < half; l++)
@@ -100,6 +101,25 @@ TS_SHARED void NAMED(point_loops)(NAMED(walker) *self, int end, bool is_own,
     }
 }
 
+TS_VECTORISED static void NAMED(flush_far)(NAMED(walker) *self) {
+    enum { LANES = 64 / sizeof(Real) };
+    int end = NAMED(fill)(&self->far);
+    Real lanes[TS_TERMS][LANES] = {{0}}, radius = (Real)self->group.radius;
+    for (int j = 0; j < end; j += LANES) {
+#define ROW(field) self->far.rows[field][j + l]
+        for (int l = 0; l < LANES; l++) {
+            Real apart[] = {ROW(0), ROW(1), ROW(2)};
+            Real moments[] = {ROW(MOMENTS),     ROW(MOMENTS + 1), ROW(MOMENTS + 2),
+                              ROW(MOMENTS + 3), ROW(MOMENTS + 4), ROW(MOMENTS + 5)};
+            Real square = (ROW(0) * ROW(0) + ROW(1) * ROW(1)) + (ROW(2) * ROW(2) + ROW(SOFTENING));
+            NAMED(ts_series_add_node)(apart, 1 / TS_CPU_ROOT(square), ROW(MASS), moments,
+                                      ROW(TRACE), radius, &lanes[0][0] + l, LANES);
+        }
+#undef ROW
+    }
+    NAMED(add_lanes)(self->series, lanes, TS_TERMS);
+}
+
 TS_VECTORISED static void NAMED(flush_nodes)(NAMED(walker) *self) {
     int end = NAMED(fill)(&self->nodes);
     if (self->finds_potentials)
@@ -121,7 +141,7 @@ static int NAMED(add_source)(const NAMED(walker) *self, NAMED(batch) *batch, con
                              double softening) {
     int j = batch->count++;
     for (int axis = 0; axis < 3; axis++) {
-        double at = point->at[axis] - self->middle[axis];
+        double at = point->at[axis] - self->group.middle[axis];
         batch->rows[axis][j] = (Real)at;
         batch->rows[REMAINDERS + axis][j] = (Real)(at - (Real)at);
     }
@@ -130,13 +150,15 @@ static int NAMED(add_source)(const NAMED(walker) *self, NAMED(batch) *batch, con
     return j;
 }
 
-static void NAMED(add_node)(NAMED(walker) *self, const ts_node *node, double softening) {
-    int j = NAMED(add_source)(self, &self->nodes, &node->centre, softening);
+static void NAMED(add_node)(NAMED(walker) *self, const ts_node *node, double softening,
+                            bool is_far) {
+    NAMED(batch) *batch = is_far ? &self->far : &self->nodes;
+    int j = NAMED(add_source)(self, batch, &node->centre, softening);
     for (int m = 0; m < 6; m++)
-        self->nodes.rows[MOMENTS + m][j] = (Real)(3 * node->moments[m]);
-    self->nodes.rows[TRACE][j] = (Real)(1.5 * ts_node_spread(node));
-    if (self->nodes.count == BATCH)
-        NAMED(flush_nodes)(self);
+        batch->rows[MOMENTS + m][j] = (Real)(3 * node->moments[m]);
+    batch->rows[TRACE][j] = (Real)(1.5 * ts_node_spread(node));
+    if (batch->count == BATCH)
+        (is_far ? NAMED(flush_far) : NAMED(flush_nodes))(self);
 }
 
 static void NAMED(add_points)(NAMED(walker) *self, const ts_point *points, int count,
@@ -149,15 +171,16 @@ static void NAMED(add_points)(NAMED(walker) *self, const ts_point *points, int c
 }
 
 /* Takes the group's bodies, and their pull on each other. */
-static void NAMED(start)(NAMED(walker) *self, const ts_tree *tree, const ts_targets *group,
+static void NAMED(start)(NAMED(walker) *self, const ts_tree *tree, int32_t number,
                          ts_range bodies) {
-    self->nodes.count = self->points.count = 0;
-    self->nodes.total = self->points.total = 0;
+    self->far.count = self->nodes.count = self->points.count = 0;
+    self->far.total = self->nodes.total = self->points.total = 0;
+    self->group = ts_walker_of(tree, number, bodies);
     self->count = (int)bodies.count;
-    self->finds_potentials = tree->finds_potentials;
-    for (int axis = 0; axis < 3; axis++)
-        self->middle[axis] = group->low[axis] / 2 + group->high[axis] / 2;
-    NAMED(add_points)(self, tree->points + bodies.start, self->count, group->softening);
+    self->finds_potentials = tree->goal == TS_WALK_POTENTIALS;
+    memset(self->series, 0, sizeof self->series);
+    NAMED(add_points)(self, tree->points + bodies.start, self->count,
+                      self->group.targets.softening);
     for (int i = 0; i < self->count; i++) {
         memset(self->sums[i], 0, sizeof self->sums[i]);
         for (int axis = 0; axis < 3; axis++) {
@@ -174,15 +197,14 @@ static int64_t NAMED(walk_group)(const ts_tree *tree, int32_t number) {
     const ts_softenings *softenings = &tree->units.softenings;
     ts_range bodies = ts_tree_piece(tree, TS_GROUPS, number);
     NAMED(walker) self;
-    NAMED(start)(&self, tree, group, bodies);
+    NAMED(start)(&self, tree, number, bodies);
     int32_t stack[TS_KEY_BITS + 3] = {tree->top + 1};
     for (int depth = 1; depth > 0;) {
         const ts_node *node = &tree->nodes[stack[--depth]];
-        ts_verdict verdict =
-            ts_node_judge(tree, node, group, tree->first + (uint32_t)bodies.start, self.count);
+        ts_verdict verdict = ts_node_judge(tree, node, &self.group);
         double softening = ts_larger(group->softening, softenings->squares[node->softening]);
-        if (verdict == TS_NODE_TAKEN) {
-            NAMED(add_node)(&self, node, softening);
+        if (verdict == TS_NODE_FAR || verdict == TS_NODE_TAKEN) {
+            NAMED(add_node)(&self, node, softening, verdict == TS_NODE_FAR);
         } else if (verdict == TS_NODE_OPENED && node->link < 0) {
             NAMED(add_points)(&self, tree->points + ~node->link, (int)node->count, softening);
         } else if (verdict == TS_NODE_OPENED) {
@@ -190,10 +212,11 @@ static int64_t NAMED(walk_group)(const ts_tree *tree, int32_t number) {
             stack[depth++] = node->link;
         }
     }
+    NAMED(flush_far)(&self);
     NAMED(flush_nodes)(&self);
     NAMED(flush_points)(&self, false);
-    int64_t work = ts_walk_work(self.nodes.total, self.points.total);
+    int64_t work = ts_walk_work(&self.group, self.far.total, self.nodes.total, self.points.total);
     for (int i = 0; i < self.count; i++)
-        ts_tree_deliver(tree, bodies.start + i, self.sums[i], work);
+        ts_tree_deliver(tree, &self.group, self.series, bodies.start + i, self.sums[i], work);
     return work * self.count;
 }

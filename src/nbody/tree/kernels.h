@@ -9,7 +9,7 @@
 #include "nbody/tree/keys.h"
 #include "runtime/backend.h"
 
-enum { TS_LEAF_BODIES = 16, TS_GROUP_BODIES = 64 };
+enum { TS_LEAF_BODIES = 16, TS_GROUP_BODIES = 96 };
 
 /* The ways to cut a rank's sorted bodies. Each one's pieces are made of those of the one before. */
 enum { TS_LEAVES, TS_GROUPS, TS_ZONES, TS_CUTS };
@@ -67,13 +67,26 @@ typedef struct {
     int64_t bodies, work; /* before it */
 } ts_position;
 
+/* What a walk finds. A trial walks more strictly, and only counts how far the accelerations of the
+ * last walk were off. */
+typedef enum { TS_WALK_FORCES, TS_WALK_POTENTIALS, TS_WALK_TRIAL } ts_walk_goal;
+
+/* Errors are counted in multiples of the accuracy, from 1/16 to 16, in 8 bins for each doubling. */
+enum { TS_ERROR_BINS = 64 };
+
+/* Of one walk. */
+typedef struct {
+    int64_t work;
+    int64_t short_bodies; /* whose scales were smaller than their groups had assumed */
+    int64_t errors[TS_ERROR_BINS];
+} ts_walk_counts;
+
 /* Small results, which the host reads. */
 typedef struct {
     int32_t pieces[TS_CUTS];
     int32_t branch_count, export_count;
-    int64_t work;         /* of the last walk */
-    int64_t short_bodies; /* whose scales were smaller than their groups had assumed */
-    ts_key ends[2];       /* of the first and the last body */
+    ts_walk_counts counts;
+    ts_key ends[2]; /* of the first and the last body */
     ts_branch branches[TS_MOST_BRANCHES];
 } ts_tree_findings;
 
@@ -110,8 +123,10 @@ typedef struct {
 
     /* For the walk. */
     ts_dtype dtype;
-    bool finds_potentials;
-    double strictness; /* a group's tolerance, as a share of its least scale */
+    ts_walk_goal goal;
+    double accuracy;
+    int64_t trial_share; /* one group in so many takes part in a trial */
+    double node_share;   /* a group's tolerance, as a share of its least scale */
 
     /* For moving bodies between ranks, four numbers of each at a time. */
     const ts_key *probes;
@@ -143,7 +158,8 @@ typedef struct {
     X(examine)                                                                                     \
     X(pack)                                                                                        \
     X(top)                                                                                         \
-    X(review)
+    X(review)                                                                                      \
+    X(retry)
 
 #define TS_TREE_STAGE_NAME(name) TS_STAGE_##name,
 typedef enum { TS_TREE_STAGES(TS_TREE_STAGE_NAME) TS_TREE_STAGE_COUNT } ts_tree_stage;

@@ -9,20 +9,8 @@
 enum { TAG = 3 }; /* after that of ts_mover */
 enum { STAGING_BYTES = 64 << 10 };
 
-/* A walk is repeated while more than one body in so many is short, up to a number of walks. */
-enum { SHORT_SHARE = 500, MOST_WALKS = 8 };
-
 /* The plan reserves so much for each body's share of the nodes and groups. Most need about 24. */
 enum { USUAL_TREE_BYTES = 28 };
-
-/* The error that a node may add, as a share of the result. A lopsided node can reach four times its
- * estimate, and there may be a few. At a finer accuracy the errors of many nodes add up instead, as
- * the 2/3 power of this share; that part is fitted to the systems in tests/support/galaxies.py.
- * Potentials are held more strictly, since their errors tend to have one sign, and would show as a
- * drift of the energy. */
-static double strictness_for(double accuracy, bool finds_potentials) {
-    return accuracy * fmin(0.11, 5 * sqrt(accuracy)) / (finds_potentials ? 3 : 1);
-}
 
 /* ---- Memory */
 
@@ -132,56 +120,15 @@ static void aim(const ts_simulation *self, ts_body_update *update) {
     update->range = (ts_range){0, update->field.count = self->tree->tree.count};
 }
 
-/* Counts the ranks' work, and says whether enough bodies had the scales that the walk
- * assumed. */
-static bool review(ts_tree_state *self) {
-    const ts_device *device = self->engine->device;
-    ts_tree_each(self, TS_STAGE_review, self->tree.pieces[TS_GROUPS]);
-    int64_t found[2], short_bodies = 0;
-    _Static_assert(offsetof(ts_tree_findings, short_bodies) ==
-                       offsetof(ts_tree_findings, work) + sizeof *found,
-                   "they are read together");
-    ts_tree_get(self, found, &self->tree.findings->work, sizeof found);
-    device->backend->clear(device->compute, &self->tree.findings->work, sizeof found);
-    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
-    int64_t(*all)[2] = ts_group_gather(ts_comm_world(), found, sizeof found);
-    ts_clock_enter(before);
-    ts_trials_count(&self->engine->trials, "walks", 1);
-    for (int rank = 0; rank < ts_comm_size(); rank++) {
-        ts_trials_count_for(&self->engine->trials, "work", rank, all[rank][0]);
-        short_bodies += all[rank][1];
-    }
-    free(all);
-    return short_bodies * SHORT_SHARE <= self->all;
-}
-
-/* The tolerances come from the last accelerations. Where those prove too large, groups walk again.
- * For the first forces and for potentials nothing is known, so a first, rough walk finds the
- * scales. */
-static ts_status find_forces(ts_tree_state *self) {
-    if (ts_comm_size() > 1)
-        ts_tree_balance(self);
-    ts_status status = ts_tree_build(self);
-    for (int walk = 0; !status && walk < MOST_WALKS; walk++) {
-        status = ts_tree_complete(self);
-        if (status)
-            break;
-        self->kernels->walk(self->engine->device->compute, &self->tree);
-        if (review(self))
-            break;
-    }
-    return status;
-}
-
 static void evaluate(ts_simulation *self, ts_body_update *update) {
     ts_tree *tree = &self->tree->tree;
     tree->units = self->units;
     tree->bodies = self->bodies;
     tree->dtype = update->field.dtype;
-    tree->finds_potentials = update->field.sums.quantities == 1;
-    tree->strictness = strictness_for(self->accuracy, tree->finds_potentials);
+    tree->goal = update->field.sums.quantities == 1 ? TS_WALK_POTENTIALS : TS_WALK_FORCES;
+    tree->accuracy = self->accuracy;
     if (!ts_halt_agree())
-        ts_halt(find_forces(self->tree));
+        ts_halt(ts_tree_evaluate(self->tree, self->step, &self->leniency));
     aim(self, update);
 }
 

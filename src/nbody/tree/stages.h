@@ -4,35 +4,6 @@
 
 #include "nbody/tree/nodes.h"
 
-/* Both return the value from before. */
-TS_SHARED int32_t ts_atomic_add(int32_t *count, int32_t more) {
-#ifdef __CUDA_ARCH__
-    return atomicAdd(count, more);
-#else
-    return __atomic_fetch_add(count, more, __ATOMIC_RELAXED);
-#endif
-}
-
-/* It also hands over what the caller has written to the next one. */
-TS_SHARED int32_t ts_atomic_exchange(int32_t *place, int32_t value) {
-#ifdef __CUDA_ARCH__
-    __threadfence();
-    int32_t before = atomicExch(place, value);
-    __threadfence();
-    return before;
-#else
-    return __atomic_exchange_n(place, value, __ATOMIC_ACQ_REL);
-#endif
-}
-
-TS_SHARED void ts_atomic_tally(int64_t *count, int64_t more) {
-#ifdef __CUDA_ARCH__
-    atomicAdd((unsigned long long *)count, (unsigned long long)more);
-#else
-    __atomic_fetch_add(count, more, __ATOMIC_RELAXED);
-#endif
-}
-
 /* ---- Sorting, and moving bodies between ranks */
 
 TS_SHARED ts_key ts_tree_key_at(const ts_tree *tree, int64_t slot) {
@@ -93,7 +64,7 @@ TS_SHARED void ts_stage_gather(const ts_tree *tree, int64_t i) {
         body->mass * tree->units.per_mass};
     tree->points[i] = point;
     tree->slots[i] = (uint32_t)item.slot;
-    tree->scales[i] = tree->finds_potentials ? INFINITY : (float)body->tree.pull;
+    tree->scales[i] = tree->goal == TS_WALK_POTENTIALS ? INFINITY : (float)body->tree.pull;
     if (item.word != before.word)
         tree->levels[i] = (uint8_t)(1 + ts_leading_zeros(item.word ^ before.word));
     else if (i > 0)
@@ -195,7 +166,7 @@ TS_SHARED double ts_tree_tolerance(const ts_tree *tree, ts_range bodies) {
     float least = INFINITY;
     for (int64_t i = bodies.start; i < ts_range_end(bodies); i++)
         least = tree->scales[i] < least ? tree->scales[i] : least;
-    return tree->strictness * (double)least;
+    return tree->node_share * (double)least;
 }
 
 TS_SHARED void ts_targets_include(ts_targets *targets, const double *low, const double *high) {
@@ -244,10 +215,18 @@ TS_SHARED void ts_stage_review(const ts_tree *tree, int64_t number) {
     int short_bodies = 0;
     for (int64_t i = bodies.start; i < ts_range_end(bodies); i++)
         short_bodies +=
-            tree->strictness * (double)tree->scales[i] < TS_SHORT_PULL * group->tolerance;
+            tree->node_share * (double)tree->scales[i] < TS_SHORT_PULL * group->tolerance;
     group->tolerance = short_bodies ? ts_tree_tolerance(tree, bodies) : -1;
     if (short_bodies)
-        ts_atomic_tally(&tree->findings->short_bodies, short_bodies);
+        ts_atomic_tally(&tree->findings->counts.short_bodies, short_bodies);
+}
+
+/* Gives a new tolerance to all groups, or for a trial to some. */
+TS_SHARED void ts_stage_retry(const ts_tree *tree, int64_t number) {
+    ts_range bodies = ts_tree_piece(tree, TS_GROUPS, number);
+    bool walks = tree->goal != TS_WALK_TRIAL ||
+                 ts_digest_bits(tree->first + bodies.start, 0) % (uint64_t)tree->trial_share == 0;
+    tree->groups[number].tolerance = walks ? ts_tree_tolerance(tree, bodies) : -1;
 }
 
 /* ---- Exporting what other ranks' groups may open */
@@ -269,7 +248,7 @@ TS_SHARED void ts_stage_zone(const ts_tree *tree, int64_t number) {
 TS_SHARED bool ts_peer_opens(const ts_tree *tree, const ts_peer *peer, const ts_node *node) {
     const ts_targets *zones = tree->their_zones + peer->first_zone;
     for (int32_t z = 0; node->centre.mass > 0 && z < peer->zone_count;) {
-        bool is_near = ts_node_is_near(tree, node, &zones[z]);
+        bool is_near = ts_node_is_near(node, ts_node_allowance(tree, node, &zones[z]));
         bool is_cover = z % (TS_BUNDLE + 1) == 0;
         if (is_near && !is_cover)
             return true;

@@ -87,6 +87,12 @@ ts_status ts_tree_build(ts_tree_state *self);
 /* Adds all that the groups with a tolerance may need of the other ranks' parts, and the top. */
 ts_status ts_tree_complete(ts_tree_state *self);
 
+/* ---- accuracy.c */
+
+/* Finds the forces or the potentials, as the tree's goal says. For forces it may change *leniency,
+ * which is 1 at the start of a run. */
+ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, double *leniency);
+
 /* ---- check.c */
 
 void ts_tree_check(ts_simulation *simulation);

@@ -1,0 +1,33 @@
+/* Atomic operations, for the host and the GPU. */
+#pragma once
+
+#include "core/box.h"
+
+/* This and the next return the value from before. */
+TS_SHARED int32_t ts_atomic_add(int32_t *count, int32_t more) {
+#ifdef __CUDA_ARCH__
+    return atomicAdd(count, more);
+#else
+    return __atomic_fetch_add(count, more, __ATOMIC_RELAXED);
+#endif
+}
+
+/* It also hands over what the caller has written to the next one. */
+TS_SHARED int32_t ts_atomic_exchange(int32_t *place, int32_t value) {
+#ifdef __CUDA_ARCH__
+    __threadfence();
+    int32_t before = atomicExch(place, value);
+    __threadfence();
+    return before;
+#else
+    return __atomic_exchange_n(place, value, __ATOMIC_ACQ_REL);
+#endif
+}
+
+TS_SHARED void ts_atomic_tally(int64_t *count, int64_t more) {
+#ifdef __CUDA_ARCH__
+    atomicAdd((unsigned long long *)count, (unsigned long long)more);
+#else
+    __atomic_fetch_add(count, more, __ATOMIC_RELAXED);
+#endif
+}
