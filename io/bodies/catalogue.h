@@ -27,6 +27,9 @@ typedef struct {
 
 ts_softening ts_catalogue_softening(const ts_catalogue *catalogue, int type);
 
+/* Whether it is the output of a run that had external potentials. */
+bool ts_catalogue_had_externals(const ts_catalogue *catalogue);
+
 /* "periodic", "comoving", "periodic and comoving", or NULL for an isolated system. */
 const char *ts_catalogue_cosmology(const ts_catalogue *catalogue);
 

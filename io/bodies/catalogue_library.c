@@ -41,6 +41,10 @@ ts_softening ts_catalogue_softening(const ts_catalogue *catalogue, int type) {
     return catalogue->types[type].softening;
 }
 
+bool ts_catalogue_had_externals(const ts_catalogue *catalogue) {
+    return catalogue->had_externals;
+}
+
 const char *ts_catalogue_cosmology(const ts_catalogue *catalogue) {
     if (catalogue->is_comoving)
         return catalogue->is_periodic ? "periodic and comoving" : "comoving";

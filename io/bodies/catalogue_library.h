@@ -22,7 +22,7 @@ typedef struct {
 
 struct ts_catalogue {
     double time, gravity;
-    bool is_periodic, is_comoving;
+    bool is_periodic, is_comoving, had_externals;
     ts_snapshot_units units;
     hid_t attributes; /* of its datasets, or 0; see snapshot_attributes.c */
     int type_count;   /* beyond six, only as far as the last that has bodies: yt fails on more */

@@ -28,6 +28,7 @@ ts_status ts_snapshot_load_ids(ts_reader *reader, ts_range own);
 typedef struct {
     const ts_catalogue *catalogue;
     double time, gravity;
+    int externals;           /* the number of external potentials */
     const double *softening; /* for each type; NaN if it has no bodies */
 
     /* This rank's bodies, which follow those of the ranks before it. Each has a row of

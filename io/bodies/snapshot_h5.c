@@ -148,6 +148,7 @@ static ts_status read_settings(const ts_snapshot_index *index, const ts_input_fi
     ts_status status = ts_h5_open_file(input, &file);
     if (!status) {
         ts_snapshot_read_physics(file, catalogue);
+        catalogue->had_externals = ts_snapshot_setting(file, TS_EXTERNALS_ATTRIBUTE) > 0;
         double expansion = 1 / (1 + fmax(ts_snapshot_setting(file, "Redshift"), 0));
         status = ts_snapshot_read_softening(index, file, catalogue->is_comoving ? expansion : NAN);
     }

@@ -32,7 +32,9 @@ double ts_snapshot_setting(hid_t file, const char *name);
 /* SWIFT's unit of length for its parameters, in that of its snapshot. */
 double ts_snapshot_swift_length(hid_t file);
 
-/* The header attribute in which Tessera's outputs state their softening length. */
+/* The header attributes in which Tessera's outputs state their softening lengths, and the number of
+ * their external potentials. */
+#define TS_EXTERNALS_ATTRIBUTE "ExternalPotentials"
 #define TS_SOFTENING_ATTRIBUTE "Softening"
 
 /* Saves the attributes of a group's dataset, if it exists, under the body type and the name of the

@@ -71,6 +71,7 @@ static bool write_header(hid_t file, const ts_snapshot_content *content, double 
         {"OmegaLambda", 0, true},
         {"HubbleParam", hubble, true},
         {"GravityConstantInternal", content->gravity, true},
+        {TS_EXTERNALS_ATTRIBUTE, content->externals, content->externals > 0},
         {"UnitLength_in_cm", units->length, units->length > 0},
         {"UnitMass_in_g", units->mass, units->mass > 0},
         {"UnitVelocity_in_cm_per_s", units->velocity, units->velocity > 0},

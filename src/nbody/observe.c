@@ -72,6 +72,7 @@ ts_status ts_nbody_observe(ts_simulation *self, bool in_full, double row[TS_LOG_
     self->content = (ts_snapshot_content){self->catalogue,
                                           row[TS_LOG_TIME],
                                           self->G,
+                                          self->externals.count,
                                           self->type_lengths,
                                           self->own,
                                           (const double *)self->host,

@@ -152,6 +152,13 @@ static ts_status parse_external(char *text, double gravity, ts_external *term) {
 
 static ts_status choose_externals(ts_simulation *self, const ts_nbody_options *given) {
     self->external_texts = json_array();
+    if (!given->external[0] && ts_catalogue_had_externals(self->catalogue))
+        return ts_fail(TS_BAD_INPUT,
+                       "%s is from a run with external potentials, which its record lists; give "
+                       "them again with --external, or give --external none",
+                       self->run->sources->text);
+    if (given->external[0] && strcmp(given->external[0], "none") == 0 && !given->external[1])
+        return TS_OK;
     for (int e = 0; e < TS_MAX_EXTERNALS && given->external[e]; e++) {
         char *copy = ts_sprintf("%s", given->external[e]);
         ts_status status = parse_external(copy, self->G, &self->externals.terms[e]);

@@ -81,12 +81,12 @@ def long_run(programs: Programs) -> Iterator[Row]:
 
 
 def on_cpu(programs: Programs) -> Iterator[Row]:
-    count, path = 2**17, programs.scratch / "bodies.npy"
+    count, path = 2**15, programs.scratch / "bodies.npy"
     programs.record("convert", f"gen:plummer,n={count}", "-o", path)
     problem = "nbody", path, *TREE, "--device", "cpu", "--dt", 1e-5
     record = programs.record(*problem, "--steps", STEPS, "--check", cores=1)
     error = record["result"]["force_error"]["percentile_99"]
-    work = millions(f"plummer {count} f64, one core, error {error:.1e}", count)
+    work = Work(f"plummer {count} f64, one core, error {error:.1e}", 1e6 * count, "k bodies/s")
     for peer in "rebound", "pytreegrav":
         printed = output_of([*script("tree_peers.py", cores=1), peer, path, error])
         seconds, theirs = map(float, printed.split())

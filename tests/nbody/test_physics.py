@@ -72,6 +72,15 @@ def test_mistakes_are_named(cpu, options, cause):
     assert cause in cpu.refusal("nbody", "gen:cube,n=9", "--steps", 0, *options)
 
 
+def test_a_continued_run_does_not_lose_its_external_potentials(cpu):
+    halo = "--external", "nfw,mass=50,a=5"
+    first = evolve(cpu, cluster(9), "--steps", 0, *halo)
+    again = "nbody", "result.h5", "--steps", 0
+    assert "give them again with --external" in cpu.refusal(*again)
+    assert cpu.record(*again, *halo)["result"]["energy"] == first.result["energy"]
+    assert cpu.record(*again, "--external", "none")["result"]["energy"] > first.result["energy"] + 1
+
+
 def test_a_body_on_an_external_point_mass_is_named(cpu):
     np.save(cpu.folder / "one.npy", [[1.0, 1, 0, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0, 0]])
     message = cpu.refusal("nbody", "one.npy", "--steps", 0, "--external", "plummer,mass=1,a=0")
