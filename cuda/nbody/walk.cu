@@ -250,11 +250,10 @@ template <typename Real, int SUMS> struct walker {
     __device__ void start(int number, int first) {
         if (lane == 0) {
             shared.group = ts_walker_of(&tree, number, {first, count});
-            /* Beyond this margin, rounding changes a pair's force by far less than a node may. */
-            double margin = shared.group.radius * 1e-6 / tree.node_share;
+            const ts_targets &box = shared.group.targets;
             for (int axis = 0; axis < 3; axis++)
                 shared.close[axis] =
-                    (Real)(shared.group.targets.high[axis] - shared.group.middle[axis] + margin);
+                    (Real)(box.high[axis] - shared.group.middle[axis] + box.margin);
             shared.stack[0] = tree.top;
         }
         if (lane < TS_TERMS)

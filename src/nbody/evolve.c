@@ -50,7 +50,9 @@ static ts_status save(ts_simulation *self) {
                               "snapshots", (json_int_t)self->snapshots, "snapshot_step",
                               (json_int_t)self->snapshot_step);
     if (self->forces == &ts_tree_code)
-        json_object_set_new(notes, "leniency", json_real(self->leniency));
+        json_object_update_new(notes,
+                               json_pack("{s:f, s:b}", "leniency", self->calibration.leniency,
+                                         "needs_f64", self->calibration.needs_f64));
     return ts_checkpoint_save(&self->run->checkpoint, &self->run->engine, self->step, notes,
                               &state);
 }
@@ -63,7 +65,8 @@ static ts_status take_notes(ts_simulation *self) {
     self->tick = json_integer_value(json_object_get(notes, "tick"));
     self->snapshots = json_integer_value(json_object_get(notes, "snapshots"));
     self->snapshot_step = json_integer_value(json_object_get(notes, "snapshot_step"));
-    self->leniency = json_real_value(json_object_get(notes, "leniency"));
+    self->calibration = (ts_calibration){json_real_value(json_object_get(notes, "leniency")),
+                                         json_is_true(json_object_get(notes, "needs_f64"))};
     double span = json_real_value(json_object_get(notes, "span"));
     if (self->step > self->schedule.whole_steps ||
         (self->tick > 0 && span != ts_schedule_step_length(&self->schedule, self->step)))
@@ -118,7 +121,7 @@ static ts_status start(ts_simulation *self) {
     ts_view state = state_of(self);
     self->step = self->tick = self->snapshots = 0;
     self->snapshot_step = self->potential_step = -1;
-    self->leniency = 1;
+    self->calibration = (ts_calibration){1, false};
     bool resumes = run->checkpoint.is_resumed;
     ts_status status = resumes ? take_notes(self) : TS_OK;
     if (status)

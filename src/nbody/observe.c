@@ -111,7 +111,10 @@ void ts_nbody_report(ts_simulation *self, const double row[TS_LOG_WIDTH]) {
             ts_json_real(row[TS_LOG_POTENTIAL]), "energy_drift", ts_json_real(drift), "snapshots",
             (json_int_t)self->snapshots, "lineage", ts_checkpoint_digest(self->lineage)));
     if (self->forces == &ts_tree_code)
-        json_object_set_new(record->result, "accuracy", json_real(self->accuracy));
+        json_object_update_new(
+            record->result,
+            json_pack("{s:f, s:s}", "accuracy", self->accuracy, "arithmetic",
+                      ts_dtype_name(self->calibration.needs_f64 ? TS_F64 : self->dtype)));
     /* The kinetic energy of the centre of mass is left out, as it would make any drift look small.
      * In an external potential it takes part in the motion, and counts. */
     double bulk = 0;
@@ -126,14 +129,17 @@ void ts_nbody_report(ts_simulation *self, const double row[TS_LOG_WIDTH]) {
     char advice[256] = "";
     if (record->missed || record->is_doubtful)
         snprintf(advice, sizeof advice,
-                 "; the drift is over %g%% of the energy about the centre of mass%s, so give a "
+                 "; the drift is over %g%% of the energy%s%s, so give a "
                  "smaller %s, or more --softening%s",
                  100 * (record->missed ? self->max_drift : WORTH_A_WARNING),
+                 self->externals.count ? "" : " about the centre of mass",
                  record->missed ? " (--max-drift)" : "",
                  self->integrator->has_block_steps ? "--dt or --eta"
                  : is_tree                         ? "--dt or --accuracy"
                                                    : "--dt",
                  self->assumes_G ? ", or --G if it is not 1 in the units of the bodies" : "");
+    else if (self->calibration.needs_f64)
+        snprintf(advice, sizeof advice, "; the tree went on in f64, as f32 missed the accuracy");
     else if (!is_tree && !self->integrator->has_block_steps && self->count >= WORTH_A_TREE)
         snprintf(advice, sizeof advice, "; for so many bodies, --gravity tree is far faster");
     free(record->outcome);

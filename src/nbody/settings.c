@@ -3,6 +3,7 @@
 
 #include "core/parse.h"
 #include "nbody/system.h"
+#include "runtime/log.h"
 
 /* Lengths that differ by less are one, as when a file has them in f32 and in f64. */
 static const double SAME_LENGTH = 1e-6;
@@ -27,7 +28,8 @@ static ts_status parse_type_length(char *field, double lengths[TS_MOST_BODY_TYPE
 }
 
 /* Sets the lengths that the options give, and leaves the others NaN. */
-static ts_status take_given_lengths(const ts_nbody_options *given, double *lengths) {
+static ts_status take_given_lengths(ts_simulation *self, const ts_nbody_options *given) {
+    double *lengths = self->type_lengths;
     for (int type = 0; type < TS_MOST_BODY_TYPES; type++)
         lengths[type] = NAN;
     char *copy = given->type_softening ? ts_sprintf("%s", given->type_softening) : NULL;
@@ -35,8 +37,12 @@ static ts_status take_given_lengths(const ts_nbody_options *given, double *lengt
     for (char *rest = copy; !status && rest;)
         status = parse_type_length(strsep(&rest, ","), lengths);
     free(copy);
-    for (int type = 0; type < TS_MOST_BODY_TYPES; type++)
-        lengths[type] = isnan(lengths[type]) ? given->softening : lengths[type];
+    for (int type = 0; !status && type < TS_MOST_BODY_TYPES; type++)
+        if (isnan(lengths[type]))
+            lengths[type] = given->softening;
+        else if (ts_catalogue_count(self->catalogue, type) == 0)
+            ts_log_warning("--softening names type %d, of which %s has no bodies", type,
+                           self->run->sources->text);
     return status;
 }
 
@@ -64,7 +70,7 @@ static ts_status take_stated_length(const ts_simulation *self, bool names_types,
 }
 
 static ts_status choose_softening(ts_simulation *self, const ts_nbody_options *given) {
-    ts_status status = take_given_lengths(given, self->type_lengths);
+    ts_status status = take_given_lengths(self, given);
     int64_t end = 0;
     for (int type = 0; !status && type < TS_MOST_BODY_TYPES; type++) {
         int64_t count = ts_catalogue_count(self->catalogue, type);

@@ -71,6 +71,12 @@ typedef struct {
 
 extern const ts_force_method ts_direct, ts_tree_code;
 
+/* What the tree's trials have found; see nbody/tree/accuracy.c. A run starts with {1, false}. */
+typedef struct {
+    double leniency;
+    bool needs_f64;
+} ts_calibration;
+
 struct ts_simulation {
     ts_run *run;
     const ts_integrator *integrator;
@@ -110,8 +116,8 @@ struct ts_simulation {
     ts_totals *totals, *host_totals;
     struct ts_block_steps *blocks;
 
-    int64_t step, tick;               /* `tick` is within the step; see nbody/kernels.h */
-    double leniency;                  /* the tree's; see nbody/tree/accuracy.c */
+    int64_t step, tick; /* `tick` is within the step; see nbody/kernels.h */
+    ts_calibration calibration;
     int64_t snapshots, snapshot_step; /* how many are written, and the last one's step or -1 */
     bool meets_earlier_run; /* the last snapshot was there already, or the run has just resumed */
     double work;            /* in the timed part */

@@ -55,7 +55,7 @@ def test_the_option_overrules_the_types_that_it_names(cpu):
 @pytest.mark.parametrize(
     "options, cause",
     [
-        (["--softening", "2=0.1"], "no softening length for its bodies of type 1"),
+        (["--softening", "2=0.1", "--quiet"], "no softening length for its bodies of type 1"),
         (["--softening", "1=0.1,0.2"], "'0.2' is not TYPE=LENGTH"),
         (["--softening", "1=0.1,1=0.2"], "type 1 is given twice"),
         (["--softening", "halo=0.1"], "the type"),

@@ -43,6 +43,25 @@ def test_any_accuracy_holds_and_the_check_reports_it(tessera, accuracy, dtype):
         assert found.result["force_error"]["percentile_99"] == pytest.approx(measured, rel=0.05)
 
 
+def test_few_tracers_close_to_a_far_planet_keep_the_accuracy_in_f32(tessera):
+    table, _ = system("moons", 400)
+    found = evolve(tessera, table, *TREE, "--steps", 0, "--dtype", "f32", ranks=2)
+    assert errors_of(found, table, 0)[0].max() < 1e-3 and found.result["arithmetic"] == "f32"
+
+
+def test_forces_that_cancel_too_far_for_f32_are_found_in_f64(tessera):
+    angles, table = np.arange(3000) * 2 * np.pi / 3000, np.zeros((3000, 7))
+    table[:, 0], table[:, 1], table[:, 2] = 1 / 3000, np.cos(angles), np.sin(angles)
+    problem = table, *TREE, "--accuracy", 1e-6, "--dtype", "f32", "--dt", 1e-6, "--check"
+    found = evolve(tessera, *problem, "--steps", 2)
+    assert found.result["arithmetic"] == "f64"
+    assert np.quantile(errors_of(found, found.table, 0)[0], 0.99) < 1e-6
+    evolve(tessera, *problem, "--steps", 1, "--checkpoint", "state.ckpt")
+    assert (
+        evolve(tessera, *problem, "--steps", 2, "--checkpoint", "state.ckpt").bits() == found.bits()
+    )
+
+
 def test_the_check_fails_on_forces_that_miss_the_accuracy(cpu):
     problem = "nbody", "gen:plummer,n=5000", *TREE, "--steps", 0, "--check"
     assert "check failed" in cpu.run(*problem, fault="weak-tree", code=3).stderr

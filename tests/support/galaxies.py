@@ -85,6 +85,18 @@ def coincident(random, count):
     return positions
 
 
+def moons(random, count):
+    """A star, a far planet in the plane z = 0, tracers close about it, and a wide belt of others."""
+    positions = random.normal(0, 30, (count, 3))
+    positions[::10] = [39, 5, 0] + 1e-5 * directions(random, len(positions[::10]))
+    positions[:2] = [0, 0, 0], [39, 5, 0]
+    return positions
+
+
+def star_and_planet(_, count):
+    return np.concatenate([[1, 1e-8], np.zeros(count - 2)])
+
+
 def equal(_, count):
     return np.ones(count)
 
@@ -113,6 +125,7 @@ SYSTEMS = {
     "shell": (shell, with_tracers, 1e-3),
     "binaries": (binaries, equal, 0),
     "coincident": (coincident, equal, 0.01),
+    "moons": (moons, star_and_planet, 0),
     "unequal": (plummer, unequal, 1e-4),
     "soft": (plummer, equal, 0.5),
     "soft cube": (cube, equal, 0.05),

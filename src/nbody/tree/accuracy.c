@@ -13,17 +13,13 @@
 /* A walk is repeated while more than one body in so many is short, up to a number of walks. */
 enum { SHORT_SHARE = 500, MOST_WALKS = 8 };
 
-/* A trial takes about so many bodies, and is so many times stricter. */
+/* A trial takes about so many bodies, is so many times stricter, and computes in f64. */
 enum { TRIAL_BODIES = 100000, TRIAL_STRICTER = 32 };
-enum { STEPS_BETWEEN_TRIALS = 16, MOST_TRIALS = 4 };
+enum { STEPS_BETWEEN_TRIALS = 16, MOST_TRIALS = 16 };
 
 /* In multiples of the accuracy: the 99th percentile that trials aim at, and the most that they let
  * pass. */
 static const double AIM = 0.65, MOST_ERROR = 0.8;
-
-/* It never exceeds 1. A lopsided node can reach four times its estimated error, and may come to be
- * taken whole at any step, so a small error in one trial says too little. */
-static const double LEAST_LENIENCY = 0.01;
 
 /* The formula suits most systems. At a fine accuracy the errors of many nodes add up, and their
  * total goes as the 2/3 power of the share. Potentials are held more strictly, since their
@@ -93,32 +89,47 @@ static ts_status try_stricter(ts_tree_state *self, double leniency, double *erro
     return TS_OK;
 }
 
-/* A greater leniency serves only later steps, and so errs on the safe side of the 2/3 power. */
-static ts_status calibrate(ts_tree_state *self, double *leniency) {
+/* A greater leniency serves only later steps, and so errs on the safe side of the 2/3 power. It
+ * never exceeds 1: a lopsided node can reach four times its estimated error, and may come to be
+ * taken whole at any step, so a small error in one trial says too little.
+ *
+ * If two stricter walks in f32 still miss, forces cancel too far for that type, and the run goes on
+ * in f64. There the error must fall, as in the end both walks are the same direct sum. */
+static ts_status calibrate(ts_tree_state *self, ts_calibration *found) {
+    ts_tree *tree = &self->tree;
+    ts_dtype dtype = tree->dtype;
+    double first = found->leniency;
     ts_status status = TS_OK;
     for (int trial = 0, walks; !status && trial < MOST_TRIALS; trial++) {
-        double error = AIM, before = *leniency;
-        status = try_stricter(self, before, &error);
+        double error = AIM;
+        tree->dtype = TS_F64;
+        status = try_stricter(self, found->leniency, &error);
         double factor = AIM / error * fmin(sqrt(AIM / error), 1);
-        *leniency = fmin(fmax(before * factor, LEAST_LENIENCY), 1);
-        if (status || error <= MOST_ERROR || *leniency == before)
+        found->leniency =
+            fmin(found->leniency * (error > MOST_ERROR ? fmin(factor, 0.5) : factor), 1);
+        if (status || error <= MOST_ERROR)
             break;
-        set_goal(self, TS_WALK_FORCES, *leniency);
+        if (trial > 1 && dtype != TS_F64) {
+            *found = (ts_calibration){first, true};
+            dtype = TS_F64;
+        }
+        tree->dtype = dtype;
+        set_goal(self, TS_WALK_FORCES, found->leniency);
         status = walk_until_settled(self, &walks);
     }
     return status;
 }
 
 /* A second walk shows that the system has changed much, and so calls for a trial too. */
-ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, double *leniency) {
+ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, ts_calibration *calibration) {
     int walks = 0;
-    self->tree.node_share = share_for(&self->tree, *leniency);
+    self->tree.node_share = share_for(&self->tree, calibration->leniency);
     if (ts_comm_size() > 1)
         ts_tree_balance(self);
     ts_status status = ts_tree_build(self);
     if (!status)
         status = walk_until_settled(self, &walks);
     bool is_due = step % STEPS_BETWEEN_TRIALS == 0 || walks > 1;
-    return !status && is_due && self->tree.goal == TS_WALK_FORCES ? calibrate(self, leniency)
+    return !status && is_due && self->tree.goal == TS_WALK_FORCES ? calibrate(self, calibration)
                                                                   : status;
 }

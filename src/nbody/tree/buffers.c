@@ -1,6 +1,7 @@
 /* The tree code's memory, and its copies between the host, the device and other ranks. */
 #include "nbody/tree/state.h"
 #include "runtime/comm.h"
+#include "runtime/current.h"
 
 /* A room grows by this share more than it must, so that it seldom grows again. */
 enum { HEADROOM_SHARE = 8 };
@@ -13,10 +14,12 @@ void *ts_tree_reserve(ts_tree_state *self, ts_room room, int64_t bytes, int64_t 
         return old->data;
     int64_t most = self->spare_bytes + old->bytes;
     if (bytes > most) {
-        *status = ts_fail(TS_FAILED,
-                          "the tree needs at least %s more than a rank has for it; give each rank "
-                          "more memory, use more ranks, or give a larger --accuracy",
-                          ts_text_bytes(bytes - most).text);
+        *status =
+            ts_fail(TS_FAILED,
+                    "the tree needs at least %s more than a rank has for it; give %s, use more "
+                    "ranks, or give a larger --accuracy",
+                    ts_text_bytes(bytes - most).text,
+                    ts_current()->options.memory ? "a larger --memory" : "each rank more memory");
         return old->data;
     }
     ts_scratch grown = {.bytes = bytes + ts_min(bytes, most - bytes) / HEADROOM_SHARE};

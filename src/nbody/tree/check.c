@@ -8,9 +8,8 @@
 
 enum { SAMPLES = 2048, SUM_NUMBERS = sizeof(ts_sample_sum) / sizeof(double) };
 
-/* Where a body's terms add up to this many times less than their magnitudes, their rounding is not
- * held against the tree. */
-static const double CANCELLATION = 4;
+/* The direct sum itself is uncertain by so many roundings of its terms' magnitudes. */
+static const double ROUNDINGS = 16;
 
 /* One from each of so many equal ranges, at an irregular place, since inputs are often lattices. */
 static void choose(const ts_simulation *self, int64_t count, ts_body *samples) {
@@ -64,7 +63,7 @@ static void compare(const ts_simulation *self, const ts_body *body, const ts_sam
                     double *of_acceleration, double *of_potential) {
     const ts_units *units = &self->units;
     ts_pull outer = ts_external_pull(&self->externals, body->position, body->velocity);
-    double error[3], eps = ts_real_is_single(self->dtype) ? FLT_EPSILON : DBL_EPSILON;
+    double error[3];
     for (int axis = 0; axis < 3; axis++) {
         outer.acceleration[axis] /= units->acceleration;
         error[axis] = body->acceleration[axis] / units->acceleration - outer.acceleration[axis] -
@@ -72,7 +71,7 @@ static void compare(const ts_simulation *self, const ts_body *body, const ts_sam
     }
     double size = ts_vector_length(sum->acceleration);
     *of_acceleration = share_of(ts_vector_length(error), size,
-                                eps * fmax(sum->sizes - CANCELLATION * size, 0) +
+                                ROUNDINGS * DBL_EPSILON * sum->sizes +
                                     TS_EXTERNAL_ROUNDING * ts_vector_length(outer.acceleration));
     *of_potential =
         share_of(fabs((body->potential - outer.potential) / units->potential - sum->potential),

@@ -37,6 +37,7 @@ typedef struct {
     double low[3], high[3];
     double softening; /* squared */
     double tolerance; /* the error that one node may add; negative if they do not walk */
+    double margin;    /* within which a source is too close to the box for f32 without remainders */
 } ts_targets;
 
 /* A node that lies on one rank and whose parent does not. */

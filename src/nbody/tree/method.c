@@ -124,11 +124,11 @@ static void evaluate(ts_simulation *self, ts_body_update *update) {
     ts_tree *tree = &self->tree->tree;
     tree->units = self->units;
     tree->bodies = self->bodies;
-    tree->dtype = update->field.dtype;
+    tree->dtype = self->calibration.needs_f64 ? TS_F64 : update->field.dtype;
     tree->goal = update->field.sums.quantities == 1 ? TS_WALK_POTENTIALS : TS_WALK_FORCES;
     tree->accuracy = self->accuracy;
     if (!ts_halt_agree())
-        ts_halt(ts_tree_evaluate(self->tree, self->step, &self->leniency));
+        ts_halt(ts_tree_evaluate(self->tree, self->step, &self->calibration));
     aim(self, update);
 }
 

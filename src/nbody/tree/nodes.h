@@ -114,8 +114,8 @@ TS_SHARED ts_node ts_node_of_children(const ts_node *left, const ts_node *right)
  * of its nearest body. Both are softened, as the series is that of the softened potential. The
  * error of the potential is r times that.
  *
- * Every operation here is monotonic, so a larger box, or a lower tolerance or softening, opens no
- * fewer nodes. */
+ * Every operation here is monotonic, so a larger box or margin, or a lower tolerance or softening,
+ * opens no fewer nodes. */
 TS_SHARED double ts_node_allowance(const ts_tree *tree, const ts_node *node,
                                    const ts_targets *targets) {
     double far = ts_larger(targets->softening, tree->units.softenings.squares[node->softening]);
@@ -130,6 +130,8 @@ TS_SHARED double ts_node_allowance(const ts_tree *tree, const ts_node *node,
         far += to_centre * to_centre;
         near += to_edge * to_edge;
     }
+    if (far < targets->margin * targets->margin) /* only points have remainders */
+        return -1;
     double by_share = TS_LARGEST_SHARE * node->centre.mass;
     double by_tolerance = targets->tolerance * targets->tolerance * far *
                           (tree->goal == TS_WALK_POTENTIALS ? 1 : far);

@@ -178,7 +178,7 @@ TS_SHARED void ts_targets_include(ts_targets *targets, const double *low, const 
 
 TS_SHARED ts_targets ts_no_targets(void) {
     ts_targets none = {
-        {INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}, INFINITY, -1};
+        {INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}, INFINITY, -1, 0};
     return none;
 }
 
@@ -186,6 +186,7 @@ TS_SHARED void ts_targets_cover(ts_targets *targets, const ts_targets *other) {
     if (other->tolerance < 0)
         return;
     ts_targets_include(targets, other->low, other->high);
+    targets->margin = ts_larger(targets->margin, other->margin);
     targets->softening = fmin(targets->softening, other->softening);
     targets->tolerance =
         targets->tolerance < 0 ? other->tolerance : fmin(targets->tolerance, other->tolerance);
@@ -200,6 +201,10 @@ TS_SHARED void ts_stage_group(const ts_tree *tree, int64_t number) {
     }
     group.softening = tree->units.softenings.squares[ts_tree_class_at(tree, bodies.start)];
     group.tolerance = ts_tree_tolerance(tree, bodies);
+    /* Beyond the margin, rounding changes a source's pull by less than a tenth of the accuracy. */
+    for (int axis = 0; ts_real_is_single(tree->dtype) && axis < 3; axis++)
+        group.margin =
+            ts_larger(group.margin, 2e-6 / tree->accuracy * (group.high[axis] - group.low[axis]));
     tree->groups[number] = group;
 }
 

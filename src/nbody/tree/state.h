@@ -89,9 +89,9 @@ ts_status ts_tree_complete(ts_tree_state *self);
 
 /* ---- accuracy.c */
 
-/* Finds the forces or the potentials, as the tree's goal says. For forces it may change *leniency,
- * which is 1 at the start of a run. */
-ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, double *leniency);
+/* Finds the forces or the potentials, as the tree's goal says. For forces it may change the
+ * calibration. */
+ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, ts_calibration *calibration);
 
 /* ---- check.c */
 
