@@ -58,7 +58,8 @@ static ts_status allocate(ts_simulation *self) {
     if (self->integrator->has_block_steps) {
         self->everyone =
             ts_device_alloc(device, TS_MEMORY_STAGING, body_bytes(self->count), &status);
-        self->host = status ? NULL : self->everyone + self->own.start;
+        if (!status)
+            self->host = self->everyone + self->own.start;
     } else {
         self->host =
             ts_device_alloc(device, TS_MEMORY_STAGING, body_bytes(self->own.count), &status);

@@ -93,8 +93,8 @@ def on_cpu(programs: Programs) -> Iterator[Row]:
         row = work.row(record["samples"][0] / STEPS, peer, seconds, least=1)
         yield replace(row, peer_name=f"{peer}, error {theirs:.1e}")
 
-    problem = "nbody", f"gen:plummer,n={2**22}", *problem[2:], "--steps", 2, "--dtype", "f32"
-    alone, eight = (programs.record(*problem, ranks=ranks) for ranks in (1, 8))
+    large = "nbody", f"gen:plummer,n={2**22}", *problem[2:], "--steps", 2, "--dtype", "f32"
+    alone, eight = (programs.record(*large, ranks=ranks) for ranks in (1, 8))
     for key in "peak_bytes", "resident_bytes":
         share = max(rank[key] for rank in eight["per_rank"]) / alone["per_rank"][0][key]
         yield within(f"2^22 bodies on 8 ranks: the largest {key}, against 1 rank", share, 0.25, "x")

@@ -55,7 +55,6 @@ def test_the_option_overrules_the_types_that_it_names(cpu):
 @pytest.mark.parametrize(
     "options, cause",
     [
-        (["--softening", "2=0.1", "--quiet"], "no softening length for its bodies of type 1"),
         (["--softening", "1=0.1,0.2"], "'0.2' is not TYPE=LENGTH"),
         (["--softening", "1=0.1,1=0.2"], "type 1 is given twice"),
         (["--softening", "halo=0.1"], "the type"),
@@ -70,6 +69,11 @@ def test_the_option_overrules_the_types_that_it_names(cpu):
 )
 def test_mistakes_are_named(cpu, options, cause):
     assert cause in cpu.refusal("nbody", "gen:cube,n=9", "--steps", 0, *options)
+
+
+def test_a_mistyped_type_is_named(cpu):
+    done = cpu.run("nbody", "gen:cube,n=9", "--steps", 0, "--softening", "2=0.1", code=2)
+    assert "names type 2" in done.stderr and "length for its bodies of type 1" in done.stderr
 
 
 def test_a_continued_run_does_not_lose_its_external_potentials(cpu):
@@ -126,7 +130,7 @@ def test_orbits_follow_galpy(tessera, method, terms):
 
 @pytest.mark.parametrize("method", ["direct", "hermite", "tree"])
 def test_the_energy_of_a_cluster_in_a_halo_is_kept(tessera, method):
-    table = cluster(300) + [0, 8, 0, 0, 0, 1, 0]
+    table = cluster(300) + np.array([0, 8, 0, 0, 0, 1, 0])
     options = "--dt", 0.005, "--steps", 60, "--softening", 0.1, "--check"
     options += "--external", "nfw,mass=50,a=5", "--external", "miyamoto-nagai,mass=5,a=3,b=0.3"
     found = evolve(tessera, table, *METHODS[method], *options)

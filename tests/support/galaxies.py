@@ -86,7 +86,7 @@ def coincident(random, count):
 
 
 def moons(random, count):
-    """A star, a far planet in the plane z = 0, tracers close about it, and a wide belt of others."""
+    """A star, a far planet in the plane z = 0, tracers close about it, and others far out."""
     positions = random.normal(0, 30, (count, 3))
     positions[::10] = [39, 5, 0] + 1e-5 * directions(random, len(positions[::10]))
     positions[:2] = [0, 0, 0], [39, 5, 0]

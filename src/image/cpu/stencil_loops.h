@@ -1,4 +1,4 @@
-/* The stencils of stencils.c, for each `Real` (runtime/cpu/each_real.h).
+/* The stencils of stencils.c, for each `Real` (core/each_real.h).
  *
  * A tile keeps the rows under the stencil in a ring buffer, in the working type. Every kind of
  * stencil is then a list of lines, each with a weight. */

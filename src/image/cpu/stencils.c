@@ -35,7 +35,7 @@ static int64_t most_taps(const ts_stencil *stencil) {
 }
 
 #define LOOPS "image/cpu/stencil_loops.h"
-#include "runtime/cpu/each_real.h"
+#include "core/each_real.h"
 
 /* The rows of all planes of all volumes are numbered through. */
 static void walk_planes(const void *task, ts_range rows, ts_range columns, void *scratch) {

@@ -22,7 +22,7 @@ static pthread_mutex_t *lock_of(ts_range tile) {
 }
 
 #define LOOPS "nbody/cpu/gravity_loops.h"
-#include "runtime/cpu/each_real.h"
+#include "core/each_real.h"
 
 static int tile(int64_t count, ts_dtype dtype) {
     (void)dtype;

@@ -1,4 +1,4 @@
-/* The inner loops of gravity.c, for each `Real` (runtime/cpu/each_real.h).
+/* The inner loops of gravity.c, for each `Real` (core/each_real.h).
  *
  * A sum runs in LANES parts, whatever the width of the processor's vectors, so all give the same
  * bits. */

@@ -4,7 +4,7 @@
 #include "runtime/cpu/cpu.h"
 
 #define LOOPS "nbody/cpu/hermite_loops.h"
-#include "runtime/cpu/each_real.h"
+#include "core/each_real.h"
 #include "runtime/halt.h"
 
 enum { MANY_BODIES = 4096 };

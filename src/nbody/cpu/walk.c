@@ -14,7 +14,7 @@ enum { BATCH = 256, SUMS = 4 };
 enum { MASS = 3, SOFTENING, MOMENTS, REMAINDERS = MOMENTS, TRACE = MOMENTS + 6, FIELDS };
 
 #define LOOPS "nbody/cpu/walk_loops.h"
-#include "runtime/cpu/each_real.h"
+#include "core/each_real.h"
 
 void ts_cpu_walk(const void *arguments) {
     const ts_tree *tree = arguments;

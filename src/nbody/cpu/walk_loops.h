@@ -1,4 +1,4 @@
-/* The loops of walk.c, for each `Real` (runtime/cpu/each_real.h).
+/* The loops of walk.c, for each `Real` (core/each_real.h).
  *
  * Coordinates are relative to the middle of the group. A sum over a batch runs in LANES parts,
  * whatever the width of the processor's vectors, and is then added in f64. */
@@ -75,13 +75,14 @@ TS_SHARED void NAMED(point_loops)(NAMED(walker) *self, int end, bool is_own,
                                   bool finds_potentials) {
     enum { LANES = 64 / sizeof(Real) };
     for (int i = 0; i < self->count; i++) {
-        const Real *own = self->own[i][0], *rest = self->own[i][1];
+        const Real *own = self->own[i][0];
         Real lanes[SUMS][LANES] = {{0}};
         for (int j = 0; j < end; j += LANES) {
 #define ROW(field) self->points.rows[field][j + l]
 #define APART(axis)                                                                                \
-    (sizeof(Real) == 4 ? (ROW(axis) - own[axis]) + (ROW(REMAINDERS + (axis)) - rest[axis])         \
-                       : ROW(axis) - own[axis])
+    (sizeof(Real) == 4                                                                             \
+         ? (ROW(axis) - own[axis]) + (ROW(REMAINDERS + (axis)) - self->own[i][1][axis])            \
+         : ROW(axis) - own[axis])
 #pragma omp simd
             for (int l = 0; l < LANES; l++) {
                 Real dx = APART(0), dy = APART(1), dz = APART(2);

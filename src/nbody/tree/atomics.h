@@ -3,6 +3,8 @@
 
 #include "core/box.h"
 
+/* NOLINTBEGIN(readability-non-const-parameter): the built-in functions write there. */
+
 /* This and the next return the value from before. */
 TS_SHARED int32_t ts_atomic_add(int32_t *count, int32_t more) {
 #ifdef __CUDA_ARCH__
@@ -31,3 +33,5 @@ TS_SHARED void ts_atomic_tally(int64_t *count, int64_t more) {
     __atomic_fetch_add(count, more, __ATOMIC_RELAXED);
 #endif
 }
+
+/* NOLINTEND(readability-non-const-parameter) */

@@ -15,8 +15,8 @@ static const double ROUNDINGS = 16;
 static void choose(const ts_simulation *self, int64_t count, ts_body *samples) {
     int64_t *indices = ts_calloc(count, sizeof *indices);
     for (int64_t s = 0; s < count; s++) {
-        ts_range range = ts_range_between(s * self->count / count, (s + 1) * self->count / count);
-        indices[s] = range.start + (int64_t)(ts_digest_bits(s, 0) % (uint64_t)range.count);
+        uint64_t stride = (uint64_t)(self->count / count);
+        indices[s] = s * self->count / count + (int64_t)(ts_digest_bits(s, 0) % stride);
     }
     ts_nbody_fetch(self, indices, count, samples);
     free(indices);

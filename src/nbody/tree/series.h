@@ -33,7 +33,7 @@ TS_SHARED int ts_moment_column(int m) {
 #endif
 
 #define LOOPS "nbody/tree/series_terms.h"
-#include "runtime/cpu/each_real.h"
+#include "core/each_real.h"
 #undef LOOPS
 
 /* Adds its value to the acceleration and minus the potential in `sums`. `at` is in radii from the

@@ -1,4 +1,4 @@
-/* What one node adds to a series of series.h, for each `Real` (runtime/cpu/each_real.h).
+/* What one node adds to a series of series.h, for each `Real` (core/each_real.h).
  *
  * `apart` leads from the group's middle to the node, and `inverse` is 1 over its softened length.
  * The moments are given times 3, and their trace times 3/2. They enter the pull and its slope; in

@@ -85,7 +85,7 @@ ts_status ts_tree_build(ts_tree_state *self);
 /* ---- imports.c */
 
 /* Adds all that the groups with a tolerance may need of the other ranks' parts, and the top. */
-ts_status ts_tree_complete(ts_tree_state *self);
+ts_status ts_tree_complete(ts_tree_state *state);
 
 /* ---- accuracy.c */
 
@@ -95,4 +95,4 @@ ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, ts_calibration *ca
 
 /* ---- check.c */
 
-void ts_tree_check(ts_simulation *simulation);
+void ts_tree_check(ts_simulation *self);
