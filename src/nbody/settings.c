@@ -105,7 +105,7 @@ json_t *ts_nbody_softening_json(const ts_simulation *self) {
         return json_real(self->lengths[0]);
     json_t *lengths = json_object();
     for (int type = 0; type < TS_MOST_BODY_TYPES; type++) {
-        char name[8];
+        char name[16];
         snprintf(name, sizeof name, "%d", type);
         if (!isnan(self->type_lengths[type]))
             json_object_set_new(lengths, name, json_real(self->type_lengths[type]));
