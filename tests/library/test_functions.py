@@ -162,6 +162,9 @@ def test_solvers_and_sequences(xp):
     half_orbit = tessera.nbody(pair, dt=1e-3, until=np.pi, check=True)
     np.testing.assert_allclose(host(half_orbit), host(pair)[::-1], atol=1e-5)
     np.testing.assert_allclose(tessera.history()["angular_momentum"][:, 2], 0.25)
+    tree = {"gravity": "tree", "softening": {1: 0.75}, "external": "plummer,mass=2,a=0"}
+    tessera.nbody(pair, steps=0, accuracy=1e-6, check=True, **tree)
+    np.testing.assert_allclose(tessera.history()["potential_energy"], -0.25 / 1.25 - 2 / 0.5)
 
     found = tessera.align(["ACGT", "aggt"], ["ACT"], check=True)
     assert found.scores.tolist() == [[2], [0]] and found.cigars[0, 0] == "2=1I1="
