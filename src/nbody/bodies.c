@@ -139,11 +139,7 @@ static uint64_t digest_of(const ts_simulation *self) {
         for (int c = 0; c < TS_BODY_COLUMNS; c++)
             digest += ts_digest_term((self->own.start + i) * TS_BODY_COLUMNS + c,
                                      row_of(&self->host[i])[c]);
-    uint64_t *all = ts_group_gather(ts_comm_world(), &digest, sizeof digest);
-    for (int rank = 0; rank < ts_comm_size(); rank++)
-        digest += rank == ts_comm_rank() ? 0 : all[rank];
-    free(all);
-    return digest;
+    return ts_comm_total_digest(digest);
 }
 
 ts_status ts_nbody_load(ts_simulation *self) {
@@ -194,16 +190,16 @@ void ts_nbody_download(ts_simulation *self, const ts_body *own) {
     ts_transport_await_queue(engine->transport, engine->device->compute);
 }
 
-/* Only the owner has a body's bits, so adding the ranks' integers copies them. */
 void ts_nbody_fetch(const ts_simulation *self, const int64_t *indices, int64_t count, ts_body *to) {
-    int64_t *words = ts_calloc(count, sizeof *to);
-    for (int64_t i = 0; i < count; i++)
-        if (ts_range_has(self->own, indices[i]))
-            memcpy((char *)words + body_bytes(i), &self->host[indices[i] - self->own.start],
-                   sizeof *to);
-    ts_comm_add(words, body_bytes(count) / (int64_t)sizeof *words);
-    memcpy(to, words, body_bytes(count));
-    free(words);
+    ts_range own = {0, 0};
+    for (int64_t i = 0; i < count; i++) {
+        own.start += indices[i] < self->own.start;
+        if (ts_range_has(self->own, indices[i])) {
+            to[i] = self->host[indices[i] - self->own.start];
+            own.count++;
+        }
+    }
+    ts_comm_share(to, sizeof *to, own);
 }
 
 ts_text ts_nbody_id_text(const ts_simulation *self, int64_t index) {

@@ -79,19 +79,17 @@ static ts_status choose_softening(ts_simulation *self, const ts_nbody_options *g
             *length = NAN;
             continue;
         }
-        if (isnan(*length))
-            status = take_stated_length(self, given->type_softening, type, length);
+        if (isnan(*length) && take_stated_length(self, given->type_softening, type, length))
+            return TS_BAD_INPUT;
         bool starts_run = self->runs == 0 || self->lengths[self->runs - 1] != *length;
-        if (!status && starts_run && self->runs == TS_MOST_SOFTENINGS)
+        if (starts_run && self->runs == TS_MOST_SOFTENINGS)
             return ts_fail(TS_BAD_INPUT,
                            "the softening length changes more than %d times from type to type; "
                            "give neighbouring types the same length",
                            TS_MOST_SOFTENINGS - 1);
-        self->runs += !status && starts_run;
-        if (!status) {
-            self->lengths[self->runs - 1] = *length;
-            self->run_ends[self->runs - 1] = end += count;
-        }
+        self->runs += starts_run;
+        self->lengths[self->runs - 1] = *length;
+        self->run_ends[self->runs - 1] = end += count;
     }
     return status;
 }

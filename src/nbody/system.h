@@ -143,7 +143,7 @@ ts_body *ts_nbody_own(const ts_simulation *self);
 void ts_nbody_upload(ts_simulation *self);
 void ts_nbody_download(ts_simulation *self, const ts_body *own);
 
-/* Gives every rank some bodies from the hosts of their owners. */
+/* Gives every rank some bodies from the hosts of their owners. The indices ascend. */
 void ts_nbody_fetch(const ts_simulation *self, const int64_t *indices, int64_t count, ts_body *to);
 ts_text ts_nbody_id_text(const ts_simulation *self, int64_t index);
 

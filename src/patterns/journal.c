@@ -145,18 +145,9 @@ ts_status ts_journal_read(const ts_journal *journal, const ts_region *region,
     return ts_comm_agree(status) ? ts_checkpoint_refuse(journal->checkpoint) : TS_OK;
 }
 
-/* Modulo 2^64. */
-static uint64_t total_of(uint64_t part) {
-    uint64_t *parts = ts_group_gather(ts_comm_world(), &part, sizeof part), total = 0;
-    for (int rank = 0; rank < ts_comm_size(); rank++)
-        total += parts[rank];
-    free(parts);
-    return total;
-}
-
 ts_status ts_journal_verify(const ts_journal *journal, int digest, uint64_t part,
                             const char *name) {
-    if (total_of(part) == journal->digests[digest])
+    if (ts_comm_total_digest(part) == journal->digests[digest])
         return TS_OK;
     ts_set_error(digest == TS_JOURNAL_RESULT
                      ? "%s has changed since it was written"
@@ -229,7 +220,7 @@ static void merge_fresh(ts_journal *journal) {
     journal->items += ts_comm_total(journal->fresh_items);
     journal->fresh_items = 0;
     for (int d = 0; d < TS_JOURNAL_DIGESTS; d++) {
-        journal->digests[d] += total_of(journal->fresh_digests[d]);
+        journal->digests[d] += ts_comm_total_digest(journal->fresh_digests[d]);
         journal->fresh_digests[d] = 0;
     }
 }

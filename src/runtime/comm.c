@@ -283,6 +283,14 @@ int64_t ts_comm_total(int64_t value) {
     return value;
 }
 
+uint64_t ts_comm_total_digest(uint64_t part) {
+    uint64_t *parts = ts_group_gather(ts_comm_world(), &part, sizeof part), total = 0;
+    for (int rank = 0; rank < ts_comm_size(); rank++)
+        total += parts[rank];
+    free(parts);
+    return total;
+}
+
 bool ts_comm_any(bool condition) {
     return ts_comm_total(condition) > 0;
 }

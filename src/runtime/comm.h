@@ -89,6 +89,7 @@ void *ts_comm_transpose(const void *items, int size);
 
 int64_t ts_comm_least(int64_t value);
 int64_t ts_comm_total(int64_t value);
+uint64_t ts_comm_total_digest(uint64_t part); /* modulo 2^64 */
 bool ts_comm_any(bool condition);
 void ts_comm_barrier(void);
 
