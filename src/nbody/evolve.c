@@ -14,7 +14,8 @@ static ts_view state_of(const ts_simulation *self) {
     return ts_view_dense(ts_nbody_own(self), TS_F64, &box);
 }
 
-/* With the forces, unless they are the bodies' own direct sums. */
+/* Its name, and with it any tree or external potentials, so that a checkpoint differs in those too.
+ */
 static json_t *integrator_of(const ts_simulation *self) {
     char *text = self->forces == &ts_tree_code
                      ? ts_sprintf("%s with a tree of --accuracy %s", self->integrator->name,

@@ -71,7 +71,7 @@ typedef struct {
 
 extern const ts_force_method ts_direct, ts_tree_code;
 
-/* What the tree's trials have found; see nbody/tree/accuracy.c. A run starts with {1, false}. */
+/* What the tree's audits have found; see nbody/tree/accuracy.c. A run starts with {1, false}. */
 typedef struct {
     double leniency;
     bool needs_f64;

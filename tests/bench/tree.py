@@ -15,7 +15,7 @@ from measure import Programs, Row, Work, output_of, script, within
 # run here: their figures are quoted, interpolated to that error.
 TARGET = 220
 PEERS = {"plummer": ("ryoanji", 110), "cube": ("ryoanji", 170)}
-STEPS = 16  # of which one has a trial, as in a long run
+STEPS = 16  # of which one has an audit, as in a long run
 TREE = "--gravity", "tree"
 
 

@@ -69,9 +69,10 @@ static const ts_option options[] = {
      .kind = TS_OPTION_WORDS,
      .offset = offsetof(nbody_options, externals),
      .argument = "POTENTIAL",
-     .help =
-         "Add a fixed potential about the origin: plummer, hernquist or nfw, as in "
-         "nfw,mass=100,a=16, or miyamoto-nagai,mass=M,a=A,b=B. Repeat the option to add several"},
+     .help = "Add a fixed potential about the origin: plummer, hernquist or nfw, as in "
+             "nfw,mass=100,a=16, or miyamoto-nagai,mass=M,a=A,b=B. Give --external none to drop "
+             "those of an "
+             "earlier run. Repeat the option to add several"},
     {.name = "G",
      .kind = TS_OPTION_REAL,
      .offset = FIELD(G),

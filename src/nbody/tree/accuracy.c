@@ -2,8 +2,8 @@
  *
  * A node may add an error of `node_share` times the least acceleration in the group. Neither is
  * known in advance. The accelerations are guessed from the last step, and groups walk again where
- * they prove smaller. How the nodes' errors add up depends on the system, so from time to time a
- * trial measures that, and lowers that share by a factor, the leniency, if need be. */
+ * they prove smaller. How the nodes' errors add up depends on the system, so from time to time an
+ * audit measures that, and lowers that share by a factor, the leniency, if need be. */
 #include <stdlib.h>
 
 #include "nbody/tree/nodes.h"
@@ -13,11 +13,11 @@
 /* A walk is repeated while more than one body in so many is short, up to a number of walks. */
 enum { SHORT_SHARE = 500, MOST_WALKS = 8 };
 
-/* A trial takes about so many bodies, is so many times stricter, and computes in f64. */
-enum { TRIAL_BODIES = 100000, TRIAL_STRICTER = 32 };
-enum { STEPS_BETWEEN_TRIALS = 16, MOST_TRIALS = 16 };
+/* An audit takes about so many bodies, is so many times stricter, and computes in f64. */
+enum { AUDIT_BODIES = 100000, AUDIT_STRICTER = 32 };
+enum { STEPS_BETWEEN_AUDITS = 16, MOST_AUDITS = 16 };
 
-/* In multiples of the accuracy: the 99th percentile that trials aim at, and the most that they let
+/* In multiples of the accuracy: the 99th percentile that audits aim at, and the most that they let
  * pass. */
 static const double AIM = 0.65, MOST_ERROR = 0.8;
 
@@ -27,7 +27,7 @@ static const double AIM = 0.65, MOST_ERROR = 0.8;
 static double share_for(const ts_tree *tree, double leniency) {
     double usual = tree->accuracy * fmin(0.11, 5 * sqrt(tree->accuracy));
     return tree->goal == TS_WALK_POTENTIALS ? usual * leniency / 3
-           : tree->goal == TS_WALK_TRIAL    ? usual * leniency / TRIAL_STRICTER
+           : tree->goal == TS_WALK_AUDIT    ? usual * leniency / AUDIT_STRICTER
                                             : usual * leniency;
 }
 
@@ -40,7 +40,7 @@ static ts_status walk(ts_tree_state *self, ts_walk_counts *counts) {
         return status;
     device->backend->clear(device->compute, &tree->findings->counts, sizeof *counts);
     self->kernels->walk(device->compute, tree);
-    if (tree->goal != TS_WALK_TRIAL)
+    if (tree->goal != TS_WALK_AUDIT)
         ts_tree_each(self, TS_STAGE_review, tree->pieces[TS_GROUPS]);
     ts_tree_get(self, counts, &tree->findings->counts, sizeof *counts);
     ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
@@ -74,8 +74,8 @@ static void set_goal(ts_tree_state *self, ts_walk_goal goal, double leniency) {
 /* Gives the 99th percentile of the errors, in multiples of the accuracy. */
 static ts_status try_stricter(ts_tree_state *self, double leniency, double *error) {
     ts_walk_counts counts;
-    self->tree.trial_share = ts_max(self->all / TRIAL_BODIES, 1);
-    set_goal(self, TS_WALK_TRIAL, leniency);
+    self->tree.audit_share = ts_max(self->all / AUDIT_BODIES, 1);
+    set_goal(self, TS_WALK_AUDIT, leniency);
     ts_status status = walk(self, &counts);
     if (status)
         return status;
@@ -91,7 +91,7 @@ static ts_status try_stricter(ts_tree_state *self, double leniency, double *erro
 
 /* A greater leniency serves only later steps, and so errs on the safe side of the 2/3 power. It
  * never exceeds 1: a lopsided node can reach four times its estimated error, and may come to be
- * taken whole at any step, so a small error in one trial says too little.
+ * taken whole at any step, so a small error in one audit says too little.
  *
  * If two stricter walks in f32 still miss, forces cancel too far for that type, and the run goes on
  * in f64. There the error must fall, as in the end both walks are the same direct sum. */
@@ -100,7 +100,7 @@ static ts_status calibrate(ts_tree_state *self, ts_calibration *found) {
     ts_dtype dtype = tree->dtype;
     double first = found->leniency;
     ts_status status = TS_OK;
-    for (int trial = 0, walks; !status && trial < MOST_TRIALS; trial++) {
+    for (int audit = 0, walks; !status && audit < MOST_AUDITS; audit++) {
         double error = AIM;
         tree->dtype = TS_F64;
         status = try_stricter(self, found->leniency, &error);
@@ -109,7 +109,7 @@ static ts_status calibrate(ts_tree_state *self, ts_calibration *found) {
             fmin(found->leniency * (error > MOST_ERROR ? fmin(factor, 0.5) : factor), 1);
         if (status || error <= MOST_ERROR)
             break;
-        if (trial > 1 && dtype != TS_F64) {
+        if (audit > 1 && dtype != TS_F64) {
             *found = (ts_calibration){first, true};
             dtype = TS_F64;
         }
@@ -120,7 +120,7 @@ static ts_status calibrate(ts_tree_state *self, ts_calibration *found) {
     return status;
 }
 
-/* A second walk shows that the system has changed much, and so calls for a trial too. */
+/* A second walk shows that the system has changed much, and so calls for an audit too. */
 ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, ts_calibration *calibration) {
     int walks = 0;
     self->tree.node_share = share_for(&self->tree, calibration->leniency);
@@ -129,7 +129,7 @@ ts_status ts_tree_evaluate(ts_tree_state *self, int64_t step, ts_calibration *ca
     ts_status status = ts_tree_build(self);
     if (!status)
         status = walk_until_settled(self, &walks);
-    bool is_due = step % STEPS_BETWEEN_TRIALS == 0 || walks > 1;
+    bool is_due = step % STEPS_BETWEEN_AUDITS == 0 || walks > 1;
     return !status && is_due && self->tree.goal == TS_WALK_FORCES ? calibrate(self, calibration)
                                                                   : status;
 }

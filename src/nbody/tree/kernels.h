@@ -68,9 +68,9 @@ typedef struct {
     int64_t bodies, work; /* before it */
 } ts_position;
 
-/* What a walk finds. A trial walks more strictly, and only counts how far the accelerations of the
+/* What a walk finds. An audit walks more strictly, and only counts how far the accelerations of the
  * last walk were off. */
-typedef enum { TS_WALK_FORCES, TS_WALK_POTENTIALS, TS_WALK_TRIAL } ts_walk_goal;
+typedef enum { TS_WALK_FORCES, TS_WALK_POTENTIALS, TS_WALK_AUDIT } ts_walk_goal;
 
 /* Errors are counted in multiples of the accuracy, from 1/16 to 16, in 8 bins for each doubling. */
 enum { TS_ERROR_BINS = 64 };
@@ -105,8 +105,8 @@ typedef struct {
     int64_t *work_before; /* and one more */
     uint32_t *slots;
     ts_point *points; /* and after them the imported ones */
-    float *scales;    /* sizes of what a walk finds: before it the expected ones, then its own */
-    uint8_t *levels;  /* of its left boundary, and one more */
+    float *scales;    /* |acceleration| or |potential|: guessed before a walk, found after it */
+    uint8_t *levels;  /* of its left boundary; those of the rank's two ends are `end_levels` */
     uint8_t *marks;   /* the number of cuts in which it starts a piece */
     uint8_t end_levels[2];
 
@@ -117,8 +117,10 @@ typedef struct {
     /* The children of the node that splits before leaf j are nodes 2j and 2j + 1. Imported nodes
      * follow the rank's own. From `top` on come those above the branches, laid out likewise. */
     ts_node *nodes;
-    int32_t
-        *meetings; /* for each split: 1 + the far end of the child that came first, or 0, or -1 */
+
+    /* For each split, while the tree is built: 0 until a child has come; then 1 + that child's far
+     * end; and -1 once both have. */
+    int32_t *meetings;
     int32_t top, branch_count;
     const ts_branch *branches; /* of all ranks */
 
@@ -126,7 +128,7 @@ typedef struct {
     ts_dtype dtype;
     ts_walk_goal goal;
     double accuracy;
-    int64_t trial_share; /* one group in so many takes part in a trial */
+    int64_t audit_share; /* one group in so many takes part in an audit */
     double node_share;   /* a group's tolerance, as a share of its least scale */
 
     /* For moving bodies between ranks, four numbers of each at a time. */
@@ -163,7 +165,7 @@ typedef struct {
     X(retry)
 
 #define TS_TREE_STAGE_NAME(name) TS_STAGE_##name,
-typedef enum { TS_TREE_STAGES(TS_TREE_STAGE_NAME) TS_TREE_STAGE_COUNT } ts_tree_stage;
+typedef enum { TS_TREE_STAGES(TS_TREE_STAGE_NAME) } ts_tree_stage;
 
 /* For --check: adds the pull of a range of bodies on each sample, in plain f64. */
 enum { TS_SAMPLE_PARTS = 64, TS_SAMPLE_RUN = 2048 };

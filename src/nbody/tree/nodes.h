@@ -221,7 +221,7 @@ TS_SHARED void ts_tree_deliver(const ts_tree *tree, const ts_walker *group, cons
         at[axis] = (tree->points[i].at[axis] - group->middle[axis]) * per_radius;
     ts_series_add_value(series, group->radius, at, sums);
     ts_body *body = &tree->bodies[tree->slots[i]];
-    if (tree->goal == TS_WALK_TRIAL) {
+    if (tree->goal == TS_WALK_AUDIT) {
         ts_tree_count_error(tree, body, sums);
         return;
     }

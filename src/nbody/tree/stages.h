@@ -226,11 +226,11 @@ TS_SHARED void ts_stage_review(const ts_tree *tree, int64_t number) {
         ts_atomic_tally(&tree->findings->counts.short_bodies, short_bodies);
 }
 
-/* Gives a new tolerance to all groups, or for a trial to some. */
+/* Gives a new tolerance to all groups, or for an audit to some. */
 TS_SHARED void ts_stage_retry(const ts_tree *tree, int64_t number) {
     ts_range bodies = ts_tree_piece(tree, TS_GROUPS, number);
-    bool walks = tree->goal != TS_WALK_TRIAL ||
-                 ts_digest_bits(tree->first + bodies.start, 0) % (uint64_t)tree->trial_share == 0;
+    bool walks = tree->goal != TS_WALK_AUDIT ||
+                 ts_digest_bits(tree->first + bodies.start, 0) % (uint64_t)tree->audit_share == 0;
     tree->groups[number].tolerance = walks ? ts_tree_tolerance(tree, bodies) : -1;
 }
 

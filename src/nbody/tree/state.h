@@ -30,8 +30,8 @@ typedef struct ts_tree_state {
     int64_t all, capacity; /* the bodies of all ranks, and the most of one */
     bool is_home;
 
-    /* `work_space` serves the items, and `scratch` after them; or else arriving bodies; or else the
-     * starts of the pieces, and a part of `scratch`. */
+    /* `work_space` holds the items to sort, and after them `scratch`. Once the items are used up,
+     * it takes the bodies that arrive from other ranks, or the starts of the pieces. */
     char *work_space;
     ts_scratch scratch, rooms[TS_ROOMS];
     int64_t spare_bytes; /* of the budget, for the rooms */
