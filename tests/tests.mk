@@ -14,8 +14,8 @@ HYPRE_CFLAGS ?= -I/usr/include/hypre
 HYPRE_LIBS ?= -lHYPRE
 HYPRE_INCLUDES := $(patsubst -I%,-isystem %,$(HYPRE_CFLAGS))
 ifeq ($(wildcard $(patsubst -I%,%/HYPRE_struct_ls.h,$(filter -I%,$(HYPRE_CFLAGS)))),)
-PEERS := $(filter-out $(BUILD)/peer-hypre,$(PEERS))
-UNBUILDABLE := tests/bench/hypre.c
+PEERS := $(filter-out $(BUILD)/peer-hypre%,$(PEERS))
+UNBUILDABLE := tests/bench/hypre.c tests/bench/hypre_pores.c
 endif
 # NPP comes with a whole toolkit, and not with NVIDIA's wheels.
 ifeq ($(wildcard $(CUDA_ROOT)/include/npp.h),)
@@ -48,8 +48,8 @@ WRAPPED := ts_device_open ts_process_start ts_aligner_run ts_channel_post malloc
 $(BUILD)/obj/faulty.o: $(BUILD)/obj/src/app/main.c.o $(FAULT_SOURCES:%=$(BUILD)/obj/%.o) $(OBJECTS)
 	$(CC) -r -nostdlib $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^
 
-$(BUILD)/obj/tests/bench/hypre.c.o: private INCLUDES += $(HYPRE_INCLUDES)
-$(BUILD)/peer-hypre: private LDLIBS += $(HYPRE_LIBS)
+$(BUILD)/obj/tests/bench/hypre.c.o $(BUILD)/obj/tests/bench/hypre_pores.c.o: private INCLUDES += $(HYPRE_INCLUDES)
+$(BUILD)/peer-hypre $(BUILD)/peer-hypre_pores: private LDLIBS += $(HYPRE_LIBS)
 $(BUILD)/peer-npp: private LDLIBS += -lnppif -lnppc
 $(BUILD)/peer-scalapack: private LDLIBS += $(SCALAPACK_LIBS)
 $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.c.o
@@ -82,7 +82,7 @@ bench: $(BUILD)/tessera $(LIBRARIES) $(PEERS)
 	$(PYTHON) tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)
 
 # hypre and the solvers that it links would add 8 MB to a bundle.
-bundle: $(TEST_PROGRAMS) $(LIBRARIES) $(filter-out $(BUILD)/peer-hypre,$(PEERS))
+bundle: $(TEST_PROGRAMS) $(LIBRARIES) $(filter-out $(BUILD)/peer-hypre%,$(PEERS))
 	tests/tools/bundle.sh $(BUILD)/bundle $^
 
 ALL_C := $(shell find src io cuda tests docs -name '*.c')

@@ -88,6 +88,25 @@ def _size(name: str, value: Any) -> int:
     return count(name, int(float(parts[1]) * 1024 ** " KMGT".index((parts[2] or " ").upper())))
 
 
+def _wall(name: str, value: Any) -> Any:
+    if isinstance(value, str) and value == "periodic":
+        return _structs.Wall(_structs.WALL_PERIODIC, 0)
+    is_flux = isinstance(value, str) and value.startswith("flux:")
+    try:
+        number = float(value.removeprefix("flux:") if is_flux else value)
+    except (TypeError, ValueError):
+        raise Error(f'{name}: {value!r} is not a number, "flux:Q" or "periodic"') from None
+    return _structs.Wall(_structs.WALL_FLUX if is_flux else _structs.WALL_FIXED, number)
+
+
+def _spacing(name: str, value: Any) -> tuple[float, ...]:
+    """The library takes a 0 for the end of the list."""
+    steps = tuple(float(step) for step in np.ravel(value))
+    if not (1 <= len(steps) <= 3 and all(steps)):
+        raise Error(f"{name}: {value!r} is not a number above 0, or one for each axis")
+    return steps
+
+
 _BY_NAME: dict[str, Any] = {
     "dtype": _dtype,
     "memory": _size,
@@ -95,6 +114,7 @@ _BY_NAME: dict[str, Any] = {
     "gpu": count,
     "threads": count,
     "external": lambda name, terms: tuple(text(name, term) for term in terms),
+    "spacing": _spacing,
     "center": lambda _, pair: tuple(pair),
 }
 _BY_TYPE: dict[Any, Any] = {
@@ -103,6 +123,7 @@ _BY_TYPE: dict[Any, Any] = {
     c_bool: lambda _, value: bool(value),
     c_double: lambda _, value: float(value),
     _structs.Complex: lambda _, value: factor(value),
+    _structs.Wall: _wall,
 }
 
 

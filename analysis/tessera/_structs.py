@@ -15,6 +15,7 @@ from typing import Any
 
 MAX_AXES, MAX_KERNELS, MAX_EXTERNALS = 8, 16, 8
 HOST, GPU = 0, 1
+WALL_FIXED, WALL_FLUX, WALL_PERIODIC = 1, 2, 3
 
 # Each callback takes only its first parameter; see Callbacks.guarded.
 Message = CFUNCTYPE(None, c_char_p)
@@ -103,16 +104,21 @@ MatmulOptions = _struct(
     beta=Complex,
     plus=c_void_p,
 )
+Wall = _struct("ts_wall", kind=c_int, value=c_double)
 LaplaceOptions = _struct(
     "ts_laplace_options",
     common=Options,
     shape=Shape,
-    left=c_double,
-    right=c_double,
-    top=c_double,
-    bottom=c_double,
+    left=Wall,
+    right=Wall,
+    top=Wall,
+    bottom=Wall,
+    front=Wall,
+    back=Wall,
     source=c_void_p,
-    spacing=c_double,
+    coefficient=c_void_p,
+    fixed=c_void_p,
+    spacing=c_double * 3,
     method=c_int,
     tol=c_double,
     atol=c_double,

@@ -152,12 +152,16 @@ def laplace(
     grid: Operand = None,
     *,
     shape: Sequence[int] | None = None,
-    left: float | None = None,
-    right: float | None = None,
-    top: float | None = None,
-    bottom: float | None = None,
+    left: float | str | None = None,
+    right: float | str | None = None,
+    top: float | str | None = None,
+    bottom: float | str | None = None,
+    front: float | str | None = None,
+    back: float | str | None = None,
     source: Operand = None,
-    spacing: float = 1,
+    coefficient: Operand = None,
+    fixed: Operand = None,
+    spacing: float | Sequence[float] = 1,
     method: Literal["multigrid", "jacobi"] = "multigrid",
     tol: float | None = None,
     atol: float | None = None,
@@ -165,9 +169,10 @@ def laplace(
     test_every: int | None = None,
     **common: Unpack[Resumable],
 ) -> Any:
-    """Solves -laplacian(u) = source. The edges of `grid` are the Dirichlet boundary; or give a
-    `shape` and the values of its sides."""
-    with Call(common, grid, source) as call:
+    """Solves -div(coefficient * grad u) = source on a 2-D or 3-D grid. A wall is a fixed value,
+    "flux:Q" or "periodic". One that is not given keeps the values of `grid`, as do the points where
+    `fixed` is not 0. Without `grid`, give a `shape` or a `coefficient`."""
+    with Call(common, grid, source, coefficient, fixed) as call:
         options = call.options(
             _structs.LaplaceOptions,
             shape=shape,
@@ -175,7 +180,11 @@ def laplace(
             right=right,
             top=top,
             bottom=bottom,
+            front=front,
+            back=back,
             source=call.operand(source),
+            coefficient=call.operand(coefficient),
+            fixed=call.operand(fixed),
             spacing=spacing,
             method=method,
             tol=tol,

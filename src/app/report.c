@@ -40,8 +40,11 @@ static void print_rate(const json_t *record) {
 
 static void print_summary(const json_t *record, const char *outcome) {
     print_rate(record);
-    if (outcome)
-        ts_console_note("%s", outcome);
+    for (const char *line = outcome; line && *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        ts_console_note("%.*s", length, line);
+        line += length;
+    }
     const json_t *seconds = json_object_get(record, "seconds");
     const json_t *first_rank = json_array_get(json_object_get(record, "per_rank"), 0);
     ts_console_note("%.2f s in total (read %.2f, compute %.2f, exchange %.2f, write %.2f), %s of "

@@ -16,6 +16,15 @@
 #define TS_SHARED static inline __attribute__((always_inline))
 #endif
 
+/* Before a short loop in such a function. */
+#ifdef __CUDA_ARCH__
+#define TS_UNROLLED _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define TS_UNROLLED
+#else
+#define TS_UNROLLED _Pragma("GCC unroll 8")
+#endif
+
 #define TS_DTYPE_COUNT (TS_C128 + 1)
 
 /* The names in the order of the enumeration, as ts_parse_choice takes them. */

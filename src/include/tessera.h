@@ -386,22 +386,41 @@ ts_status ts_matmul_forecast(ts_context *context, ts_dtype dtype, int64_t m, int
 
 typedef enum { TS_LAPLACE_MULTIGRID, TS_LAPLACE_JACOBI } ts_laplace_method;
 
+typedef enum {
+    TS_WALL_OF_GRID, /* fixed at the grid's values, or at 0 without a grid */
+    TS_WALL_FIXED,   /* at `value` */
+    TS_WALL_FLUX,    /* `value` is the inflow, k du/dn along the outward normal; 0 insulates */
+    TS_WALL_PERIODIC /* as the opposite wall must be too */
+} ts_wall_kind;
+
+typedef struct {
+    int kind; /* a ts_wall_kind */
+    double value;
+} ts_wall;
+
 typedef struct {
     ts_options common;
-    ts_shape shape;                  /* in place of a grid: one of this size, zero inside */
-    double left, right, top, bottom; /* with `shape`, its boundary values (default: 0) */
-    const ts_array *source;          /* f, of the grid's shape (default: 0) */
-    double spacing;                  /* between neighbouring points */
-    int method;                      /* a ts_laplace_method */
-    double tol, atol;                /* stop at this residual: relative to the first, or absolute */
-    int64_t max_iter;                /* cycles or sweeps */
+    ts_shape shape; /* in place of a grid: one of this size, full of zeros */
+
+    /* The two ends of the last axis, of the one before it, and of the first of three. */
+    ts_wall left, right, top, bottom, front, back;
+
+    /* Arrays of the grid's shape. Each may be NULL. */
+    const ts_array *source;      /* f (default: 0) */
+    const ts_array *coefficient; /* k (default: 1); it can also give the shape */
+    const ts_array *fixed;       /* where this is not 0, the grid keeps its values */
+
+    double spacing[3];  /* one for all axes or one for each, and then zeros */
+    int method;         /* a ts_laplace_method */
+    double tol, atol;   /* stop at this residual: relative to the first, or absolute */
+    int64_t max_iter;   /* cycles or sweeps */
     int64_t test_every; /* Jacobi's sweeps between tests of the residual (default: 100) */
 } ts_laplace_options;
 
 ts_laplace_options ts_laplace_defaults(void);
 
-/* Solves -laplacian(u) = f. The first and last rows and columns of `grid` are the Dirichlet
- * boundary, and the rest is the first guess. `grid` is NULL if the options give a shape. */
+/* Solves -div(k grad u) = f on the points of a 2-D or 3-D grid. `grid` has the fixed values, and
+ * elsewhere the first guess. It is NULL if the options give a shape or a coefficient instead. */
 ts_status ts_laplace(ts_context *context, const ts_array *grid, const ts_laplace_options *options,
                      ts_array *result);
 

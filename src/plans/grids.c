@@ -4,7 +4,7 @@
 
 #include "image/tiles_plan.h"
 #include "plans/query.h"
-#include "poisson/plan.h"
+#include "poisson/plain/plan.h"
 
 enum { DEEPEST_HALO = 1 << 24, MOST_COPIES = 1 << 20 };
 

@@ -1,15 +1,20 @@
 /* The stopping rules of a solve, and its report on convergence. Pure. */
 #pragma once
 
+#include "poisson/estimate.h"
+#include "poisson/grid.h"
 #include "runtime/record.h"
 
-/* The history has a row for each test of the residual. */
-extern const ts_history_column ts_laplace_columns[];
+/* Jacobi, the plain solver's multigrid, and conjugate gradients around the general one's. */
+typedef enum { TS_BY_SWEEPS, TS_BY_CYCLES, TS_BY_GRADIENTS } ts_iteration;
 
 typedef struct {
-    bool is_multigrid;
+    ts_iteration method;
     bool is_single; /* it iterates in f32 */
-    ts_shape shape;
+
+    /* No point's error exceeds the residual times this. Infinite where that is all that is known.
+     */
+    double amplification;
     double tol, atol;   /* NaN where not given */
     int64_t max_iter;   /* negative where not given */
     int64_t test_every; /* for Jacobi */
@@ -24,7 +29,16 @@ typedef struct {
     double largest_scale;
     bool repeats; /* Jacobi has reached a fixed point, or a cycle of rounding errors */
     ts_history *history;
+
+    /* For conjugate gradients. */
+    double spread;    /* of the fixed values, if the solution lies between them; else infinite */
+    double imbalance; /* the net inflow over the total, when the fluxes were last found */
 } ts_laplace_progress;
+
+const ts_history_column *ts_stopping_columns(const ts_stopping *rule);
+
+/* For a constant k, by the discrete maximum principle. */
+double ts_stopping_amplification(const ts_grid_axis axes[TS_GRID_AXES]);
 
 /* The residual and the iteration of the latest convergence test. */
 double ts_laplace_residual(const ts_laplace_progress *progress);
@@ -41,6 +55,9 @@ bool ts_stopping_suspects_cycle(const ts_stopping *rule, const ts_laplace_progre
 
 /* Whether the default rule could be met at the latest test, with that largest scale. */
 bool ts_stopping_needs_scale(const ts_stopping *rule, const ts_laplace_progress *progress);
+
+/* Whether only the balance of the fluxes could keep the default rule from being met. */
+bool ts_stopping_needs_fluxes(const ts_stopping *rule, const ts_laplace_progress *progress);
 
 /* Call it once the scale is measured. */
 void ts_stopping_bound_scale(const ts_stopping *rule, ts_laplace_progress *progress);

@@ -13,6 +13,8 @@
     X(survey)                                                                                      \
     X(jacobi)                                                                                      \
     X(multigrid)                                                                                   \
+    X(points)                                                                                      \
+    X(elliptic)                                                                                    \
     X(gravity)                                                                                     \
     X(tree)                                                                                        \
     X(hermite)                                                                                     \

@@ -33,7 +33,7 @@ typedef struct {
     json_t *counts;         /* of events in the last trial; see patterns/trials.h */
     int64_t bytes_received; /* by this rank, in that trial */
     ts_history history;
-    char *outcome;            /* a line for the summary, or NULL */
+    char *outcome;            /* lines for the summary, or NULL */
     const char *unverifiable; /* where the check skips comparisons; NULL for the usual cause */
     bool is_doubtful;         /* the outcome is a warning */
     bool missed;              /* a tolerance, given or default; the outcome is then the error */

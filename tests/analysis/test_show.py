@@ -147,6 +147,16 @@ def test_a_field_with_its_residuals(cpu):
     assert (history.get_yscale(), history.get_xlabel()) == ("log", "cycle")
 
 
+def test_a_field_in_three_dimensions_with_insulators(cpu):
+    k = np.ones((9, 12, 4))
+    k[4, 5:7] = 0
+    grid, _ = cpu.result("laplace", "--coefficient", cpu.save("k.h5", k), "--front", 1)
+    above = panels(cpu.folder / "result.h5")[0]
+    np.testing.assert_array_equal(np.ma.filled(cells(above), np.nan), grid[4])
+    cpu.result("laplace", "--coefficient", "k.h5[4]", "--left", 1)
+    assert "error estimated at" in panels(cpu.folder / "result.h5")[1].get_title()
+
+
 def test_bodies_with_units_and_their_animation(cpu):
     with h5py.File(cpu.folder / "in.h5", "w") as file:
         units = {"UnitLength_in_cm": 3.085678e21, "UnitVelocity_in_cm_per_s": 1e5}

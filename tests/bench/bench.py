@@ -16,6 +16,7 @@ import files
 import images
 import laplace
 import library
+import materials
 import matmul
 import modular
 import nbody
@@ -39,6 +40,7 @@ SUITES = {
     "arrays-gpu": arrays.on_gpu,
     "growth-gpu": files.growth,
     "laplace-gpu": laplace.on_gpu,
+    "materials-gpu": materials.on_gpu,
     "nbody-gpu": nbody.on_gpu,
     "tree-gpu": tree.on_gpu,
     "tree-sizes-gpu": tree.sizes,
@@ -52,6 +54,7 @@ SUITES = {
     "arrays-cpu": arrays.on_cpu,
     "climate-cpu": climate.on_cpu,
     "laplace-cpu": laplace.on_cpu,
+    "materials-cpu": materials.on_cpu,
     "nbody-cpu": nbody.on_cpu,
     "tree-cpu": tree.on_cpu,
     "images-cpu": images.on_cpu,

@@ -76,7 +76,7 @@ int main(void) {
     seen = (counts){.polls = -1000000};
     ts_laplace_options options = ts_laplace_defaults();
     options.shape = (ts_shape){2, {50, 50}};
-    options.left = 1;
+    options.left = (ts_wall){TS_WALL_FIXED, 1};
     options.test_every = 5;
     assert(ts_laplace(watched, NULL, &options, NULL) == TS_OK);
     assert(seen.warnings == 1 && seen.reports > 0);

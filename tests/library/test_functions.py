@@ -130,6 +130,8 @@ def test_bad_input_is_an_error_and_the_next_call_works(xp):
         (lambda: tessera.scale("absent.h5", by=1), "absent.h5"),
         (lambda: tessera.laplace(shape=(900, 900), memory="1M"), "larger --memory"),
         (lambda: tessera.laplace(shape=(9, 9), spacing=-1), "--spacing"),
+        (lambda: tessera.laplace(shape=(9, 9), spacing=(1, 0)), "one for each axis"),
+        (lambda: tessera.laplace(shape=(9, 9), left="insulated"), "flux:Q"),
         (lambda: tessera.laplace(xp.full((5, 5), np.nan)), "row 0, column 0"),
         (lambda: tessera.nbody(xp.ones((2, 7)), steps=2**70), "below 2"),
         (lambda: tessera.convert("gen:normal,shape=9000000x9000000"), "of memory in all"),
@@ -157,6 +159,12 @@ def test_solvers_and_sequences(xp):
     u = tessera.laplace(xp.asarray(grid), source=xp.full(grid.shape, 4.0), tol=1e-13, check=True)
     np.testing.assert_allclose(host(u), exact, atol=1e-7)
     assert len(tessera.history()["residual"]) == tessera.record()["result"]["iterations"] + 1
+
+    layers = xp.asarray(np.broadcast_to([1.0, 1, 3, 3, 3], (4, 6, 5)).copy())
+    walls = {"front": "periodic", "back": "periodic", "top": "flux:0", "bottom": "flux:0"}
+    u = tessera.laplace(coefficient=layers, left="flux:3", spacing=(1, 2, 0.5), check=True, **walls)
+    np.testing.assert_allclose(host(u)[2, 0], [3.5, 2, 1, 0.5, 0], atol=1e-5)
+    assert abs(tessera.record()["result"]["flux"]["right"] + 3 * 4 * 10) < 1e-3
 
     pair = xp.asarray([[0.5, 0.5, 0, 0, 0, 0.5, 0], [0.5, -0.5, 0, 0, 0, -0.5, 0]])
     half_orbit = tessera.nbody(pair, dt=1e-3, until=np.pi, check=True)

@@ -45,6 +45,7 @@ def test_every_operation_gives_the_bits_of_one_rank(xp, comm):
         ("filter", [image, np.arange(12.0).reshape(3, 4)], {"border": "wrap"}),
         ("filter", [a], {"kernel": ["gaussian:2", "sobel"], "border": "mirror"}),
         ("laplace", [a], {}),
+        ("laplace", [a], {"spacing": (1, 2), "source": abs(a), "top": "flux:1"}),
         ("nbody", [bodies], {"dt": 0.01, "steps": 3, "softening": 0.1}),
         ("spiral", [], {"shape": (50, 70)}),
         ("pi", [], {"intervals": 100_000}),

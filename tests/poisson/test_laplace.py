@@ -18,9 +18,19 @@ GRID = "gen:normal,shape=20x30"
         ([], "needs GRID or --shape"),
         ([GRID, GRID], "takes up to 1 operand, but got 2"),
         ([GRID, "--shape", "20x30"], "not both"),
-        ([GRID, "--top", 0], "--top goes with --shape"),
+        ([GRID, "--front", 0], "--front is for the first of three axes"),
+        ([GRID, "--top", "periodic"], "give --bottom periodic too"),
+        ([GRID, "--top", "insulated"], "flux:0 insulates"),
+        ([GRID, "--top", "flux:0", "--method", "jacobi"], "use --method multigrid"),
+        ([GRID, "--spacing", "1x2x3"], "has 3 values"),
+        ([GRID, "--spacing", "1x"], "--spacing"),
+        ([GRID, "--spacing", "1x1e-13"], "times apart"),
+        ([GRID, "--coefficient", "gen:uniform,shape=30x20"], "the grid's shape, 20x30"),
+        (["--coefficient", "gen:constant,shape=9x9,value=0"], "nothing conducts"),
+        (["--shape", "20x30", "--fixed", GRID], "so give GRID"),
+        (["gen:constant,shape=9x9x9,value=1e308", "--left=-1e308"], "overflows f64"),
         (["--shape", "2x30"], "at least 3x3"),
-        (["gen:normal,shape=4x4x4"], "two axes"),
+        (["gen:normal,shape=4x4x4x4"], "two axes or three"),
         ([GRID, "--source", "gen:normal,shape=18x28"], "the grid's shape, 20x30"),
         (["--shape", "9x9", "--left", "nan"], "--left: 'nan' is not a finite number"),
         (["--shape", "9x9", "--left", 1e39, "--dtype", "f32"], "--left: f32"),
@@ -47,8 +57,9 @@ def test_the_first_value_that_is_not_finite_is_named(tessera):
     assert "f.h5 has nan at row 35, column 2" in message
 
 
-def test_a_grid_that_cannot_fit_names_the_ranks_that_hold_it(tessera):
-    problem = "laplace", "--shape", "1000x1000", "--left", 1, "--memory", "8M", "-o", "u.h5"
+@pytest.mark.parametrize("shape", ["1000x1000", "400x30x40"])
+def test_a_grid_that_cannot_fit_names_the_ranks_that_hold_it(tessera, shape):
+    problem = "laplace", "--shape", shape, "--left", 1, "--memory", "8M", "-o", "u.h5"
     ranks = int(re.search(r"run it on (\d+) ranks", tessera.refusal(*problem)).group(1))
     assert f"run it on {ranks} ranks" in tessera.refusal(*problem, ranks=ranks - 1)
     record = tessera.record(*problem, ranks=ranks)
@@ -93,3 +104,14 @@ def test_the_check_finds_the_residual_across_seams(tessera):
     start[18, 19] = start[19, 18] = start[21, 20] = start[20, 21] = start[18, 20] = 1
     record = tessera.record("laplace", tessera.save("u.h5", start), *options, ranks=4)
     assert record["check"]["error"] == abs(sweep(start) - start).max() == 3.75
+
+
+def test_the_check_catches_a_solver_that_ignores_the_source(tessera):
+    problem = "laplace", "gen:normal,shape=9x8x7", "--source", "gen:uniform,shape=9x8x7", "--check"
+    assert "--check failed" in tessera.run(*problem, fault="blind", code=3, ranks=2).stderr
+
+
+def test_coarse_levels_that_do_not_fit_are_refused(tessera):
+    k = tessera.save("k.h5", np.exp(9 * normal((200, 40, 40))))
+    problem = "laplace", "--coefficient", k, "--left", 1, "--memory", "40M", "-o", "u.h5"
+    assert "with the coarse levels that its materials need" in tessera.refusal(*problem)

@@ -5,7 +5,8 @@
  *   poison       new device buffers hold NaN
  *   offset=X     X is added to the last number of the first tile of a product
  *   copy         what the first download carries loses its last two bytes
- *   blind        Jacobi reports no residual, and the last bodies pull on no other
+ *   blind        Jacobi reports no residual, the general Poisson solver sees no source, and the
+ *                last bodies pull on no other
  *   slow=S       each panel's product takes S seconds longer (CPU only)
  *   lag=S        each message to or from the rank is posted S seconds late
  *   death=N      the rank gets SIGKILL at its download number N, from 0
@@ -49,7 +50,7 @@
 #include "linalg/modular.h"
 #include "nbody/kernels.h"
 #include "nbody/tree/kernels.h"
-#include "poisson/kernels.h"
+#include "poisson/general/kernels.h"
 #include "probe/kernels.h"
 #include "runtime/channel.h"
 #include "runtime/comm.h"
@@ -62,6 +63,7 @@ static ts_product_kernels faulty_product;
 static ts_modular_kernels faulty_modular;
 static ts_jacobi_kernels faulty_jacobi;
 static ts_multigrid_kernels faulty_multigrid;
+static ts_elliptic_kernels faulty_elliptic;
 static ts_gravity_kernels faulty_gravity;
 static ts_hermite_kernels faulty_hermite;
 static ts_tree_kernels faulty_tree;
@@ -155,6 +157,14 @@ static void sweep(ts_queue *queue, const ts_jacobi_pass *pass) {
 static void descend(ts_queue *queue, const ts_multigrid_leg *leg) {
     count_kernel();
     real->multigrid->descend(queue, leg);
+}
+
+static void apply_stencil(ts_queue *queue, const ts_stencil_job *stencil) {
+    ts_stencil_job altered = *stencil;
+    if (stencil->kind == TS_STENCIL_ADVANCE)
+        count_kernel();
+    altered.load = fault("blind") ? NULL : stencil->load;
+    real->elliptic->stencil(queue, &altered);
 }
 
 static void pairs(ts_queue *queue, const ts_field *field, ts_pair_block block) {
@@ -313,6 +323,8 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty_jacobi.pass = sweep;
     faulty_multigrid = *real->multigrid;
     faulty_multigrid.descend = descend;
+    faulty_elliptic = *real->elliptic;
+    faulty_elliptic.stencil = apply_stencil;
     faulty_gravity = *real->gravity;
     faulty_gravity.pairs = pairs;
     faulty_tree = *real->tree;
@@ -328,6 +340,7 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty.hermite = &faulty_hermite;
     faulty.jacobi = &faulty_jacobi;
     faulty.multigrid = &faulty_multigrid;
+    faulty.elliptic = &faulty_elliptic;
     faulty.allocate = allocate;
     faulty.copy = copy;
     if (fault("nccl") && real->is_host)

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "poisson/kernels.h"
-#include "poisson/plan.h"
+#include "poisson/plain/plan.h"
 #include "tests/unit/unit.h"
 
 static ts_laplace_plan draw_plan(int64_t longest) {

@@ -55,6 +55,8 @@ def problem_of(record: Record) -> Problem:
         raise NotModelled(
             "the run was streamed, and the model covers only problems that fit in memory"
         )
+    if command == "laplace" and "granule" in record.get("plan", {}):
+        raise NotModelled("the model covers only 2-D grids with fixed walls and no materials")
     try:
         return PROBLEMS[command](record)
     except KeyError as key:

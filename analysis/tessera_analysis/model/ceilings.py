@@ -39,6 +39,8 @@ def ceiling(record: Record, probe: Record) -> tuple[float, str] | None:
         sizes = dict(zip(record["result"].get("axes", "yxc"), record["shape"], strict=False))
         channels = sizes.get("c", 1)
         return best("copy_gb_s") / (2 * channels * SIZES[dtype]), MEMORY
+    if command == "laplace" and "granule" in record.get("plan", {}):
+        return None  # the general solver's traffic depends on the materials
     if command == "laplace" and method == "multigrid":
         return best("copy_gb_s") / MULTIGRID_BYTES, MEMORY
     if command == "laplace" and "plan" in record:

@@ -1,4 +1,4 @@
-"""filter (src/image/tiles_plan.h), and laplace by Jacobi and multigrid (src/poisson/plan.h)."""
+"""filter (src/image/tiles_plan.h), and the plain solver of laplace (src/poisson/plain/plan.h)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

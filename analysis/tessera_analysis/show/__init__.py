@@ -27,6 +27,8 @@ def figure(result: Result, index: tuple[int, ...] = ()) -> Figure:
     elif command == "probe":
         refuse_index(result, index)
         probe.draw(drawn, result)
+    elif command == "laplace" and result.data.ndim == 3:
+        volumes.draw(drawn, result, volumes.as_space(result), index)
     elif command == "laplace":
         refuse_index(result, index)
         arrays.draw_field(drawn, result)

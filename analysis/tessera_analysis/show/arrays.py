@@ -215,13 +215,15 @@ def _residuals(axes: Axes, result: Result) -> None:
     if views.finite_range(residuals)[1] > 0:
         axes.set_yscale("log", nonpositive="mask")
     step = "cycle" if result.record["method"] == "multigrid" else "sweep"
+    error = f"at most {float(outcome.get('error_bound', 'nan')):.3g}"
+    if "error_estimate" in outcome:
+        step, error = "iteration", f"estimated at {float(outcome['error_estimate']):.2g}"
     verdict = "converged" if outcome["converged"] else "not converged"
     axes.set(xlabel=step, ylabel="residual, max |u′ − u|")
     axes.set_title(
         title(
             f"{verdict} after {counted(outcome['iterations'], step)}",
-            f"residual {float(outcome['residual']):.3g}, "
-            f"error at most {float(outcome['error_bound']):.3g}",
+            f"residual {float(outcome['residual']):.3g}, error {error}",
         )
     )
     axes.grid(alpha=0.3)

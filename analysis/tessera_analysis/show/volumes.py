@@ -65,6 +65,11 @@ def axes_of(result: Result) -> list[Axis]:
     return found if is_volume and all(axis.size > 1 for axis in found) else []
 
 
+def as_space(result: Result) -> list[Axis]:
+    """The three axes of an array that is known to be a volume, whatever their names and sizes."""
+    return axes_of(result) or [Axis(n, SPACE[n], size) for n, size in enumerate(result.data.shape)]
+
+
 def other_axes(result: Result, space: list[Axis]) -> list[int]:
     """Those that `--index` fixes."""
     taken = [axis.number for axis in space]

@@ -38,6 +38,8 @@ def grow_shape(command: str, shape: Sequence[int], ranks: float) -> list[int]:
     if command in ANY_AXES and (len(shape) != 2 or 1 in shape):
         longest = shape.index(max(shape))
         factors = [ranks if axis == longest else 1 for axis in range(len(shape))]
+    elif command == "laplace":
+        factors = [ranks ** (1 / len(shape))] * len(shape)
     else:
         side = growth(command, ranks)
         factors = [side if axis < 2 and size > 1 else 1 for axis, size in enumerate(shape)]

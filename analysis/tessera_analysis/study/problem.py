@@ -88,7 +88,7 @@ class Problem:
         side = growth(self.command, factor)
         if name == "--shape":
             return self._grow_shape(value, factor)
-        if name == "--source":
+        if name in ("--source", "--coefficient", "--fixed"):
             return self._grow_generator(value, factor)
         if name == "--intervals":
             return _grow_count(value, side)

@@ -46,7 +46,7 @@ def core_rate(problem: Problem) -> float:
 
 def is_sized(given: Problem) -> bool:
     """Whether the user has said what to work on."""
-    return bool(given.operands) or given.has("--shape", "--intervals")
+    return bool(given.operands) or given.has("--shape", "--intervals", "--coefficient")
 
 
 def complete(given: Problem, workload: Workload, size: int, share: int) -> Problem:
@@ -67,7 +67,7 @@ def _needs(given: Problem) -> list[tuple[str, ...]]:
     """Each option, its default, and the other options that make it needless."""
     if given.command == "laplace":
         # With nothing on its boundary a grid is solved before it starts.
-        edges = "--right", "--top", "--bottom", "--source"
+        edges = "--right", "--top", "--bottom", "--front", "--back", "--source"
         needs: list[tuple[str, ...]] = [] if given.operands else [("--left", "1", *edges)]
         if given.value("--method") == "jacobi" and not given.has("--tol", "--atol"):
             # Sweeps to convergence grow with the grid, and would take days.

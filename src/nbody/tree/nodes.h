@@ -1,7 +1,7 @@
 /* The moments of nodes, and when a walk opens one. For the host and the GPU. */
 #pragma once
 
-#include "nbody/tree/atomics.h"
+#include "core/atomics.h"
 #include "nbody/tree/series.h"
 
 TS_SHARED double ts_larger(double a, double b) {

@@ -22,14 +22,8 @@ TS_SHARED int ts_moment_column(int m) {
 /* The host's bits must not depend on whether its processor can fuse. */
 #ifdef __CUDA_ARCH__
 #define TS_MAD(a, b, c) fma((Real)(a), (Real)(b), (Real)(c))
-#define TS_UNROLLED _Pragma("unroll")
 #else
 #define TS_MAD(a, b, c) ((a) * (b) + (c))
-#ifdef __CUDACC__
-#define TS_UNROLLED
-#else
-#define TS_UNROLLED _Pragma("GCC unroll 6")
-#endif
 #endif
 
 #define LOOPS "nbody/tree/series_terms.h"

@@ -6,7 +6,7 @@
 
 #include "core/narrow.h"
 #include "core/tiling.h"
-#include "poisson/solver.h"
+#include "poisson/plain/levels.h"
 #include "runtime/comm.h"
 
 typedef struct {
@@ -27,7 +27,7 @@ static void download(const checker *self, const ts_box *box) {
 
 /* Collective. */
 static double *gather_edges(const checker *self, int axis, int64_t tile_elements) {
-    const ts_blocks *blocks = &self->laplace->plan.blocks;
+    const ts_blocks *blocks = &self->laplace->plain->plan.blocks;
     if (blocks->parts[axis] == 1)
         return NULL;
     ts_range across = self->own.box.range[axis], along = self->own.box.range[!axis];
@@ -68,7 +68,7 @@ static inline double cell(const checker *self, int64_t row, int64_t column) {
 static ts_magnitude check_tile(checker *self, const ts_box *tile, ts_survey *iterate,
                                ts_survey *result) {
     ts_poisson *laplace = self->laplace;
-    const ts_shape *shape = &laplace->plan.problem.shape;
+    const ts_shape *shape = &laplace->plain->plan.problem.shape;
     ts_box around = ts_halo_around(tile, shape, 1);
     ts_box held = ts_box_intersect(&around, &self->own.box);
     self->held = ts_view_dense(self->cells, self->own.dtype, &held);
@@ -77,7 +77,7 @@ static ts_magnitude check_tile(checker *self, const ts_box *tile, ts_survey *ite
         ts_loader_read(&laplace->run->engine.loader, laplace->source, tile, TS_F64, self->terms);
     ts_view terms = ts_view_dense(self->terms, TS_F64, tile);
     ts_range rows = tile->range[0], columns = tile->range[1];
-    double area = laplace->spacing * laplace->spacing;
+    double area = laplace->area;
     ts_magnitude residual = 0;
 #pragma omp parallel reduction(max : residual) if (rows.count * columns.count > 1 << 15)
     {
@@ -110,18 +110,17 @@ static ts_magnitude check_tile(checker *self, const ts_box *tile, ts_survey *ite
  * each sweep since the last test may add as much. */
 static double bound_of(const ts_poisson *laplace) {
     const ts_laplace_progress *progress = &laplace->progress;
-    bool is_single = ts_real_is_single(laplace->plan.problem.dtype);
+    bool is_single = ts_real_is_single(laplace->plain->plan.problem.dtype);
     double residual = ts_laplace_residual(progress);
     double sweeps = (double)(progress->iterations - ts_laplace_tested(progress) + 1);
-    double term = laplace->spacing * laplace->spacing *
-                  ts_real_from_bits(laplace->first_source.inner_largest) / 4;
+    double term = laplace->area * ts_real_from_bits(laplace->first_source.inner_largest) / 4;
     double size = progress->scale + sweeps * residual + term;
     return residual +
            4 * sweeps *
                (is_single ? FLT_EPSILON * fmax(size, FLT_MIN) : DBL_EPSILON * fmax(size, DBL_MIN));
 }
 
-ts_status ts_laplace_check(ts_poisson *laplace, ts_survey *expected) {
+ts_status ts_plain_check(ts_poisson *laplace, uint64_t *digest) {
     ts_device *device = laplace->run->engine.device;
     checker self = {laplace, .own = ts_laplace_dense(laplace)};
     /* With the cells around it, a tile of one row takes three; its source takes a fourth. */
@@ -137,19 +136,20 @@ ts_status ts_laplace_check(ts_poisson *laplace, ts_survey *expected) {
     if (status)
         return status;
     for (int axis = 0; axis < 2; axis++)
-        self.block[axis] = ts_blocks_coordinate(&laplace->plan.blocks, ts_comm_rank(), axis);
+        self.block[axis] = ts_blocks_coordinate(&laplace->plain->plan.blocks, ts_comm_rank(), axis);
     for (int axis = 0; axis < 2; axis++)
         self.edges[axis] = gather_edges(&self, axis, most);
 
     ts_shape grain = laplace->source ? laplace->source->block : ts_shape_ones(2);
     ts_tiling tiles = ts_tiling_make(&self.own.box, &grain, most);
-    ts_survey iterate = {0};
+    ts_survey iterate = {0}, result = {0};
     ts_magnitude residual = 0;
     for (int64_t t = 0; t < tiles.count; t++) {
         ts_box tile = ts_tiling_tile(&tiles, t);
         if (ts_box_elements(&tile) > 0)
-            residual = ts_max(residual, check_tile(&self, &tile, &iterate, expected));
+            residual = ts_max(residual, check_tile(&self, &tile, &iterate, &result));
     }
+    *digest = result.digest;
     ts_survey_share(&iterate);
     bool keeps_boundary = iterate.boundary_digest == laplace->first_grid.boundary_digest;
     ts_check_add(&laplace->run->record.check,

@@ -34,4 +34,30 @@ TS_SHARED void ts_atomic_tally(int64_t *count, int64_t more) {
 #endif
 }
 
+/* Raises a maximum. */
+TS_SHARED void ts_atomic_raise(int64_t *most, int64_t own) {
+#ifdef __CUDA_ARCH__
+    if (own > *(volatile int64_t *)most)
+        atomicMax((long long *)most, (long long)own);
+#else
+    int64_t seen = __atomic_load_n(most, __ATOMIC_RELAXED);
+    while (own > seen &&
+           !__atomic_compare_exchange_n(most, &seen, own, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+#endif
+}
+
+/* Stores the value if the place holds 0, and returns what it held. */
+TS_SHARED uint64_t ts_atomic_claim(uint64_t *place, uint64_t value) {
+#ifdef __CUDA_ARCH__
+    uint64_t held = *(volatile uint64_t *)place;
+    return held ? held : atomicCAS((unsigned long long *)place, 0, value);
+#else
+    uint64_t held = __atomic_load_n(place, __ATOMIC_RELAXED);
+    if (!held)
+        __atomic_compare_exchange_n(place, &held, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return held;
+#endif
+}
+
 /* NOLINTEND(readability-non-const-parameter) */

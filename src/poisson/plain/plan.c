@@ -1,4 +1,4 @@
-#include "poisson/plan.h"
+#include "poisson/plain/plan.h"
 
 #include <stdlib.h>
 
