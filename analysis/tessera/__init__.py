@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         record,
         reduce,
         scale,
+        solve,
         spiral,
         trim,
     )
@@ -61,6 +62,7 @@ __all__ = [
     "record",
     "reduce",
     "scale",
+    "solve",
     "spiral",
     "trim",
 ]

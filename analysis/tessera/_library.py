@@ -45,7 +45,10 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
         f"ts_{name}": (c_int, _P, _P, _P, _P)
         for name in ("convert", "reduce", "laplace", "nbody", "filter")
     },
-    **{f"ts_{name}": (c_int, _P, _P, _P, _P, _P) for name in ("add", "matvec", "matmul", "align")},
+    **{
+        f"ts_{name}": (c_int, _P, _P, _P, _P, _P)
+        for name in ("add", "matvec", "matmul", "solve", "align")
+    },
     **{
         name.replace("_options", "_defaults"): (struct,)
         for name, struct in _structs.STRUCTS.items()

@@ -24,6 +24,7 @@ CHOICES = {
     "decimal": "auto point comma",
     "op": "min max sum mean std var count",
     "matmul.method": "auto blas modular",
+    "solve.method": "auto lu cholesky qr",
     "laplace.method": "multigrid jacobi",
     "filter.method": "auto direct",
     "integrator": "leapfrog euler hermite",

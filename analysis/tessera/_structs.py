@@ -104,6 +104,7 @@ MatmulOptions = _struct(
     beta=Complex,
     plus=c_void_p,
 )
+SolveOptions = _struct("ts_solve_options", common=Options, method=c_int, block=c_int64)
 Wall = _struct("ts_wall", kind=c_int, value=c_double)
 LaplaceOptions = _struct(
     "ts_laplace_options",

@@ -96,6 +96,7 @@ class Context:
     laplace = _method(operations.laplace)
     matmul = _method(operations.matmul)
     matvec = _method(operations.matvec)
+    solve = _method(operations.solve)
     nbody = _method(operations.nbody)
     pi = _method(operations.pi)
     probe = _method(operations.probe)

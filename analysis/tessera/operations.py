@@ -148,6 +148,23 @@ def matmul(
         return call.run("ts_matmul", first, second, options)
 
 
+def solve(
+    a: Operand,
+    b: Operand,
+    *,
+    method: Literal["auto", "lu", "cholesky", "qr"] = "auto",
+    block: int | None = None,
+    reproducible: bool = True,
+    **common: Unpack[Resumable],
+) -> Any:
+    """X with a @ X = b, or for a tall `a` the X of the least squares. A matrix that is singular
+    raises CheckFailed. Every run is `reproducible`: it has the same bits on any ranks."""
+    del reproducible
+    with Call(common, a, b) as call:
+        options = call.options(_structs.SolveOptions, method=method, block=block)
+        return call.run("ts_solve", call.operand(a), call.operand(b), options)
+
+
 def laplace(
     grid: Operand = None,
     *,

@@ -52,18 +52,22 @@ static __device__ __forceinline__ void store(const ts_modular_tile &tile, const 
                                              int row, int column,
                                              const double (&integers)[WIDTH][PARTS]) {
     int n = (int)sum.n;
-    ts_packet<Real, WIDTH * PARTS> made;
-    Real *to = (Real *)sum.c + ((int64_t)row * n + column) * PARTS;
+    using Packet = ts_packet<Real, WIDTH * PARTS>;
+    int64_t pitch = tile.subtracts_at_pitch ? tile.subtracts_at_pitch : n;
+    bool is_whole = pitch % WIDTH == 0 && column + WIDTH <= n;
+    Real *to = (Real *)sum.c + (row * pitch + column) * PARTS;
+    Packet made = tile.subtracts_at_pitch ? *(const Packet *)to : Packet{};
 #pragma unroll
     for (int at = 0; at < WIDTH * PARTS; at++) {
         double value = ts_modular_unscale(&tile, row, min(column + at / PARTS, n - 1),
                                           integers[at / PARTS][at % PARTS]);
-        made.at[at] = TS_MODULAR_PART(Real, value, PARTS);
-        if (n % WIDTH != 0 && column + at / PARTS < n)
+        made.at[at] = tile.subtracts_at_pitch ? (Real)(made.at[at] - value)
+                                              : TS_MODULAR_PART(Real, value, PARTS);
+        if (!is_whole && column + at / PARTS < n)
             to[at] = made.at[at];
     }
-    if (n % WIDTH == 0)
-        *(ts_packet<Real, WIDTH * PARTS> *)to = made;
+    if (is_whole)
+        *(Packet *)to = made;
 }
 
 template <typename Real, int PARTS, int LIMBS, bool TESTS>

@@ -14,7 +14,7 @@ const char ts_help_operands[] =
     "  'NAME-*.nc'             The files that match, joined along their first axis\n"
     "  'FILE[10:20,::2,-1]'    A slice of any of these, as in NumPy\n"
     "  gen:KIND,shape=RxC,...  A generated array. KIND is uniform, normal,\n"
-    "                          constant, identity, indexsum or sparse\n"
+    "                          constant, identity, indexsum, sparse or definite\n"
     "  gen:KIND,n=N,...        Generated bodies for nbody. KIND is plummer or cube\n";
 
 const char ts_help_sequence_operands[] =

@@ -10,6 +10,7 @@ typedef enum {
     TS_GENERATE_IDENTITY,
     TS_GENERATE_INDEXSUM,
     TS_GENERATE_SPARSE,
+    TS_GENERATE_DEFINITE,
     TS_GENERATE_PLUMMER,
     TS_GENERATE_CUBE,
     TS_GENERATE_DNA, /* sequences are made on the host, and no kernel sees these two */

@@ -12,7 +12,7 @@ static const char PREFIX[] = "gen:";
 
 /* In the order of ts_generator_kind. */
 static const char KINDS[] =
-    "uniform|normal|constant|identity|indexsum|sparse|plummer|cube|dna|protein";
+    "uniform|normal|constant|identity|indexsum|sparse|definite|plummer|cube|dna|protein";
 
 #define COMMON_KEYS "shape|dtype|seed"
 static const struct {
@@ -24,6 +24,7 @@ static const struct {
     [TS_GENERATE_IDENTITY] = {COMMON_KEYS, NULL},
     [TS_GENERATE_INDEXSUM] = {COMMON_KEYS, NULL},
     [TS_GENERATE_SPARSE] = {COMMON_KEYS "|density|low|high", "density"},
+    [TS_GENERATE_DEFINITE] = {COMMON_KEYS, NULL},
     [TS_GENERATE_PLUMMER] = {"n|seed", "n"},
     [TS_GENERATE_CUBE] = {"n|seed", "n"},
     [TS_GENERATE_DNA] = {"n|length|seed", "length"},
@@ -130,6 +131,10 @@ static ts_status validate(draft *spec) {
         return validate_constant(spec);
     if (generator->kind == TS_GENERATE_IDENTITY && generator->shape.axes < 2)
         return ts_fail(TS_BAD_INPUT, "an identity has at least two axes, as in shape=4x4");
+    if (generator->kind == TS_GENERATE_DEFINITE &&
+        (generator->shape.axes != 2 || generator->shape.size[0] != generator->shape.size[1] ||
+         !ts_dtype_is_float(generator->dtype)))
+        return ts_fail(TS_BAD_INPUT, "a definite matrix is square and of floats, as in shape=4x4");
     if (generator->kind == TS_GENERATE_SPARSE &&
         !(generator->density >= 0 && generator->density <= 1))
         return ts_fail(TS_BAD_INPUT, "density must lie from 0 to 1");

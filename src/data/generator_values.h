@@ -52,6 +52,13 @@ TS_SHARED double ts_generator_value(const ts_generator *generator, ts_generator_
                    ? ts_cube_value(generator->seed, line.index_sum, (int)column)
                    : ts_plummer_value(generator->seed, line.index_sum, (int)column);
     }
+    if (kind ==
+        TS_GENERATE_DEFINITE) { /* without the shift, its eigenvalues end near 1.16 sqrt(n) */
+        int64_t n = generator->shape.size[0], row = line.index_sum;
+        double unit =
+            ts_random_draw(generator->seed, ts_min(row, column) * n + ts_max(row, column)).first;
+        return 2 * unit - 1 + (row == column ? 2 * sqrt((double)n) + 1 : 0);
+    }
     ts_random_pair pair = ts_random_draw(generator->seed, line.first_index + column);
     if (kind == TS_GENERATE_NORMAL)
         return ts_random_normal(pair);
@@ -68,6 +75,7 @@ TS_SHARED double ts_generator_imag(const ts_generator *generator, ts_generator_l
     if (kind == TS_GENERATE_CONSTANT)
         return generator->value.imag;
     if (kind == TS_GENERATE_IDENTITY || kind == TS_GENERATE_INDEXSUM ||
+        kind == TS_GENERATE_DEFINITE ||
         (kind == TS_GENERATE_SPARSE &&
          ts_random_draw(generator->seed, index).second >= generator->density))
         return 0;

@@ -275,8 +275,8 @@ typedef struct {
     bool check;     /* verify the result by an independent test */
     int64_t repeat; /* time the computation so often after a warm-up, for the record's `samples` */
 
-    /* Only for ts_matmul, ts_filter, ts_align, ts_laplace and ts_nbody: a file to resume from and
-     * to save to, and the seconds between two saves (default: 1800). */
+    /* Only for ts_matmul, ts_solve, ts_filter, ts_align, ts_laplace and ts_nbody: a file to resume
+     * from and to save to, and the seconds between two saves (default: 1800). */
     const char *checkpoint;
     double checkpoint_every;
 } ts_options;
@@ -383,6 +383,21 @@ typedef struct {
  * open, and waits for no kernel. */
 ts_status ts_matmul_forecast(ts_context *context, ts_dtype dtype, int64_t m, int64_t k, int64_t n,
                              ts_matmul_times *times);
+
+typedef enum { TS_SOLVE_AUTO, TS_SOLVE_LU, TS_SOLVE_CHOLESKY, TS_SOLVE_QR } ts_solve_method;
+
+typedef struct {
+    ts_options common;
+    int method;    /* a ts_solve_method */
+    int64_t block; /* the columns that a rank takes at a time (default: by size and device) */
+} ts_solve_options;
+
+ts_solve_options ts_solve_defaults(void);
+
+/* X with A X = B, or for a tall A the X of the least squares. `b` is a matrix or a vector. If A is
+ * singular, or too ill-conditioned for any correct digit, the status is TS_CHECK_FAILED. */
+ts_status ts_solve(ts_context *context, const ts_array *a, const ts_array *b,
+                   const ts_solve_options *options, ts_array *result);
 
 typedef enum { TS_LAPLACE_MULTIGRID, TS_LAPLACE_JACOBI } ts_laplace_method;
 

@@ -50,6 +50,10 @@ typedef struct {
     void *work;
     int64_t work_bytes; /* at least the kernels' work_bytes for depth 1 and one modulus */
 
+    /* If not 0, `finish` subtracts the product from a c whose rows lie so far apart, and start on
+     * whole packets of four. Only on a GPU. */
+    int64_t subtracts_at_pitch;
+
     /* The rest is for a product whose elements are tested one by one. Otherwise `margins` is NULL.
      * That plane lies just before `residues`. It starts as the product of the coarse magnitudes,
      * and each `finish` updates it by the functions below. */

@@ -124,11 +124,16 @@ static ts_status compare_identity(const ts_checkpoint *checkpoint) {
 /* The digest of all that a checkpoint holds. Collective. */
 static json_t *seal_of(const ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
                        const json_t *notes, const ts_view *state) {
-    bool is_empty = ts_shape_elements(&checkpoint->shape) == 0;
-    return ts_checkpoint_digest(
-        (is_empty ? 0 : ts_engine_survey(engine, &checkpoint->shape, state).digest) +
-        ts_history_digest(checkpoint->history) + ts_json_digest(notes) +
-        ts_digest_term(-1, (double)step));
+    ts_shape shape = checkpoint->shape;
+    shape.size[1] *= ts_dtype_parts(state->dtype);
+    uint64_t digest = 0;
+    for (int piece = 0; ts_shape_elements(&shape) > 0 && piece <= checkpoint->more_pieces;
+         piece++) {
+        ts_view reals = ts_survey_as_reals(&state[piece]);
+        digest += ts_engine_survey(engine, &shape, &reals).digest;
+    }
+    return ts_checkpoint_digest(digest + ts_history_digest(checkpoint->history) +
+                                ts_json_digest(notes) + ts_digest_term(-1, (double)step));
 }
 
 static ts_status restore(ts_checkpoint *checkpoint, ts_engine *engine, const ts_view *state) {
@@ -136,12 +141,13 @@ static ts_status restore(ts_checkpoint *checkpoint, ts_engine *engine, const ts_
     if (status)
         return status;
     if (!ts_shape_equal(&checkpoint->saved->shape, &checkpoint->shape) ||
-        ts_dtype_is_complex(checkpoint->saved->dtype))
+        ts_dtype_parts(checkpoint->saved->dtype) != ts_dtype_parts(state->dtype))
         return ts_fail(TS_BAD_INPUT, "its /data is damaged");
     ts_engine_await(engine, engine->device->compute, TS_PHASE_READ);
     ts_source saved;
     ts_source_init(&saved, checkpoint->saved, NULL);
-    ts_loader_fill(&engine->loader, &saved, &state->box, state->dtype, state->data);
+    for (const ts_view *piece = state; piece <= state + checkpoint->more_pieces; piece++)
+        ts_loader_fill(&engine->loader, &saved, &piece->box, piece->dtype, piece->data);
     ts_engine_await(engine, engine->device->upload, TS_PHASE_READ);
     json_t *seal = seal_of(checkpoint, engine, checkpoint->step, checkpoint->notes, state);
     if (!json_equal(seal, saved_field(checkpoint, "digest")))
@@ -220,14 +226,16 @@ static ts_status write_patiently(ts_writer *writer, const ts_box *box, const voi
     return TS_OK;
 }
 
-static ts_status write_state(ts_drain *drain, ts_writer *file, const ts_view *state) {
+static ts_status write_state(ts_drain *drain, ts_writer *file, const ts_view *state,
+                             int more_pieces) {
     patient_writer patient = {
         {.any_thread = file->any_thread, .write = write_patiently}, file, NULL};
     ts_drain own = *drain;
     drain->writer = &patient.writer;
     drain->dtype = state->dtype;
     drain->observer = (ts_observer){0};
-    ts_drain_put(drain, &state->box, state->data);
+    for (const ts_view *piece = state; piece <= state + more_pieces; piece++)
+        ts_drain_put(drain, &piece->box, piece->data);
     ts_drain_flush(drain);
     drain->writer = own.writer;
     drain->dtype = own.dtype;
@@ -270,7 +278,7 @@ static ts_status write_file(const ts_checkpoint *checkpoint, ts_engine *engine, 
     ts_writer *writer;
     status = ts_output_attach(output, &writer);
     if (!status)
-        status = write_state(&engine->drain, writer, state);
+        status = write_state(&engine->drain, writer, state, checkpoint->more_pieces);
     if (!status)
         status = ts_output_sync(output);
     status = ts_output_end(output, status, text, checkpoint->history);

@@ -17,6 +17,9 @@ typedef struct {
     const char *item;
     int64_t items;
 
+    /* A rank's state is one box, or an array of so many more. All ranks have as many. */
+    int more_pieces;
+
     const char *output; /* of the run, or NULL */
     ts_claim claim;
     ts_shape shape;  /* of the state */

@@ -23,7 +23,7 @@ static bool has_eigenvalue_below(const ts_history *history, int64_t steps, doubl
 
 /* The error is the correction over the eigenvalues of the preconditioned operator. The steps so far
  * show the least of those ever more closely, from above, so this takes a margin. */
-double ts_estimate_error(const ts_history *history, double scale) {
+double ts_estimate_gain(const ts_history *history, double scale) {
     const double MARGIN = 2;
     int64_t steps = 0;
     while (steps + 1 < history->rows && ts_history_row(history, steps + 1)[TS_LOG_ALPHA] > 0 &&
@@ -32,7 +32,12 @@ double ts_estimate_error(const ts_history *history, double scale) {
     double least = 0.25;
     while (least > DBL_EPSILON && has_eigenvalue_below(history, steps, least))
         least *= 0.75;
-    return MARGIN * ts_history_row(history, history->rows - 1)[TS_LOG_CORRECTION] / least;
+    return MARGIN / least;
+}
+
+double ts_estimate_error(const ts_history *history, double scale) {
+    return ts_estimate_gain(history, scale) *
+           ts_history_row(history, history->rows - 1)[TS_LOG_CORRECTION];
 }
 
 bool ts_estimate_is_at_floor(const ts_history *history, double scale) {

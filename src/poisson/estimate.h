@@ -8,6 +8,9 @@
  * iterate, and the share of that step's direction in the next. */
 enum { TS_LOG_ITERATION, TS_LOG_RESIDUAL, TS_LOG_CORRECTION, TS_LOG_ALPHA, TS_LOG_BETA };
 
+/* Of how many times the error may exceed the correction. */
+double ts_estimate_gain(const ts_history *history, double scale);
+
 /* Of the largest error at any point. It is no bound. */
 double ts_estimate_error(const ts_history *history, double scale);
 

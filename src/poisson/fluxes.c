@@ -86,13 +86,15 @@ static void merge_accounts(void *into, const void *other) {
 
 /* Runs a stage, and returns the accounts of all the ranks, with the labels in their order. The
  * caller frees them. */
-static ts_account *keep_accounts(ts_poisson *self, ts_point_job job, bool is_everywhere) {
+static ts_account *keep_accounts(ts_poisson *self, ts_point_job job, bool is_everywhere,
+                                 double *largest) {
     ts_laplace_fluxes *fluxes = &self->fluxes;
     int64_t bytes = account_bytes(self->mask);
     for (int64_t a = 0; a < bytes / (int64_t)sizeof NO_TERMS; a++)
         fluxes->staged[a] = NO_TERMS;
     copy_accounts(self, job.accounts = fluxes->accounts, fluxes->staged, bytes);
-    (is_everywhere ? ts_laplace_visit : ts_laplace_visit_walls)(self, job);
+    *largest = ts_real_from_bits(
+        (is_everywhere ? ts_laplace_visit : ts_laplace_visit_walls)(self, job).largest);
     copy_accounts(self, fluxes->staged, fluxes->accounts, bytes);
 
     int count = TS_ACCOUNT_LABELS + fluxes->label_count;
@@ -137,8 +139,8 @@ static double factor_below(double bound) {
 
 double ts_laplace_total(ts_poisson *self, ts_point_term term, double bound, double *size) {
     double factor = factor_below(bound);
-    ts_account *all =
-        keep_accounts(self, (ts_point_job){TS_POINTS_add_terms, .term = term, factor}, true);
+    ts_account *all = keep_accounts(self, (ts_point_job){TS_POINTS_add_terms, .term = term, factor},
+                                    true, &bound);
     double total = sum_of(all[TS_ACCOUNT_TOTAL].total) / factor;
     *size = sum_of(all[TS_ACCOUNT_TOTAL].size) / factor;
     free(all);
@@ -169,14 +171,16 @@ void ts_laplace_find_fluxes(ts_poisson *self, double largest) {
     double couplings = axes[0].coupling + axes[1].coupling + axes[2].coupling;
     double factor = factor_below(8 * couplings * largest + load);
     self->solver->exchange(self, &self->finest->cells);
-    ts_account *all =
-        keep_accounts(self, (ts_point_job){TS_POINTS_add_fluxes, .factor = factor}, self->mask);
+    ts_account *all = keep_accounts(self, (ts_point_job){TS_POINTS_add_fluxes, .factor = factor},
+                                    self->mask, &(double){0});
     double size = 0, source = self->finest->source.data
                                   ? ts_laplace_total(self, TS_TERM_SOURCE, 2 * load, &size)
                                   : 0;
     double net = source;
+    /* A flux between values that round alike, or below the last limb, may seem to be 0. */
+    double hidden = (sum_of(all[TS_ACCOUNT_TOTAL].total) + 0x1p-160) / factor;
     for (int a = 0; a < TS_ACCOUNT_LABELS + fluxes->label_count; a++) {
-        double inflow = sum_of(all[a].total) / factor;
+        double inflow = a == TS_ACCOUNT_TOTAL ? 0 : sum_of(all[a].total) / factor;
         fluxes->found[a] = (ts_laplace_flux){inflow * unit, -value_of_key(all[a].lowest),
                                              value_of_key(all[a].highest)};
         net += inflow;
@@ -191,6 +195,59 @@ void ts_laplace_find_fluxes(ts_poisson *self, double largest) {
     fluxes->source = source * unit;
     fluxes->iteration = self->progress.iterations;
     self->progress.imbalance = net != 0 ? fabs(net) / (size / 2) : 0;
+    fluxes->doubt = self->percolates && largest > 0 ? hidden / (size / 2) : 0;
+}
+
+/* Of the values times *factor, which it chooses. */
+static double find_dissipation(ts_poisson *self, double *factor) {
+    ts_grid_axis axes[TS_GRID_AXES];
+    ts_laplace_axes(self, axes);
+    double largest, dissipation = 0;
+    *factor = factor_below(8 * self->progress.scale *
+                           sqrt(axes[0].coupling + axes[1].coupling + axes[2].coupling));
+    for (int pass = 0; pass < 2; pass++) {
+        *factor *= pass && largest > 0 ? factor_below(2 * sqrt(largest)) : 1;
+        ts_account *all = keep_accounts(
+            self, (ts_point_job){TS_POINTS_add_dissipation, .factor = *factor}, true, &largest);
+        dissipation = sum_of(all[TS_ACCOUNT_TOTAL].total);
+        free(all);
+    }
+    return dissipation;
+}
+
+/* Whether the only fixed values are those of two accounts, one each, and nothing else flows in. */
+static bool find_terminals(const ts_poisson *self, ts_laplace_flux *terminals[2]) {
+    int count = 0;
+    for (int a = 0; a < TS_ACCOUNT_LABELS + self->fluxes.label_count; a++) {
+        ts_laplace_flux *own = &self->fluxes.found[a];
+        if (own->lowest < own->highest || (own->lowest == own->highest && count == 2))
+            return false;
+        if (own->lowest == own->highest)
+            terminals[count++] = own;
+    }
+    return count == 2 && self->progress.spread > 0 && isfinite(self->progress.spread);
+}
+
+/* Where a good conductor touches a terminal, f64 may not resolve the drop within it. Between two
+ * terminals, the flux is also the dissipation over their difference. Its error is the energy of the
+ * iterate's, and so far smaller. */
+void ts_laplace_judge_fluxes(ts_poisson *self) {
+    const double NEGLIGIBLE = 1e-8;
+    ts_laplace_progress *progress = &self->progress;
+    ts_laplace_flux *terminals[2];
+    progress->imbalance = fmax(progress->imbalance, self->fluxes.doubt);
+    if (self->fluxes.doubt < NEGLIGIBLE || !find_terminals(self, terminals))
+        return;
+    double factor, dissipation = find_dissipation(self, &factor),
+                   error = factor * progress->residual_norm;
+    double doubt =
+        ts_estimate_gain(progress->history, progress->scale) * error * error / dissipation;
+    if (!(doubt < progress->imbalance))
+        return;
+    double drop = factor * (terminals[0]->highest - terminals[1]->highest);
+    terminals[0]->inflow = dissipation / drop / factor * ts_laplace_unit_of_flux(self);
+    terminals[1]->inflow = -terminals[0]->inflow;
+    progress->imbalance = doubt;
 }
 
 ts_laplace_flux ts_laplace_fixed_range(const ts_poisson *self) {

@@ -161,15 +161,50 @@ TS_SHARED void ts_points_list_terms(const ts_point_job *job, const ts_grid_point
     job->patch[point->index] = ts_point_term_of(&job->grid, point, job->term);
 }
 
-/* Times the factor, into TS_ACCOUNT_TOTAL. */
-TS_SHARED void ts_points_add_terms(const ts_point_job *job, const ts_grid_point *point,
-                                   ts_point_tally *tally) {
-    double term = job->factor * ts_point_term_of(&job->grid, point, job->term);
+/* Into TS_ACCOUNT_TOTAL. Also finds the largest term. */
+TS_SHARED void ts_point_tally_add(ts_point_tally *tally, double term) {
+    tally->findings.largest = ts_max(tally->findings.largest, ts_magnitude_of(term));
     for (int limb = 0; limb < TS_ACCOUNT_SHORT_LIMBS; limb++) {
         int64_t digit = ts_account_digit(&term);
         tally->total[limb] += digit;
         tally->size[limb] += digit < 0 ? -digit : digit;
     }
+}
+
+/* Times the factor. */
+TS_SHARED void ts_points_add_terms(const ts_point_job *job, const ts_grid_point *point,
+                                   ts_point_tally *tally) {
+    ts_point_tally_add(tally, job->factor * ts_point_term_of(&job->grid, point, job->term));
+}
+
+/* Each link's weight times the square of its difference, after the values are multiplied by the
+ * factor. */
+TS_SHARED void ts_points_add_dissipation(const ts_point_job *job, const ts_grid_point *point,
+                                         ts_point_tally *tally) {
+    const ts_grid *grid = &job->grid;
+    double sum = 0;
+    for (int axis = 0; axis < TS_GRID_AXES; axis++) {
+        int64_t other;
+        double weight = ts_grid_link(grid, point, axis, 1, &other);
+        double drop =
+            job->factor * (ts_grid_value(grid, point->index) - ts_grid_value(grid, other));
+        sum += weight > 0 ? weight * drop * drop : 0;
+    }
+    ts_point_tally_add(tally, ts_grid_volume(grid, point) * sum);
+}
+
+/* The weight of a fixed point's links to unknown ones. */
+TS_SHARED double ts_point_exposure(const ts_grid *grid, const ts_grid_point *point) {
+    double exposure = 0;
+    for (int link = 0; link < TS_GRID_LINKS; link++) {
+        int64_t other;
+        ts_grid_point end = *point;
+        double weight = ts_grid_link(grid, point, link / 2, link % 2, &other);
+        end.at[link / 2] += link % 2 ? 1 : -1;
+        end.index = other;
+        exposure += ts_grid_is_fixed(grid, &end) ? 0 : weight;
+    }
+    return exposure;
 }
 
 /* What leaves a point through one link, for each unit of volume and times the factor. */
@@ -182,7 +217,8 @@ TS_SHARED double ts_point_outflow(const ts_point_job *job, const ts_grid_point *
 }
 
 /* A fixed point's inflow is what its cell needs to balance. On an edge, the part along each axis
- * goes to the wall across that axis, which keeps the fluxes accurate to second order. */
+ * goes to the wall across that axis, which keeps the fluxes accurate to second order.
+ * TS_ACCOUNT_TOTAL gets the most that the rounding of its neighbours can change it. */
 TS_SHARED void ts_points_add_fluxes(const ts_point_job *job, const ts_grid_point *point,
                                     ts_point_tally *tally) {
     (void)tally;
@@ -219,6 +255,8 @@ TS_SHARED void ts_points_add_fluxes(const ts_point_job *job, const ts_grid_point
     owned -= is_masked ? 0 : job->factor * ts_grid_load(grid, point->index);
     ts_account_add(&job->accounts[owner], volume * owned);
     double value = ts_grid_value(grid, point->index);
+    ts_account_add(&job->accounts[TS_ACCOUNT_TOTAL],
+                   volume * ts_point_exposure(grid, point) * fabs(job->factor * value) * 0x1p-53);
     ts_atomic_raise(&job->accounts[owner].highest, ts_account_key(value));
     ts_atomic_raise(&job->accounts[owner].lowest, ts_account_key(-value));
 }

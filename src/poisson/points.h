@@ -13,6 +13,7 @@
     X(list_terms)                                                                                  \
     X(add_terms)                                                                                   \
     X(add_fluxes)                                                                                  \
+    X(add_dissipation)                                                                             \
     X(settle)                                                                                      \
     X(balance)                                                                                     \
     X(centre)                                                                                      \

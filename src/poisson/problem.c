@@ -34,12 +34,15 @@ static ts_status refuse_channels(const ts_source *source) {
 }
 
 static ts_status take_shape(ts_poisson *self, const ts_laplace_options *given) {
-    const ts_source *giver = self->grid ? self->grid : given->shape.axes ? NULL : self->coefficient;
+    const ts_source *giver = self->grid          ? self->grid
+                             : given->shape.axes ? NULL
+                             : self->coefficient ? self->coefficient
+                                                 : self->source;
     if (self->grid && given->shape.axes)
         return ts_fail(TS_BAD_INPUT, "give GRID or --shape, not both");
     if (!giver && !given->shape.axes)
         return ts_fail(TS_BAD_INPUT,
-                       "laplace needs GRID or --shape, or a --coefficient to take the "
+                       "laplace needs GRID or --shape, or a --coefficient or --source to take the "
                        "shape from, as in --shape 1000x777 --left 1");
     if (self->mask && !self->grid)
         return ts_fail(TS_BAD_INPUT, "--fixed says which points keep their values from GRID, so "

@@ -39,7 +39,9 @@ static void report_inflows(const ts_poisson *self) {
         before = ",";
     }
     for (int label = 0; label < fluxes->label_count; label++) {
-        ts_text name = ts_text_real(fluxes->labels[label]);
+        ts_text name = self->mask->dtype == TS_F32
+                           ? ts_text_element(&(float){(float)fluxes->labels[label]}, TS_F32, 0)
+                           : ts_text_real(fluxes->labels[label]);
         double inflow = fluxes->found[TS_ACCOUNT_LABELS + label].inflow;
         json_object_set_new(inflows, name.text, ts_json_real(inflow));
         if (label < MOST_LABELS_SAID)

@@ -91,6 +91,12 @@ static ts_status save(ts_poisson *self) {
                               json_object(), &state);
 }
 
+static void find_fluxes(ts_poisson *self, double largest) {
+    ts_laplace_find_fluxes(self, largest);
+    if (self->stopping.method == TS_BY_GRADIENTS)
+        ts_laplace_judge_fluxes(self);
+}
+
 /* Measures what the stopping rule needs only now and then. */
 static void review(ts_poisson *self) {
     const ts_stopping *rule = &self->stopping;
@@ -102,7 +108,7 @@ static void review(ts_poisson *self) {
         ts_stopping_bound_scale(rule, progress);
     }
     if (ts_stopping_needs_fluxes(rule, progress))
-        ts_laplace_find_fluxes(self, progress->scale);
+        find_fluxes(self, progress->scale);
 }
 
 static ts_status iterate(ts_poisson *self) {
@@ -201,7 +207,7 @@ static ts_status finish(ts_poisson *self, int64_t resumed_from) {
     if (status)
         return status;
     if (self->fluxes.iteration != self->progress.iterations)
-        ts_laplace_find_fluxes(self, largest);
+        find_fluxes(self, largest);
     if (self->solver->conclude)
         self->solver->conclude(self);
     status = write_result(self);

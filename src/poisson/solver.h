@@ -80,6 +80,7 @@ typedef struct {
     int64_t iteration;      /* that the rest is of; -1 if it is of none */
     ts_laplace_flux *found; /* by account, with the labels in their order */
     double source;
+    double doubt; /* what rounding could hide of them, as a share of their size */
 } ts_laplace_fluxes;
 
 struct ts_poisson {
@@ -185,6 +186,10 @@ double ts_laplace_unit_of_flux(const ts_poisson *self);
 
 /* Finds the fluxes of an iterate that has no value larger than that, and their imbalance. */
 void ts_laplace_find_fluxes(ts_poisson *self, double largest);
+
+/* For conjugate gradients, after that: raises the imbalance to what rounding could hide, or finds
+ * the fluxes in a way that it spares. */
+void ts_laplace_judge_fluxes(ts_poisson *self);
 
 /* The range of all the fixed values, as of those fluxes. Not collective. */
 ts_laplace_flux ts_laplace_fixed_range(const ts_poisson *self);

@@ -166,7 +166,7 @@ static const char *advise(const ts_stopping *rule, ts_verdict verdict) {
         return "; raise --max-iter";
     if (rule->method == TS_BY_GRADIENTS && has_no_tolerance(rule))
         return "; f64 cannot resolve the differences within the best conductors, so lower the "
-               "contrast of k, or give them to --fixed";
+               "contrast of k or of the spacings, or subtract a constant from the fixed values";
     return rule->is_single
                ? "; f32 cannot reach a smaller residual, so give --dtype f64 or use --method "
                  "multigrid"

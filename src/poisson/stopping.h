@@ -31,8 +31,9 @@ typedef struct {
     ts_history *history;
 
     /* For conjugate gradients. */
-    double spread;    /* of the fixed values, if the solution lies between them; else infinite */
-    double imbalance; /* the net inflow over the total, when the fluxes were last found */
+    double spread; /* of the fixed values, if the solution lies between them; else infinite */
+    double residual_norm; /* the root of its product with the preconditioned residual */
+    double imbalance;     /* the net inflow over the total, when the fluxes were last found */
 } ts_laplace_progress;
 
 const ts_history_column *ts_stopping_columns(const ts_stopping *rule);

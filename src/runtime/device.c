@@ -49,6 +49,8 @@ void ts_device_close(ts_device *device) {
         return;
     ts_device_reclaim(device);
     ts_pool_trim(&device->pool);
+    if (device->lapack)
+        device->free_lapack(device->lapack);
     if (device->blas)
         device->free_blas(device->blas);
     if (device->nccl)

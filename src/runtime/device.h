@@ -31,6 +31,10 @@ typedef struct {
     void *blas;
     void (*free_blas)(void *blas);
 
+    /* Likewise for the library of dense factorisations. */
+    void *lapack;
+    void (*free_lapack)(void *lapack);
+
     ts_nccl *nccl; /* NULL unless that is the transport */
 } ts_device;
 

@@ -10,6 +10,7 @@
     X(fold)                                                                                        \
     X(product)                                                                                     \
     X(modular)                                                                                     \
+    X(dense)                                                                                       \
     X(survey)                                                                                      \
     X(jacobi)                                                                                      \
     X(multigrid)                                                                                   \

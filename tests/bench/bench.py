@@ -20,6 +20,7 @@ import materials
 import matmul
 import modular
 import nbody
+import solve
 import tree
 import volumes
 import zarr_stores
@@ -31,6 +32,8 @@ SUITES = {
     "products-gpu": modular.kinds,
     "auto-gpu": modular.choice,
     "accuracy-gpu": modular.accuracy,
+    "solve-gpu": solve.on_gpu,
+    "systems-gpu": solve.kinds,
     "library-gpu": library.on_gpu,
     "dropin-gpu": dropin.on_gpu,
     "offload-gpu": dropin.from_host,
@@ -50,6 +53,7 @@ SUITES = {
     "cliffs-gpu": volumes.sweep,
     "align-gpu": align.on_gpu,
     "matmul-cpu": matmul.on_cpu,
+    "solve-cpu": solve.on_cpu,
     "dropin-cpu": dropin.on_cpu,
     "arrays-cpu": arrays.on_cpu,
     "climate-cpu": climate.on_cpu,

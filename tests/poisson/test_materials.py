@@ -162,3 +162,28 @@ def test_conductors_that_touch_a_wall_do_not_hide_an_imbalance(tessera):
     assert found[1e11] == pytest.approx(found[1e8], rel=2e-5)
     problem.coefficient = 1 + 1e25 * is_grain
     assert "lower the contrast of k" in tessera.run(*problem.arguments(tessera), code=3).stderr
+
+
+@pytest.mark.parametrize(
+    "left, right, barrier", [(101325.5, 101325, 1e-11), (301, 300, 1e-13), (1, -1, 1e-16)]
+)
+def test_a_barrier_between_conductors_that_round_to_their_walls(tessera, left, right, barrier):
+    k = np.ones((40, 60))
+    k[:, 28:32] = barrier
+    problem = Problem(k.shape, across(1, 2, left, right), coefficient=k)
+    result = problem.run(tessera, ranks=2)[1]
+    assert result["effective_conductivity"] == pytest.approx(
+        59 / (55 + 4 / barrier), rel=1e-5, abs=0
+    )
+    problem.grid, problem.fixed = np.full(k.shape, float(left)), np.zeros(k.shape)
+    problem.fixed[20, 10] = 1  # a third terminal
+    assert "f64 cannot resolve" in tessera.run(*problem.arguments(tessera), code=3).stderr
+
+
+def test_a_flux_too_small_to_add_up_is_not_taken_for_zero(tessera):
+    k = np.full((40, 60), 1e-99)
+    k[:, :3] = 1
+    done = tessera.run(
+        *Problem(k.shape, across(1, 2, 0, 1), coefficient=k).arguments(tessera), code=None
+    )
+    assert done.returncode == 3 or "effective conductivity: 1.04425e-99" in done.stderr

@@ -121,7 +121,7 @@ def test_a_source_that_does_not_balance_is_refused(tessera):
     assert abs(u.mean()) < 1e-14 * abs(u).max()
     source += 0.25
     message = tessera.refusal(*problem.arguments(tessera))
-    assert "add up to 1440; fix a wall or a point, or take 0.2" in message
+    assert "add up to 1440; fix a wall or a point, or add -0.2" in message
 
 
 def test_walls_of_one_value_need_no_iteration(tessera):

@@ -5,6 +5,7 @@
  *   poison       new device buffers hold NaN
  *   offset=X     X is added to the last number of the first tile of a product
  *   copy         what the first download carries loses its last two bytes
+ *   spoiled-solution   the first element that solve writes is 0
  *   blind        Jacobi reports no residual, the general Poisson solver sees no source, and the
  *                last bodies pull on no other
  *   slow=S       each panel's product takes S seconds longer (CPU only)
@@ -48,6 +49,7 @@
 #include "io/output_state.h"
 #include "io/sequences/cigar.h"
 #include "linalg/modular.h"
+#include "linalg/solve/kernels.h"
 #include "nbody/kernels.h"
 #include "nbody/tree/kernels.h"
 #include "poisson/general/kernels.h"
@@ -64,6 +66,7 @@ static ts_modular_kernels faulty_modular;
 static ts_jacobi_kernels faulty_jacobi;
 static ts_multigrid_kernels faulty_multigrid;
 static ts_elliptic_kernels faulty_elliptic;
+static ts_dense_kernels faulty_dense;
 static ts_gravity_kernels faulty_gravity;
 static ts_hermite_kernels faulty_hermite;
 static ts_tree_kernels faulty_tree;
@@ -165,6 +168,29 @@ static void apply_stencil(ts_queue *queue, const ts_stencil_job *stencil) {
         count_kernel();
     altered.load = fault("blind") ? NULL : stencil->load;
     real->elliptic->stencil(queue, &altered);
+}
+
+static void factor_lu(const ts_dense_work *work, const ts_dense *panel, int32_t *pivots,
+                      int64_t first) {
+    count_kernel();
+    real->dense->factor_lu(work, panel, pivots, first);
+}
+
+static void factor_cholesky(const ts_dense_work *work, const ts_dense *square) {
+    count_kernel();
+    real->dense->factor_cholesky(work, square);
+}
+
+static void factor_qr(const ts_dense_work *work, const ts_dense *panel, void *taus) {
+    count_kernel();
+    real->dense->factor_qr(work, panel, taus);
+}
+
+/* Only the solution is copied into rows. */
+static void copy_matrix(ts_queue *queue, const ts_matrix_copy *copy) {
+    real->product->copy(queue, copy);
+    if (fault("spoiled-solution") && copy->to.strides[0] > 1)
+        real->clear(queue, copy->to.data, ts_dtype_size(copy->to.dtype));
 }
 
 static void pairs(ts_queue *queue, const ts_field *field, ts_pair_block block) {
@@ -323,6 +349,11 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty_jacobi.pass = sweep;
     faulty_multigrid = *real->multigrid;
     faulty_multigrid.descend = descend;
+    faulty_product.copy = copy_matrix;
+    faulty_dense = *real->dense;
+    faulty_dense.factor_lu = factor_lu;
+    faulty_dense.factor_cholesky = factor_cholesky;
+    faulty_dense.factor_qr = factor_qr;
     faulty_elliptic = *real->elliptic;
     faulty_elliptic.stencil = apply_stencil;
     faulty_gravity = *real->gravity;
@@ -341,6 +372,7 @@ ts_status __wrap_ts_device_open(ts_device *device, const ts_backend *backend, in
     faulty.jacobi = &faulty_jacobi;
     faulty.multigrid = &faulty_multigrid;
     faulty.elliptic = &faulty_elliptic;
+    faulty.dense = &faulty_dense;
     faulty.allocate = allocate;
     faulty.copy = copy;
     if (fault("nccl") && real->is_host)

@@ -27,11 +27,11 @@ static const ts_option options[] = {
          "of Q "
          "for each unit of its area, so that flux:0 insulates; or periodic, as the opposite wall "
          "must then be (default: fixed at the values of GRID, or at 0)"),
-    TEXT("right", walls[1], "WALL", "The wall at the end of the last axis"),
-    TEXT("top", walls[2], "WALL", "The wall at the start of the axis before the last"),
-    TEXT("bottom", walls[3], "WALL", "The wall at the end of that axis"),
-    TEXT("front", walls[4], "WALL", "The wall at the start of the first of three axes"),
-    TEXT("back", walls[5], "WALL", "The wall at the end of that axis"),
+    TEXT("right", walls[1], "WALL", "The wall at the end of the last axis; see --left"),
+    TEXT("top", walls[2], "WALL", "The wall at the start of the axis before the last; see --left"),
+    TEXT("bottom", walls[3], "WALL", "The wall opposite --top; see --left"),
+    TEXT("front", walls[4], "WALL", "The wall at the start of the first of three axes; see --left"),
+    TEXT("back", walls[5], "WALL", "The wall opposite --front; see --left"),
     {.name = "shape",
      .kind = TS_OPTION_SHAPE,
      .offset = FIELD(shape),
@@ -74,7 +74,8 @@ static const ts_option options[] = {
      .offset = FIELD(max_iter),
      .argument = "N",
      .most = (int64_t)1 << 53,
-     .help = "Stop after N multigrid cycles or Jacobi sweeps (default: enough to leave only "
+     .help = "Stop after N multigrid cycles or Jacobi sweeps (default: 1000 cycles, or sweeps "
+             "enough to leave only "
              "rounding error)"},
     {.name = "test-every",
      .kind = TS_OPTION_COUNT,

@@ -3,6 +3,7 @@
 
 #define COMMANDS(X)                                                                                \
     X(matmul)                                                                                      \
+    X(solve)                                                                                       \
     X(matvec)                                                                                      \
     X(add)                                                                                         \
     X(scale)                                                                                       \

@@ -31,6 +31,7 @@ static void advance(ts_general *self, double step, double unit, double *row) {
     self->product = ts_general_sum(self);
     ts_laplace_read_measures(self->laplace, found, 2);
     self->laplace->progress.scale = ts_real_from_bits(found[0].largest);
+    self->laplace->progress.residual_norm = unit * sqrt(fabs(self->product));
     row[TS_LOG_RESIDUAL] = ts_real_from_bits(found[0].residual);
     row[TS_LOG_CORRECTION] = unit * ts_real_from_bits(found[1].largest);
 }

@@ -93,10 +93,10 @@ static ts_status balance(ts_general *self) {
     return ts_fail(
         TS_BAD_INPUT,
         "no value is fixed, so the source and the walls' inflow must add up to 0%s%s, but "
-        "they add up to %.6g; fix a wall or a point, or take %.9g off the source",
+        "they add up to %.6g; fix a wall or a point, or add %.9g to f everywhere",
         has_parts ? " in the connected part that has " : "", has_parts ? position.text : "",
         net * ts_laplace_unit_of_flux(laplace),
-        net / volume * (laplace->unit_of_k / laplace->area));
+        -net / volume * (laplace->unit_of_k / laplace->area));
 }
 
 void ts_general_centre(ts_general *self, double largest) {

@@ -1,0 +1,208 @@
+/* LU with partial pivoting of a tall, narrow panel, in one launch. Each thread keeps a row in its
+ * registers from start to end. For each column, every block offers its best row through global
+ * memory, and all take the best of those. No row moves: a thread only notes where its own belongs.
+ */
+#include "cuda/linalg/dense.cuh"
+
+enum { MOST_THREADS = 512, MOST_BLOCKS = 128, ROW_BYTES = 256, WIDEST = 32 };
+
+/* A bid is one 16-byte word, so that it is seen whole. Its `turn` is 0 until it is made. */
+struct alignas(16) bid {
+    ts_magnitude size;
+    int place, turn;
+};
+
+/* A block may be one column ahead of another, so each has two of everything. */
+struct board {
+    bid bids[2][MOST_BLOCKS];
+    alignas(16) char rows[2][MOST_BLOCKS][ROW_BYTES];
+};
+static_assert(sizeof(board) <= TS_PIVOTING_BYTES, "the scratch memory holds it");
+
+/* Of equal sizes the first row wins, as in LAPACK. `turn` says who has made the bid. */
+static __device__ bid better_of(bid one, bid other) {
+    return other.size > one.size || (other.size == one.size && other.place < one.place) ? other
+                                                                                        : one;
+}
+
+static __device__ bid best_of_warp(bid own) {
+    unsigned high = (unsigned)(own.size >> 32), low = (unsigned)own.size;
+    bool leads = high == __reduce_max_sync(TS_CUDA_ALL_LANES, high);
+    leads &= low == __reduce_max_sync(TS_CUDA_ALL_LANES, leads ? low : 0);
+    leads &= own.place == __reduce_min_sync(TS_CUDA_ALL_LANES, leads ? own.place : INT32_MAX);
+    int lane = __ffs(__ballot_sync(TS_CUDA_ALL_LANES, leads)) - 1;
+    return {__shfl_sync(TS_CUDA_ALL_LANES, own.size, lane),
+            __shfl_sync(TS_CUDA_ALL_LANES, own.place, lane),
+            __shfl_sync(TS_CUDA_ALL_LANES, own.turn, lane)};
+}
+
+static __device__ void publish(bid *to, bid own) {
+    __threadfence();
+    asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to),
+                 "r"((unsigned)own.size), "r"((unsigned)(own.size >> 32)), "r"(own.place),
+                 "r"(own.turn)
+                 : "memory");
+}
+
+static __device__ bid peek(const bid *from) {
+    unsigned low, high;
+    bid seen;
+    asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(low), "=r"(high), "=r"(seen.place), "=r"(seen.turn)
+                 : "l"(from)
+                 : "memory");
+    seen.size = (ts_magnitude)high << 32 | low;
+    return seen;
+}
+
+static __device__ bid no_bid(void) {
+    return {0, INT32_MAX, 0};
+}
+
+/* For the first warp. Waits for all the blocks' bids, and gives the best with its block as `turn`.
+ */
+static __device__ bid best_of_blocks(const bid *bids, int turn) {
+    bid best = no_bid(), seen[MOST_BLOCKS / TS_CUDA_WARP];
+    for (bool waits = true; waits;) {
+        waits = false;
+#pragma unroll
+        for (int at = 0; at < MOST_BLOCKS / TS_CUDA_WARP; at++) {
+            int block = at * TS_CUDA_WARP + threadIdx.x;
+            seen[at] = block < gridDim.x ? peek(&bids[block]) : bid{0, INT32_MAX, turn};
+        }
+#pragma unroll
+        for (const bid &one : seen)
+            waits |= one.turn != turn;
+    }
+    __threadfence();
+#pragma unroll
+    for (int at = 0; at < MOST_BLOCKS / TS_CUDA_WARP; at++)
+        best =
+            better_of(best, {seen[at].size, seen[at].place, at * TS_CUDA_WARP + (int)threadIdx.x});
+    return best_of_warp(best);
+}
+
+template <typename Real, int PARTS> struct number {
+    Real part[PARTS];
+
+    __device__ Real size() const {
+        return PARTS == 1 ? fabs(part[0]) : fabs(part[0]) + fabs(part[PARTS - 1]);
+    }
+
+    /* The divisor is scaled first, so that its square can neither overflow nor vanish. */
+    __device__ number over(number divisor) const {
+        if constexpr (PARTS == 1) {
+            return {{part[0] / divisor.part[0]}};
+        } else {
+            Real scale = divisor.size(), c = divisor.part[0] / scale, d = divisor.part[1] / scale;
+            Real square = (c * c + d * d) * scale;
+            return {{(part[0] * c + part[1] * d) / square, (part[1] * c - part[0] * d) / square}};
+        }
+    }
+
+    __device__ void subtract(number a, number b) {
+        part[0] = fma(-a.part[0], b.part[0], part[0]);
+        if constexpr (PARTS == 2) {
+            part[0] = fma(a.part[1], b.part[1], part[0]);
+            part[1] = fma(-a.part[1], b.part[0], fma(-a.part[0], b.part[1], part[1]));
+        }
+    }
+};
+
+template <typename Real, int PARTS>
+static __global__ void __launch_bounds__(MOST_THREADS)
+    pivot_panel(ts_dense panel, int32_t *pivots, int first, board *shared) {
+    using Number = number<Real, PARTS>;
+    constexpr int WIDTH = ROW_BYTES / sizeof(Number) < WIDEST ? ROW_BYTES / sizeof(Number) : WIDEST;
+    __shared__ bid of_warps[MOST_THREADS / TS_CUDA_WARP], winner;
+    __shared__ ts_packet<Number, WIDTH> offered[MOST_THREADS / TS_CUDA_WARP], pivot_row;
+    int place = (int)ts_cuda_thread(), lane = threadIdx.x % TS_CUDA_WARP,
+        warp = threadIdx.x / TS_CUDA_WARP;
+    bool has_row = place < panel.rows;
+    ts_packet<Number, WIDTH> row = {};
+#pragma unroll
+    for (int c = 0; c < WIDTH; c++)
+        if (has_row && c < panel.columns)
+            row.at[c] = ((const Number *)panel.data)[place + c * panel.pitch];
+
+#pragma unroll
+    for (int column = 0; column < WIDTH; column++) {
+        if (column >= panel.columns)
+            break;
+        bool bids = has_row && place >= column;
+        bid best = best_of_warp(bids ? bid{ts_magnitude_of(row.at[column].size()), place, warp}
+                                     : no_bid());
+        if (bids && best.place == place)
+            offered[warp] = row;
+        if (lane == 0)
+            of_warps[warp] = best;
+        __syncthreads();
+        if (warp == 0) {
+            best = best_of_warp(lane < blockDim.x / TS_CUDA_WARP ? of_warps[lane] : no_bid());
+            Number taken = offered[best.turn].at[lane % WIDTH];
+            if (gridDim.x > 1) {
+                if (lane < WIDTH)
+                    ((Number *)shared->rows[column % 2][blockIdx.x])[lane] = taken;
+                __syncwarp();
+                if (lane == 0)
+                    publish(&shared->bids[column % 2][blockIdx.x],
+                            {best.size, best.place, column + 1});
+                best = best_of_blocks(shared->bids[column % 2], column + 1);
+                const Real *from =
+                    (const Real *)shared->rows[column % 2][best.turn] + lane % WIDTH * PARTS;
+                for (int part = 0; part < PARTS; part++)
+                    taken.part[part] = __ldcg(from + part);
+            }
+            if (lane < WIDTH)
+                pivot_row.at[lane] = taken;
+            if (lane == 0)
+                winner = best;
+            if (lane == 0 && blockIdx.x == 0)
+                pivots[column] = first + best.place;
+        }
+        __syncthreads();
+        place = place == winner.place ? column : place == column ? winner.place : place;
+        if (!has_row || place <= column || winner.size == 0)
+            continue;
+        row.at[column] = row.at[column].over(pivot_row.at[column]);
+#pragma unroll
+        for (int c = column + 1; c < WIDTH; c++)
+            row.at[c].subtract(row.at[column], pivot_row.at[c]);
+    }
+
+#pragma unroll
+    for (int c = 0; c < WIDTH; c++)
+        if (has_row && c < panel.columns)
+            ((Number *)panel.data)[place + c * panel.pitch] = row.at[c];
+}
+
+/* The blocks wait for one another, so all must be on the card at once, even beside NCCL's. */
+static int most_blocks(void) {
+    return (int)ts_min(ts_cuda_multiprocessors() + ts_cuda_spared_multiprocessors() -
+                           TS_NCCL_MULTIPROCESSORS,
+                       MOST_BLOCKS);
+}
+
+int64_t ts_cuda_widest_pivoting(ts_dtype dtype, int64_t rows) {
+    return rows <= most_blocks() * MOST_THREADS ? ts_min(ROW_BYTES / ts_dtype_size(dtype), WIDEST)
+                                                : 0;
+}
+
+void ts_cuda_pivot(const ts_dense_work *work, const ts_dense *panel, int32_t *pivots,
+                   int64_t first) {
+    static int LEAST_THREADS = getenv("PT") ? atoi(getenv("PT")) : 256;
+    int threads = (int)ts_max(ts_round_up(ts_ceil_div(panel->rows, most_blocks()), TS_CUDA_WARP),
+                              LEAST_THREADS);
+    threads = panel->rows <= MOST_THREADS ? (int)ts_round_up(panel->rows, TS_CUDA_WARP) : threads;
+    ts_queue *queue = work->device->compute;
+    int offset = (int)first;
+    void *scratch = work->scratch;
+    void *arguments[] = {(void *)panel, &pivots, &offset, &scratch};
+    if (panel->rows > threads)
+        ts_cuda_clear(queue, scratch, sizeof board::bids);
+    ts_cuda_require(
+        cudaLaunchCooperativeKernel((void *)TS_CUDA_FOR_DTYPE(panel->dtype, pivot_panel),
+                                    (unsigned)ts_ceil_div(panel->rows, threads), threads, arguments,
+                                    0, ts_cuda_stream(queue)),
+        "finding pivots");
+}
