@@ -103,28 +103,34 @@ static ts_status load(ts_device *device) {
     return TS_OK;
 }
 
-/* The modular product gains only on wide blocks. cuSOLVER's QR is slow on those, and a tall matrix
- * needs many blocks for its ranks. */
+/* The modular product gains only on wide blocks, and only in a large matrix. cuSOLVER's QR is slow
+ * on those, and a tall matrix needs many blocks for its ranks. */
 static int64_t block(int64_t rows, int64_t columns) {
     if (rows > columns)
         return ts_min(ts_round_up(ts_ceil_div(columns, 8), 32), 512);
-    return columns > 4096 && columns < 24576 ? 2048 : TS_WIDEST_BLOCK;
+    return columns <= TS_WIDEST_BLOCK ? TS_WIDEST_BLOCK : 4096;
 }
 
-enum { INFO_BYTES = 256, WIDEST_LIBRARY_LU = 512 };
+enum { INFO_BYTES = 256, SHORT_PANEL = 8192, WIDEST_OF_TALL = 512 };
 
+/* cuSOLVER is the faster on short panels. Very tall ones have too many rows for our kernel. */
 static int64_t widest_lu(ts_dtype dtype, int64_t rows) {
-    static int64_t least = getenv("LR") ? atoi(getenv("LR")) : 0,
-                   wide = getenv("LW") ? atoi(getenv("LW")) : 512;
-    int64_t widest = rows > least ? ts_cuda_widest_pivoting(dtype, rows) : 0;
-    return widest ? widest : wide;
+    if (rows <= SHORT_PANEL)
+        return SHORT_PANEL;
+    int64_t widest = ts_cuda_widest_pivoting(dtype, rows);
+    return widest ? widest : (int64_t)WIDEST_OF_TALL;
 }
 
 static void reserve(ts_dense_work *work, ts_dtype dtype, int64_t rows, int64_t columns) {
     const routines &own = routines_for(dtype);
     void *handle = work->device->lapack;
     int m = (int)rows, n = (int)columns, sizes[3];
-    require(own.getrf_size(handle, m, n, NULL, m, &sizes[0]), "getrf_bufferSize");
+    int shorter = (int)ts_min(m, SHORT_PANEL), of_tall;
+    require(own.getrf_size(handle, shorter, (int)ts_min(n, shorter), NULL, shorter, &sizes[0]),
+            "getrf_bufferSize");
+    require(own.getrf_size(handle, m, (int)ts_min(n, WIDEST_OF_TALL), NULL, m, &of_tall),
+            "getrf_bufferSize");
+    sizes[0] = (int)ts_max(sizes[0], of_tall);
     require(own.potrf_size(handle, CUBLAS_FILL_MODE_LOWER, n, NULL, m, &sizes[1]),
             "potrf_bufferSize");
     require(own.geqrf_size(handle, m, n, NULL, m, &sizes[2]), "geqrf_bufferSize");
@@ -159,7 +165,7 @@ static void multiply(const ts_dense_work *work, const ts_dense_product *job) {
             "cuBLAS's gemm");
 }
 
-static void divide(const ts_dense_work *work, const ts_dense_division *job) {
+static void divide_at_once(const ts_dense_work *work, const ts_dense_division *job) {
     const ts_dense &a = job->a, &b = job->b;
     const routines &own = routines_for(b.dtype);
     ts_c128 one = ts_dense_scalar(1, b.dtype);
@@ -176,6 +182,30 @@ static void divide(const ts_dense_work *work, const ts_dense_division *job) {
                          triangle, operation_of(job->form), diagonal, (int)b.rows, (int)b.columns,
                          &one, a.data, (int)a.pitch, b.data, (int)b.pitch),
                 "cuBLAS's trsm");
+}
+
+/* LU's division is faster as products, down to small triangles. */
+static void divide(const ts_dense_work *work, const ts_dense_division *job) {
+    enum { SMALL = 512 };
+    int64_t n = job->a.rows;
+    if (n <= SMALL || job->triangle != TS_UNIT_LOWER || job->form != TS_AS_IS || job->from_right ||
+        job->b.columns == 1) {
+        divide_at_once(work, job);
+        return;
+    }
+    ts_range halves[] = {{0, ts_round_up(n / 2, SMALL)},
+                         ts_range_between(ts_round_up(n / 2, SMALL), n)};
+    ts_dense_division parts[] = {*job, *job};
+    for (int half = 0; half < 2; half++) {
+        parts[half].a = ts_dense_part(&job->a, halves[half], halves[half]);
+        parts[half].b = ts_dense_rows(&job->b, halves[half]);
+    }
+    ts_dense_product between = {parts[1].b, ts_dense_part(&job->a, halves[1], halves[0]),
+                                parts[0].b, TS_AS_IS,
+                                TS_AS_IS,   false};
+    divide(work, &parts[0]);
+    multiply(work, &between);
+    divide(work, &parts[1]);
 }
 
 static void factor_lu(const ts_dense_work *work, const ts_dense *panel, int32_t *pivots,

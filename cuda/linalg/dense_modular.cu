@@ -6,10 +6,11 @@
 #include "cuda/linalg/dense.cuh"
 #include "cuda/linalg/modular.cuh"
 
-/* With these, a vector is rounded to 2^-58 of its norm in f64, and to 2^-31 in f32. So an element
- * is closer than BLAS's usually is. */
-static ts_moduli moduli_for(ts_dtype dtype) {
-    return ts_moduli_make((ts_real_is_single(dtype) ? 8 : 15) + ts_dtype_is_complex(dtype), dtype);
+/* In f64, a vector is so rounded to 2^-58 of its norm, and an element is closer than BLAS's usually
+ * is. Cholesky's own errors are 2^-53 of those norms, so 2^-54 serves it. f32 gets 2^-31. */
+static ts_moduli moduli_for(ts_dtype dtype, bool is_symmetric) {
+    return ts_moduli_make(
+        (ts_real_is_single(dtype) ? 8 : 15 - is_symmetric) + ts_dtype_is_complex(dtype), dtype);
 }
 
 /* Two norms below 2^bits have a product below half that of the moduli. */
@@ -49,9 +50,9 @@ int64_t ts_cuda_residue_bytes(const ts_device *device, ts_dtype dtype, int64_t r
                               int64_t columns) {
     enum { LEAST_DEPTH = 2048 };
     if (!ts_cuda_modular.rates(&device->identity) || columns < LEAST_DEPTH ||
-        columns % TS_SHUFFLED_VECTORS || getenv("NOMOD"))
+        columns % TS_SHUFFLED_VECTORS)
         return 0;
-    ts_moduli moduli = moduli_for(dtype);
+    ts_moduli moduli = moduli_for(dtype, false);
     return layout(NULL, moduli.count * moduli.parts, rows, columns).bytes;
 }
 
@@ -71,28 +72,33 @@ static __global__ void choose_exponents(const ts_vector_stats *stats, int64_t co
         own->squares ? ts_vector_exponent(own, SUM_BITS, is_complex) + bits - norm_bits : 0;
 }
 
-static void cut(ts_queue *queue, const layout &parts, const ts_moduli &moduli,
-                const ts_vectors &vectors, int side, bool conjugates) {
-    int bits = bits_for(moduli, vectors.dtype);
+static void scale(ts_queue *queue, const layout &parts, const ts_moduli &moduli,
+                  const ts_vectors &vectors, int side) {
     ts_cuda_clear(queue, parts.stats, vectors.count * (int64_t)sizeof *parts.stats);
     ts_cuda_measure_vectors(queue, &vectors, 0, parts.stats);
     ts_cuda_measure_vectors(queue, &vectors, SUM_BITS, parts.stats);
     ts_cuda_launch_each(choose_exponents, vectors.count, queue, "scaling a factor", parts.stats,
-                        vectors.count, bits, moduli.parts == 2, parts.exponents[side]);
+                        vectors.count, bits_for(moduli, vectors.dtype), moduli.parts == 2,
+                        parts.exponents[side]);
+}
+
+static void cut(ts_queue *queue, const layout &parts, const ts_moduli &moduli,
+                const ts_vectors &vectors, int side, bool conjugates) {
     ts_cuda_cut_residues(queue,
                          {vectors, parts.exponents[side], ts_padded_vectors(vectors.count, side),
                           (int)ts_ceil_div(vectors.depth, TS_STEP), side == TS_SIDE_B, conjugates,
                           parts.factors[side]},
-                         moduli, {0, moduli.count}, bits + 1);
+                         moduli, {0, moduli.count}, bits_for(moduli, vectors.dtype) + 1);
 }
 
 static ts_vectors rows_of(const ts_dense &matrix) {
     return {matrix.data, matrix.dtype, matrix.rows, 0, matrix.columns, 1, matrix.pitch};
 }
 
-void ts_cuda_cut_panel(const ts_dense_work *work, const ts_dense *panel) {
-    ts_moduli moduli = moduli_for(panel->dtype);
+void ts_cuda_cut_panel(const ts_dense_work *work, const ts_dense *panel, bool is_symmetric) {
+    ts_moduli moduli = moduli_for(panel->dtype, is_symmetric);
     layout parts(work->residues, moduli.count * moduli.parts, panel->rows, panel->columns);
+    scale(work->device->compute, parts, moduli, rows_of(*panel), TS_SIDE_B);
     cut(work->device->compute, parts, moduli, rows_of(*panel), TS_SIDE_B, false);
 }
 
@@ -103,10 +109,14 @@ void ts_cuda_multiply_cut(const ts_dense_work *work, const ts_dense_product *job
     int64_t depth = job->a.columns, rows = first_row + job->a.rows;
     bool is_lower = job->form_b == TS_ADJOINT;
     ts_modular_tile tile = {};
-    const ts_moduli &moduli = tile.moduli = moduli_for(c.dtype);
+    const ts_moduli &moduli = tile.moduli = moduli_for(c.dtype, is_lower);
     layout parts(work->residues, moduli.count * moduli.parts, rows, depth);
     ts_vectors vectors =
         is_lower ? rows_of(b) : ts_vectors{b.data, b.dtype, b.columns, 0, depth, b.pitch, 1};
+    if (is_lower) /* those vectors are the panel's own */
+        parts.exponents[TS_SIDE_A] = parts.exponents[TS_SIDE_B] + first_row;
+    else
+        scale(queue, parts, moduli, vectors, TS_SIDE_A);
     cut(queue, parts, moduli, vectors, TS_SIDE_A, is_lower);
 
     tile.exponents[TS_SIDE_A] = parts.exponents[TS_SIDE_A];

@@ -6,20 +6,27 @@
 
 enum { MOST_THREADS = 512, MOST_BLOCKS = 128, ROW_BYTES = 256, WIDEST = 32 };
 
-/* A bid is one 16-byte word, so that it is seen whole. Its `turn` is 0 until it is made. */
-struct alignas(16) bid {
+/* A row's claim to be the pivot. */
+struct bid {
     ts_magnitude size;
+    int place, maker; /* the second is a warp or a block */
+};
+
+/* What blocks tell each other. It is one 16-byte word, and so is seen whole, with no fence. Its
+ * `turn` is the number of its column, from 1. */
+struct alignas(16) note {
+    uint64_t bits;
     int place, turn;
 };
 
-/* A block may be one column ahead of another, so each has two of everything. */
+/* A block may be one column ahead of another, so each has two of everything. A row is a note for
+ * each lane. */
 struct board {
-    bid bids[2][MOST_BLOCKS];
-    alignas(16) char rows[2][MOST_BLOCKS][ROW_BYTES];
+    note bids[2][MOST_BLOCKS], rows[2][MOST_BLOCKS][TS_CUDA_WARP];
 };
 static_assert(sizeof(board) <= TS_PIVOTING_BYTES, "the scratch memory holds it");
 
-/* Of equal sizes the first row wins, as in LAPACK. `turn` says who has made the bid. */
+/* Of equal sizes the first row wins, as in LAPACK. */
 static __device__ bid better_of(bid one, bid other) {
     return other.size > one.size || (other.size == one.size && other.place < one.place) ? other
                                                                                         : one;
@@ -33,53 +40,58 @@ static __device__ bid best_of_warp(bid own) {
     int lane = __ffs(__ballot_sync(TS_CUDA_ALL_LANES, leads)) - 1;
     return {__shfl_sync(TS_CUDA_ALL_LANES, own.size, lane),
             __shfl_sync(TS_CUDA_ALL_LANES, own.place, lane),
-            __shfl_sync(TS_CUDA_ALL_LANES, own.turn, lane)};
+            __shfl_sync(TS_CUDA_ALL_LANES, own.maker, lane)};
 }
 
-static __device__ void publish(bid *to, bid own) {
-    __threadfence();
-    asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to),
-                 "r"((unsigned)own.size), "r"((unsigned)(own.size >> 32)), "r"(own.place),
-                 "r"(own.turn)
+static __device__ void post(note *to, note own) {
+    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(own.bits),
+                 "l"((uint64_t)own.turn << 32 | (unsigned)own.place)
                  : "memory");
 }
 
-static __device__ bid peek(const bid *from) {
-    unsigned low, high;
-    bid seen;
-    asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(low), "=r"(high), "=r"(seen.place), "=r"(seen.turn)
+static __device__ note peek(const note *from) {
+    uint64_t bits, rest;
+    asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(bits), "=l"(rest)
                  : "l"(from)
                  : "memory");
-    seen.size = (ts_magnitude)high << 32 | low;
-    return seen;
+    return {bits, (int)rest, (int)(rest >> 32)};
 }
 
 static __device__ bid no_bid(void) {
     return {0, INT32_MAX, 0};
 }
 
-/* For the first warp. Waits for all the blocks' bids, and gives the best with its block as `turn`.
- */
-static __device__ bid best_of_blocks(const bid *bids, int turn) {
-    bid best = no_bid(), seen[MOST_BLOCKS / TS_CUDA_WARP];
+/* For the first warp, whose lanes each have 8 bytes of the block's best row. Returns the best bid
+ * of all the blocks, and leaves its row in their place. */
+static __device__ bid auction(board *shared, int turn, bid own, uint64_t *bits) {
+    constexpr int EACH = MOST_BLOCKS / TS_CUDA_WARP;
+    note *bids = shared->bids[turn % 2], seen[EACH];
+    if (threadIdx.x == 0)
+        post(&bids[blockIdx.x], {(uint64_t)own.size, own.place, turn});
+    post(&shared->rows[turn % 2][blockIdx.x][threadIdx.x], {*bits, 0, turn});
     for (bool waits = true; waits;) {
         waits = false;
 #pragma unroll
-        for (int at = 0; at < MOST_BLOCKS / TS_CUDA_WARP; at++) {
+        for (int at = 0; at < EACH; at++) {
             int block = at * TS_CUDA_WARP + threadIdx.x;
-            seen[at] = block < gridDim.x ? peek(&bids[block]) : bid{0, INT32_MAX, turn};
+            seen[at] = block < gridDim.x ? peek(&bids[block]) : note{0, INT32_MAX, turn};
         }
 #pragma unroll
-        for (const bid &one : seen)
+        for (const note &one : seen)
             waits |= one.turn != turn;
     }
-    __threadfence();
+    bid best = no_bid();
 #pragma unroll
-    for (int at = 0; at < MOST_BLOCKS / TS_CUDA_WARP; at++)
-        best =
-            better_of(best, {seen[at].size, seen[at].place, at * TS_CUDA_WARP + (int)threadIdx.x});
-    return best_of_warp(best);
+    for (int at = 0; at < EACH; at++)
+        best = better_of(best, {(ts_magnitude)seen[at].bits, seen[at].place,
+                                at * TS_CUDA_WARP + (int)threadIdx.x});
+    best = best_of_warp(best);
+    do
+        seen[0] = peek(&shared->rows[turn % 2][best.maker][threadIdx.x]);
+    while (seen[0].turn != turn);
+    *bits = seen[0].bits;
+    return best;
 }
 
 template <typename Real, int PARTS> struct number {
@@ -139,22 +151,12 @@ static __global__ void __launch_bounds__(MOST_THREADS)
         __syncthreads();
         if (warp == 0) {
             best = best_of_warp(lane < blockDim.x / TS_CUDA_WARP ? of_warps[lane] : no_bid());
-            Number taken = offered[best.turn].at[lane % WIDTH];
-            if (gridDim.x > 1) {
-                if (lane < WIDTH)
-                    ((Number *)shared->rows[column % 2][blockIdx.x])[lane] = taken;
-                __syncwarp();
-                if (lane == 0)
-                    publish(&shared->bids[column % 2][blockIdx.x],
-                            {best.size, best.place, column + 1});
-                best = best_of_blocks(shared->bids[column % 2], column + 1);
-                const Real *from =
-                    (const Real *)shared->rows[column % 2][best.turn] + lane % WIDTH * PARTS;
-                for (int part = 0; part < PARTS; part++)
-                    taken.part[part] = __ldcg(from + part);
-            }
-            if (lane < WIDTH)
-                pivot_row.at[lane] = taken;
+            constexpr int WORDS = sizeof pivot_row / sizeof(uint64_t);
+            uint64_t bits = ((const volatile uint64_t *)&offered[best.maker])[lane % WORDS];
+            if (gridDim.x > 1)
+                best = auction(shared, column + 1, best, &bits);
+            if (lane < WORDS)
+                ((volatile uint64_t *)&pivot_row)[lane] = bits;
             if (lane == 0)
                 winner = best;
             if (lane == 0 && blockIdx.x == 0)
@@ -190,7 +192,7 @@ int64_t ts_cuda_widest_pivoting(ts_dtype dtype, int64_t rows) {
 
 void ts_cuda_pivot(const ts_dense_work *work, const ts_dense *panel, int32_t *pivots,
                    int64_t first) {
-    static int LEAST_THREADS = getenv("PT") ? atoi(getenv("PT")) : 256;
+    enum { LEAST_THREADS = 256 };
     int threads = (int)ts_max(ts_round_up(ts_ceil_div(panel->rows, most_blocks()), TS_CUDA_WARP),
                               LEAST_THREADS);
     threads = panel->rows <= MOST_THREADS ? (int)ts_round_up(panel->rows, TS_CUDA_WARP) : threads;
@@ -199,7 +201,7 @@ void ts_cuda_pivot(const ts_dense_work *work, const ts_dense *panel, int32_t *pi
     void *scratch = work->scratch;
     void *arguments[] = {(void *)panel, &pivots, &offset, &scratch};
     if (panel->rows > threads)
-        ts_cuda_clear(queue, scratch, sizeof board::bids);
+        ts_cuda_clear(queue, scratch, sizeof(board));
     ts_cuda_require(
         cudaLaunchCooperativeKernel((void *)TS_CUDA_FOR_DTYPE(panel->dtype, pivot_panel),
                                     (unsigned)ts_ceil_div(panel->rows, threads), threads, arguments,

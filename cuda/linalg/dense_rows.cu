@@ -44,66 +44,91 @@ void ts_cuda_change_dense(const ts_dense_work *work, const ts_dense_change *job)
         work->device->compute, "scaling a matrix", *job);
 }
 
-/* ---- Exchanges of rows. Each thread follows a few rows through all the exchanges, and the block
- * then moves them in one go, column by column. */
+/* ---- Exchanges of rows. Some rows are followed through all the exchanges, and then moved in one
+ * go, column by column. */
 
-enum { MOST_SWAP_THREADS = 1024, MOVES = 2 * TS_WIDEST_BLOCK / MOST_SWAP_THREADS };
+enum { MOST_THREADS = 1024, MOST_MOVES = 8, MOST_EXCHANGES = MOST_THREADS * MOST_MOVES / 2 };
+static_assert(2 * MOST_EXCHANGES * sizeof(int2) <= TS_PIVOTING_BYTES,
+              "the scratch memory holds them");
 
-/* Thread t of the first half of the moves has row t of the range. One of the second half has that
- * row's pivot; where several have the same row, they write the same value. */
-template <typename Element, int OWN_MOVES>
-static __global__ void __launch_bounds__(MOST_SWAP_THREADS)
-    swap_rows(ts_dense matrix, const int32_t *pivots, int first, int count, bool undoes) {
-    __shared__ int32_t others[TS_WIDEST_BLOCK];
-    for (int turn = threadIdx.x; turn < count; turn += blockDim.x)
-        others[turn] = pivots[first + turn];
-    __syncthreads();
-    int from[OWN_MOVES], to[OWN_MOVES];
-#pragma unroll
-    for (int move = 0; move < OWN_MOVES; move++) {
-        int index = move * blockDim.x + threadIdx.x;
-        from[move] = to[move] = index < count       ? first + index
-                                : index < 2 * count ? others[index - count]
-                                                    : -1;
+struct exchanges {
+    const int32_t *pivots; /* of these rows */
+    int first, count;
+    bool undoes;
+
+    /* The first `count` moves are of the rows themselves, and the next of their pivots. Where
+     * several have one row, they write the same value. Gives where it is from, and where it goes.
+     */
+    __device__ int2 move(int index) const {
+        int from = index < count       ? first + index
+                   : index < 2 * count ? pivots[index - count]
+                                       : -1,
+            to = from;
+#pragma unroll 8
+        for (int turn = 0; turn < count; turn++) {
+            int own = first + turn, other = __ldg(pivots + turn);
+            to = to == own ? other : to == other ? own : to;
+        }
+        return undoes ? make_int2(to, from) : make_int2(from, to);
     }
-    for (int turn = 0; turn < count; turn++) {
-        int own = first + turn, other = others[turn];
+};
+
+static __global__ void list_moves(exchanges all, int2 *moves) {
+    moves[ts_cuda_thread()] = all.move((int)ts_cuda_thread());
+}
+
+/* Without a list, every block works the moves out itself. */
+template <typename Element, int MOVES>
+static __global__ void __launch_bounds__(MOST_THREADS)
+    move_rows(ts_dense matrix, exchanges all, const int2 *list) {
+    int2 moves[MOVES];
 #pragma unroll
-        for (int move = 0; move < OWN_MOVES; move++)
-            to[move] = to[move] == own ? other : to[move] == other ? own : to[move];
-    }
+    for (int own = 0; own < MOVES; own++)
+        moves[own] =
+            list ? list[own * blockDim.x + threadIdx.x] : all.move(own * blockDim.x + threadIdx.x);
     for (int64_t index = blockIdx.x; index < matrix.columns; index += gridDim.x) {
-        Element *column = (Element *)matrix.data + index * matrix.pitch, held[OWN_MOVES];
+        Element *column = (Element *)matrix.data + index * matrix.pitch, held[MOVES];
 #pragma unroll
-        for (int move = 0; move < OWN_MOVES; move++)
-            if (from[move] != to[move])
-                held[move] = column[undoes ? to[move] : from[move]];
+        for (int own = 0; own < MOVES; own++)
+            if (moves[own].x != moves[own].y)
+                held[own] = column[moves[own].x];
         __syncthreads();
 #pragma unroll
-        for (int move = 0; move < OWN_MOVES; move++)
-            if (from[move] != to[move])
-                column[undoes ? from[move] : to[move]] = held[move];
+        for (int own = 0; own < MOVES; own++)
+            if (moves[own].x != moves[own].y)
+                column[moves[own].y] = held[own];
     }
 }
 
-template <typename Element> static auto swapper_for(int64_t moves) {
-    return moves <= 1   ? swap_rows<Element, 1>
-           : moves <= 2 ? swap_rows<Element, 2>
-           : moves <= 4 ? swap_rows<Element, 4>
-                        : swap_rows<Element, MOVES>;
+template <int MOVES>
+static void exchange(const ts_dense_work *work, const ts_dense *matrix, exchanges all) {
+    enum { FEW = 64, LISTING_THREADS = 64 };
+    int threads = (int)ts_round_up(ts_ceil_div(2 * all.count, MOVES), LISTING_THREADS);
+    ts_queue *queue = work->device->compute;
+    int2 *list = all.count > FEW ? (int2 *)work->scratch : NULL;
+    if (list)
+        ts_cuda_launch(list_moves, {(unsigned)threads * MOVES / LISTING_THREADS, LISTING_THREADS},
+                       queue, "following rows", all, list);
+    int64_t size = ts_dtype_size(matrix->dtype);
+    int64_t blocks =
+        ts_min(matrix->columns, ts_cuda_multiprocessors() * (2 * MOST_THREADS / threads));
+    ts_cuda_launch(size == 4   ? move_rows<float, MOVES>
+                   : size == 8 ? move_rows<double, MOVES>
+                               : move_rows<double2, MOVES>,
+                   {(unsigned)blocks, threads}, queue, "exchanging rows", *matrix, all, list);
 }
 
 void ts_cuda_swap_rows(const ts_dense_work *work, const ts_dense *matrix, const int32_t *pivots,
                        ts_range rows, bool undoes) {
-    int threads = (int)ts_min(ts_round_up(2 * rows.count, TS_CUDA_WARP), MOST_SWAP_THREADS);
-    int64_t size = ts_dtype_size(matrix->dtype), moves = ts_ceil_div(2 * rows.count, threads);
-    int64_t blocks =
-        ts_min(matrix->columns, ts_cuda_multiprocessors() * (MOST_SWAP_THREADS / threads));
-    ts_cuda_launch(size == 4   ? swapper_for<float>(moves)
-                   : size == 8 ? swapper_for<double>(moves)
-                               : swapper_for<double2>(moves),
-                   {(unsigned)blocks, threads}, work->device->compute, "exchanging rows", *matrix,
-                   pivots, (int)rows.start, (int)rows.count, undoes);
+    for (int64_t turn = 0, pieces = ts_ceil_div(rows.count, MOST_EXCHANGES); turn < pieces;
+         turn++) {
+        ts_range piece = ts_range_piece(rows, MOST_EXCHANGES, undoes ? pieces - 1 - turn : turn);
+        (2 * piece.count <= MOST_THREADS
+             ? exchange<1>
+             : exchange<MOST_MOVES>)(work, matrix,
+                                     {pivots + piece.start, (int)piece.start, (int)piece.count,
+                                      undoes});
+    }
 }
 
 /* NaN may leave any pivot. */

@@ -54,7 +54,7 @@ done
 if ! command -v nvcc >/dev/null && [[ ! -x ${CUDA_HOME:-/usr/local/cuda}/bin/nvcc ]]; then
     driver=$(nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p' || true)
     if $needs_nvcc || ((${driver:-0} >= 13)); then
-        requirements+=('cuda-toolkit[nvcc,crt,nvvm,cudart,cccl,cublas]==13.0.*')
+        requirements+=('cuda-toolkit[nvcc,crt,nvvm,cudart,cccl,cublas,cusolver,cusparse,nvjitlink]==13.0.*')
     elif [[ -n $driver ]]; then
         echo "To use the GPU, install a CUDA $driver toolkit, put its nvcc on the PATH and run make." >&2
     fi

@@ -23,6 +23,7 @@ A, CHECKPOINT = "gen:normal,shape=90x90", "state.ckpt"
 SAVING = f"--checkpoint {CHECKPOINT} --checkpoint-every 0"
 RUNS = {
     "matmul": f"matmul {A} {A} --method modular --transport staged -o out.h5",
+    "solve": "solve gen:normal,shape=90x90 gen:normal,shape=90x2 -o out.npy",
     "matvec": f"matvec {A} gen:normal,shape=90 --transpose -o out.npy",
     "add": f"add {A} {A} --io mpiio -o out.h5",
     "scale": f"scale {A} --by 2 --io mpiio -o out.npy",

@@ -22,6 +22,10 @@ def test_results_are_numpys_and_of_the_operands_kind(xp):
         (tessera.matmul(da, db, method="modular"), a @ b),
         (tessera.matmul(da, b), a @ b),
         (tessera.matvec(da, dx, check=True), a @ x),
+        (
+            tessera.solve(da.T @ da + xp.eye(len(x)), dx, check=True),
+            np.linalg.solve(a.T @ a + np.eye(len(x)), x),
+        ),
         (tessera.add(da, da, check=True), a + a),
         (tessera.scale(da, by=3), 3 * a),
         (tessera.axpy(da, da, alpha=-2), -a),

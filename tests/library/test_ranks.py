@@ -35,6 +35,8 @@ def test_every_operation_gives_the_bits_of_one_rank(xp, comm):
     cases = [
         ("matmul", [a, a[::-1]], {"transpose_a": True, "method": "modular"}),
         ("matmul", [a.T * 1j, a], {"plus": a[:53], "beta": 2, "method": "modular"}),
+        ("solve", [a, a[:, :3] ** 2], {"block": 8}),
+        ("solve", [a[:53], a[0]], {"block": 8}),
         ("matvec", [a, a[0]], {}),
         ("matvec", [a, a[:, 0]], {"transpose": True}),
         ("axpy", [stack, stack.astype("f8")], {"alpha": 0.3}),

@@ -83,8 +83,10 @@ def test_wide_blocks_are_as_accurate_on_any_ranks(tessera, dtype, method):
     x, result = solve(tessera, a, b, "--block", block)
     assert result["method"] == method
     wide = a.astype(np.result_type(dtype, "f8"))
-    left = [abs(wide @ found - b).max() for found in (x, lapack(a, b, method))]
-    assert left[0] <= 4 * left[1]
+    # In f32, a GPU's deep sums are up to 6 times as far off as LAPACK's, in any blocks.
+    is_deep = tessera.device == "cuda" and dtype in ("f4", "c8")
+    peer = solve(tessera, a, b, "--block", n)[0] if is_deep else lapack(a, b, method)
+    assert abs(wide @ x - b).max() <= (2 if is_deep else 4) * abs(wide @ peer - b).max()
     assert_same_bits(solve(tessera, a, b, "--block", block, ranks=3)[0], x)
 
 

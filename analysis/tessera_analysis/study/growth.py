@@ -5,6 +5,7 @@ from collections.abc import Sequence
 # The work goes with this power of a side, or of the count of intervals, bodies or sequences.
 POWERS = {
     "matmul": 3,
+    "solve": 3,
     "matvec": 2,
     "add": 2,
     "scale": 2,

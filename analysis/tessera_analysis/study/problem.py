@@ -14,7 +14,7 @@ FLAGS = frozenset(
     {"--check", "--force", "--json", "--quiet", "--help", "--transpose", "--transpose-a"}
     | {"--transpose-b", "--correlate", "--gray", "--abs", "--free-end-gaps", "--score-only"}
     | {"--keep-missing", "--skip-nan", "--isolated", "--as-stored"}
-    | {"--conjugate-a", "--conjugate-b"}
+    | {"--conjugate-a", "--conjugate-b", "--reproducible"}
 )
 GENERATOR = "gen:"
 

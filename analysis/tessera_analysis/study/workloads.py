@@ -18,6 +18,7 @@ class Workload:
 
 WORKLOADS = {
     "matmul": Workload(MATRICES, 20480, 2048, 30),
+    "solve": Workload("gen:normal,shape={n}x{n} gen:normal,shape={n},seed=2", 24576, 3072, 20),
     "matvec": Workload(MATRIX + " gen:uniform,shape={n},seed=2", 32768, 4096, 1),
     "add": Workload(MATRICES, 20480, 4096, 1),
     "scale": Workload(MATRIX, 24576, 4096, 1),

@@ -19,7 +19,7 @@ static const ts_option options[] = {
      .offset = offsetof(solve_options, library.block),
      .argument = "N",
      .least = 1,
-     .most = 4096,
+     .most = 16384,
      .help = "The ranks take N columns of A each, in turn. Fewer need less memory and suit more "
              "ranks, but are slower on each (default: by the size of A and the device)"},
     {.name = "reproducible",

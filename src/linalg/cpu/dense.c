@@ -5,7 +5,7 @@
 #include "runtime/cpu/cpu.h"
 #include "runtime/halt.h"
 
-enum { TILE = 1024, DIVIDED_TILE = 128, WIDEST_LU = 32, WIDEST_CPU_BLOCK = 256, QR_WORK_ROWS = 64 };
+enum { TILE = 1536, DIVIDED_TILE = 128, WIDEST_LU = 32, WIDEST_CPU_BLOCK = 192, QR_WORK_ROWS = 64 };
 
 static const ts_lapack_routines *routines_for(ts_dtype dtype) {
     return &ts_own_blas()->lapack[ts_dtype_is_complex(dtype)][!ts_real_is_single(dtype)];
@@ -45,7 +45,11 @@ static void run_multiply(const void *arguments) {
         ts_dense a = (job->form_a == TS_AS_IS ? ts_dense_rows : ts_dense_columns)(&job->a, rows);
         ts_dense b = (job->form_b == TS_AS_IS ? ts_dense_columns : ts_dense_rows)(&job->b, columns);
         ts_dense c = ts_dense_part(&job->c, rows, columns);
-        if (!ts_halt_flag_is_set(halt))
+        if (job->c.columns == 1 && job->form_b == TS_AS_IS)
+            routines_for(dtype)->gemv(&(char){(char)job->form_a}, INT(a.rows), INT(a.columns),
+                                      &alpha, a.data, INT(a.pitch), b.data, INT(1), &beta, c.data,
+                                      INT(1));
+        else if (!ts_halt_flag_is_set(halt))
             routines_for(dtype)->gemm(&(char){(char)job->form_a}, &(char){(char)job->form_b},
                                       INT(c.rows), INT(c.columns), INT(depth), &alpha, a.data,
                                       INT(a.pitch), b.data, INT(b.pitch), &beta, c.data,

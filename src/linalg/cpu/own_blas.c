@@ -5,12 +5,14 @@
 
 #define DECLARE(name) extern ts_##name##_routine s##name##_, d##name##_, c##name##_, z##name##_
 DECLARE(gemm);
+DECLARE(gemv);
 DECLARE(trsm);
 DECLARE(getrf);
 DECLARE(potrf);
 DECLARE(geqrf);
 
-#define OF_TYPE(F, t) {F(t##gemm_), F(t##trsm_), F(t##getrf_), F(t##potrf_), F(t##geqrf_)}
+#define OF_TYPE(F, t)                                                                              \
+    {F(t##gemm_), F(t##gemv_), F(t##trsm_), F(t##getrf_), F(t##potrf_), F(t##geqrf_)}
 #define ROUTINES(F)                                                                                \
     {                                                                                              \
         F(cblas_sgemm), F(cblas_dgemm), F(cblas_cgemm), F(cblas_zgemm), {                          \

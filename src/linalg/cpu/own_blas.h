@@ -9,6 +9,9 @@ typedef void ts_gemm_routine(const char *form_a, const char *form_b, const int *
                              const int *k, const void *alpha, const void *a, const int *pitch_a,
                              const void *b, const int *pitch_b, const void *beta, void *c,
                              const int *pitch_c);
+typedef void ts_gemv_routine(const char *form, const int *m, const int *n, const void *alpha,
+                             const void *a, const int *pitch, const void *x, const int *step_x,
+                             const void *beta, void *y, const int *step_y);
 typedef void ts_trsm_routine(const char *side, const char *triangle, const char *form,
                              const char *diagonal, const int *m, const int *n, const void *alpha,
                              const void *a, const int *pitch_a, void *b, const int *pitch_b);
@@ -21,6 +24,7 @@ typedef void ts_geqrf_routine(const int *m, const int *n, void *a, const int *pi
 
 typedef struct {
     ts_gemm_routine *gemm;
+    ts_gemv_routine *gemv;
     ts_trsm_routine *trsm;
     ts_getrf_routine *getrf;
     ts_potrf_routine *potrf;

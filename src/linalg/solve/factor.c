@@ -17,12 +17,15 @@ static ts_panel shared_panel(const ts_solver *self, int64_t block) {
 /* Queues what its rank must do before a panel can travel. */
 static void prepare_panel(ts_solver *self, int64_t block, bool is_factored) {
     const ts_device *device = self->engine->device;
+    int64_t size = ts_dtype_size(self->matrix.dtype);
     if (ts_solver_owner(self, block) == ts_comm_rank()) {
         ts_dense own = ts_solver_panel(self, block).lower, shared = shared_panel(self, block).lower;
         if (!is_factored)
             ts_solver_factor_panel(self, block);
         if (block + 1 < self->plan.blocks)
-            ts_solver_copy(self, ts_dense_view(&shared, 0, 0), ts_dense_view(&own, 0, 0));
+            device->backend->copy(device->compute,
+                                  &(ts_copy){shared.data, own.data, own.rows * size, own.columns,
+                                             shared.pitch * size, own.pitch * size});
     }
     device->backend->event_record(self->ready[block % 2], device->compute);
 }
@@ -124,7 +127,7 @@ static void take_step(ts_solver *self, int64_t block) {
     int64_t next = block + 1,
             first = next + (ts_comm_rank() + ranks - ts_solver_owner(self, next)) % ranks;
     if (own.is_cut && first < self->plan.blocks)
-        self->kernels->cut_panel(&self->work, &own.below);
+        self->kernels->cut_panel(&self->work, &own.below, self->method == TS_SOLVE_CHOLESKY);
     if (first == next) {
         update_blocks(self, &own, first, next + 1);
         first += ranks;

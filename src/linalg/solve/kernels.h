@@ -152,7 +152,7 @@ TS_SHARED void ts_change_element(const ts_dense_change *job, int64_t row, int64_
 }
 
 /* The most columns in a block. */
-enum { TS_WIDEST_BLOCK = 4096 };
+enum { TS_WIDEST_BLOCK = 16384 };
 
 /* Device memory for the kernels, as `reserve` sizes it. */
 typedef struct {
@@ -194,8 +194,9 @@ typedef struct ts_dense_kernels {
     void (*factor_qr)(const ts_dense_work *work, const ts_dense *panel, void *taus);
 
     /* Only with residues. `cut_panel` takes the factor that all the updates of a step share. Each
-     * then has a product whose `a` is that panel from a row on, which is a multiple of 64. If its
-     * `b` is an adjoint, only the lower triangle of `c` is wanted. */
-    void (*cut_panel)(const ts_dense_work *work, const ts_dense *panel);
+     * then has a product whose `a` is that panel from a row on, which is a multiple of 64. If the
+     * updates are symmetric, `b` is the adjoint of the first rows of `a`, and only the lower
+     * triangle of `c` is wanted. */
+    void (*cut_panel)(const ts_dense_work *work, const ts_dense *panel, bool is_symmetric);
     void (*multiply_cut)(const ts_dense_work *work, const ts_dense_product *job, int64_t first_row);
 } ts_dense_kernels;

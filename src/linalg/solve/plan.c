@@ -8,12 +8,14 @@ int64_t ts_solve_pitch(int64_t rows) {
 }
 
 ts_solve_plan ts_solve_plan_make(const ts_solve_problem *problem) {
-    enum { WORTH_A_PASS = 1 << 16, TALLEST_SLAB = 1 << 16 };
+    enum { WORTH_A_PASS = 1 << 16, TALLEST_SLAB = 1 << 16, WIDE = 1024 };
     ts_solve_plan plan = {*problem, ts_ceil_div(problem->columns, problem->block),
                           .pitch = ts_solve_pitch(problem->rows)};
     plan.most_blocks = ts_ceil_div(plan.blocks, problem->ranks);
-    plan.chunk = ts_min(problem->sides, ts_max(problem->block, WORTH_A_PASS / plan.pitch));
-    plan.buffer = plan.pitch * ts_max(problem->block, plan.chunk);
+    int64_t width = plan.blocks > 1 ? problem->block
+                                    : ts_min(problem->block, WIDE); /* one block needs no panel */
+    plan.chunk = ts_min(problem->sides, ts_max(width, WORTH_A_PASS / plan.pitch));
+    plan.buffer = plan.pitch * ts_max(width, plan.chunk);
     plan.slab = ts_min(ts_min(plan.buffer / ts_max(problem->columns, plan.chunk), problem->rows),
                        TALLEST_SLAB);
     plan.summaries = ts_max(plan.slab, ts_max(problem->block, plan.chunk));
@@ -29,8 +31,7 @@ ts_range ts_solve_band(const ts_solve_plan *plan, int rank) {
 }
 
 int64_t ts_solve_small(const ts_solve_plan *plan) {
-    return ts_max(plan->slab * plan->chunk,
-                  plan->problem.block * ts_max(plan->problem.block, plan->chunk));
+    return ts_max(plan->slab * plan->chunk, plan->problem.block * (plan->buffer / plan->pitch));
 }
 
 int64_t ts_solve_bytes(const ts_solve_plan *plan) {
