@@ -4,7 +4,7 @@
 #SBATCH --signal=B:USR1@180 --requeue --open-mode=append
 trap : USR1 # a short job may get the signal at once; see resume.sh
 command=(--resumable solve)
-example=(gen:normal,shape=2000x2000 gen:normal,shape=2000,seed=1 --check)
+example=('gen:normal,shape=2000x2000' 'gen:normal,shape=2000,seed=1' --check)
 
 # The rest is alike in all scripts. It finds launch.sh beside this file, in $jobs, or by the program.
 jobs=./jobs # in a copy of this file, you may give the folder's full path

@@ -9,7 +9,6 @@
 
 void ts_abort(ts_status status, const char *format, ...) {
     char text[TS_MESSAGE_SIZE];
-    ts_comm_go_alone(false); /* it ends the whole job, and names its rank in that */
     int length =
         snprintf(text, sizeof text, "rank %d on %s: ", ts_comm_rank(), ts_system_host().text);
     va_list arguments;

@@ -23,7 +23,6 @@ A, CHECKPOINT = "gen:normal,shape=90x90", "state.ckpt"
 SAVING = f"--checkpoint {CHECKPOINT} --checkpoint-every 0"
 RUNS = {
     "matmul": f"matmul {A} {A} --method modular --transport staged -o out.h5",
-    "solve": "solve gen:normal,shape=90x90 gen:normal,shape=90x2 -o out.npy",
     "matvec": f"matvec {A} gen:normal,shape=90 --transpose -o out.npy",
     "add": f"add {A} {A} --io mpiio -o out.h5",
     "scale": f"scale {A} --by 2 --io mpiio -o out.npy",
@@ -42,6 +41,7 @@ RUNS = {
     "convert": "convert wide.mtx --dtype u8 -o out.npy",
     "info": "info -o out.h5",
     "probe": "probe --seconds 0.001 --memory 8M -o out.h5",
+    "solve": f"solve {A} gen:normal,shape=90x2 -o out.npy",
 }
 # Too large to be decoded in memory, so it has a spool on the disk.
 WIDE = "%%MatrixMarket matrix coordinate real general\n2 1100000 1\n2 7 5\n"
