@@ -12,17 +12,24 @@ struct bid {
     int place, maker; /* the second is a warp or a block */
 };
 
-/* What blocks tell each other. It is one 16-byte word, and so is seen whole, with no fence. Its
- * `turn` is the number of its column, from 1. */
-struct alignas(16) note {
+/* The place of no row. */
+enum { NOWHERE = (1 << 24) - 1 };
+
+/* What blocks tell each other. `turn` is the number of its column, from 1. */
+struct note {
     uint64_t bits;
     int place, turn;
+};
+
+/* A note in memory. Each word is seen whole and has the turn, so that it needs no fence. */
+struct alignas(16) posted_note {
+    uint64_t words[2];
 };
 
 /* A block may be one column ahead of another, so each has two of everything. A row is a note for
  * each lane. */
 struct board {
-    note bids[2][MOST_BLOCKS], rows[2][MOST_BLOCKS][TS_CUDA_WARP];
+    posted_note bids[2][MOST_BLOCKS], rows[2][MOST_BLOCKS][TS_CUDA_WARP];
 };
 static_assert(sizeof(board) <= TS_PIVOTING_BYTES, "the scratch memory holds it");
 
@@ -32,41 +39,57 @@ static __device__ bid better_of(bid one, bid other) {
                                                                                         : one;
 }
 
+static __device__ unsigned most_of_warp(unsigned own) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(TS_CUDA_ALL_LANES, own);
+#else
+    for (int distance = TS_CUDA_WARP / 2; distance > 0; distance /= 2)
+        own = max(own, __shfl_xor_sync(TS_CUDA_ALL_LANES, own, distance));
+    return own;
+#endif
+}
+
 static __device__ bid best_of_warp(bid own) {
-    unsigned high = (unsigned)(own.size >> 32), low = (unsigned)own.size;
-    bool leads = high == __reduce_max_sync(TS_CUDA_ALL_LANES, high);
-    leads &= low == __reduce_max_sync(TS_CUDA_ALL_LANES, leads ? low : 0);
-    leads &= own.place == __reduce_min_sync(TS_CUDA_ALL_LANES, leads ? own.place : INT32_MAX);
+    unsigned high = (unsigned)(own.size >> 32), low = (unsigned)own.size,
+             earliness = NOWHERE - own.place;
+    bool leads = high == most_of_warp(high);
+    leads &= low == most_of_warp(leads ? low : 0);
+    leads &= earliness == most_of_warp(leads ? earliness : 0);
     int lane = __ffs(__ballot_sync(TS_CUDA_ALL_LANES, leads)) - 1;
     return {__shfl_sync(TS_CUDA_ALL_LANES, own.size, lane),
             __shfl_sync(TS_CUDA_ALL_LANES, own.place, lane),
             __shfl_sync(TS_CUDA_ALL_LANES, own.maker, lane)};
 }
 
-static __device__ void post(note *to, note own) {
-    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(own.bits),
-                 "l"((uint64_t)own.turn << 32 | (unsigned)own.place)
+static __device__ void post(posted_note *to, note own) {
+    uint64_t label = (unsigned)own.place << 8 | own.turn;
+    asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(own.bits << 32 | label),
+                 "l"(own.bits >> 32 << 32 | label)
                  : "memory");
 }
 
-static __device__ note peek(const note *from) {
-    uint64_t bits, rest;
+/* Its turn is 0 if only a part has come. */
+static __device__ note peek(const posted_note *from) {
+    uint64_t low, high;
     asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
-                 : "=l"(bits), "=l"(rest)
+                 : "=l"(low), "=l"(high)
                  : "l"(from)
                  : "memory");
-    return {bits, (int)rest, (int)(rest >> 32)};
+    unsigned label = (unsigned)low;
+    return {high >> 32 << 32 | low >> 32, (int)(label >> 8),
+            label == (unsigned)high ? (int)(label & 255) : 0};
 }
 
 static __device__ bid no_bid(void) {
-    return {0, INT32_MAX, 0};
+    return {0, NOWHERE, 0};
 }
 
 /* For the first warp, whose lanes each have 8 bytes of the block's best row. Returns the best bid
  * of all the blocks, and leaves its row in their place. */
 static __device__ bid auction(board *shared, int turn, bid own, uint64_t *bits) {
     constexpr int EACH = MOST_BLOCKS / TS_CUDA_WARP;
-    note *bids = shared->bids[turn % 2], seen[EACH];
+    posted_note *bids = shared->bids[turn % 2];
+    note seen[EACH];
     if (threadIdx.x == 0)
         post(&bids[blockIdx.x], {(uint64_t)own.size, own.place, turn});
     post(&shared->rows[turn % 2][blockIdx.x][threadIdx.x], {*bits, 0, turn});
@@ -75,7 +98,7 @@ static __device__ bid auction(board *shared, int turn, bid own, uint64_t *bits) 
 #pragma unroll
         for (int at = 0; at < EACH; at++) {
             int block = at * TS_CUDA_WARP + threadIdx.x;
-            seen[at] = block < gridDim.x ? peek(&bids[block]) : note{0, INT32_MAX, turn};
+            seen[at] = block < gridDim.x ? peek(&bids[block]) : note{0, NOWHERE, turn};
         }
 #pragma unroll
         for (const note &one : seen)

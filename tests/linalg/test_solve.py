@@ -239,3 +239,31 @@ def test_the_generator_of_definite_matrices(tessera):
     assert (a == a.T).all() and len(np.unique(a)) == 150 * 151 // 2
     assert np.linalg.eigvalsh(a)[0] > 0.5 * np.sqrt(150)
     assert "square" in tessera.refusal("convert", "gen:definite,shape=3x4")
+
+
+def test_a_repeated_point_or_feature_is_caught(tessera):
+    x = normal((400, 30))
+    x[:, 20] = x[:, 4]
+    apart = np.eye(300)
+    apart[np.ix_([150, 48], [150, 48])] = 1 / 7
+    for a in x.T @ x, apart, apart.astype("f4"):
+        words = arguments(tessera, (a + a.T) / 2, normal(len(a), a.dtype))
+        assert "is singular" in tessera.run(*words, code=3).stderr
+
+
+def test_one_large_row_does_not_hide_the_growth_of_lu(tessera):
+    a, exact = growing(60), normal(60)
+    a[0] *= 1e14
+    x, result = solve(tessera, a, a @ exact)
+    assert result["method"] == "qr"
+    assert abs(x - exact).max() < 1e-12
+
+
+def test_least_squares_that_the_misfit_or_the_range_leaves_no_digit(tessera):
+    a = with_condition((200, 5), 1e10)
+    misfit = np.linalg.svd(a)[0][:, 100]
+    assert (
+        "any correct digit" in tessera.run(*arguments(tessera, a, a.sum(1) + misfit), code=3).stderr
+    )
+    words = arguments(tessera, normal((50, 5)) * 1e200, normal(50) * 1e-200)
+    assert "outside the range" in tessera.run(*words, code=3).stderr

@@ -7,12 +7,6 @@
 #include "linalg/solve/solver.h"
 #include "runtime/comm.h"
 
-/* From 1 to 2 in size, with either sign. */
-static double weight_of(int64_t column) {
-    uint64_t bits = ts_digest_bits(column, 0);
-    return (bits & 1 ? -1 : 1) * (1 + (double)(bits >> 11) * 0x1p-53);
-}
-
 static void add_weighted(ts_c128 *sum, double *size, ts_c128 value, ts_c128 weight,
                          double weight_size) {
     *sum = ts_c128_sum(*sum, ts_c128_product(value, weight));
@@ -31,7 +25,7 @@ void ts_solver_see_written(void *context, const ts_box *box, const void *element
     const ts_solve_written *written = context;
     for (int64_t i = 0, width = width_of(box); i < ts_box_elements(box); i++) {
         int64_t row = box->range[0].start + i / width;
-        double weight = weight_of(column_of(box, i % width));
+        double weight = ts_solver_random(column_of(box, i % width));
         add_weighted(&written->combination[row], &written->sizes[row],
                      TS_AS_C128(ts_element_complex(elements, written->solver->matrix.dtype, i)),
                      ts_c128_of(weight, 0), fabs(weight));
@@ -56,7 +50,7 @@ static void take_element(const checker *self, pass what, int64_t row, int64_t co
     const double *scales = self->solver->host_scales[1];
     if (what == SUBTRACT_B)
         add_weighted(&self->residuals[row], &self->sizes[row], value,
-                     ts_c128_of(-weight_of(column), 0), 2);
+                     ts_c128_of(-ts_solver_random(column), 0), 2);
     else if (what == ADD_PRODUCT)
         add_weighted(&self->residuals[row], &self->sizes[row], value, self->x->combination[column],
                      self->largest_x * scales[column]);

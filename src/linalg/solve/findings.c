@@ -54,7 +54,7 @@ ts_determinant ts_solver_determinant(ts_solver *self) {
     return found;
 }
 
-/* ---- The condition number, by Hager's method as Higham refined it (ACM TOMS 14, 1988). Rank 0 has
+/* ---- The condition number, by Hager's method (see Higham, ACM TOMS 14, 1988). Rank 0 has
  * the vector. */
 
 typedef struct {
@@ -87,14 +87,17 @@ static vector_norms apply_inverse(ts_solver *self, ts_form form) {
     return norms;
 }
 
-double ts_solver_condition(ts_solver *self) {
+/* A lower bound on the inverse's norm. The steps start from equal entries, or from random ones. */
+static double climb(ts_solver *self, bool is_random) {
     enum { MOST_STEPS = 5 };
     int64_t rows = self->plan.problem.rows, tried = -1;
     ts_dense vector = {self->vector, self->matrix.dtype, rows, 1, rows};
     double norm = 0;
     for (int step = 0; step < MOST_STEPS; step++) {
-        for (int64_t i = 0; i < rows; i++)
-            ts_dense_set(&vector, i, 0, tried < 0 ? 1 / (double)rows : i == tried, 0);
+        for (int64_t i = 0; i < rows; i++) {
+            double first = (is_random ? ts_solver_random(i) / 2 : 1) / (double)rows;
+            ts_dense_set(&vector, i, 0, tried < 0 ? first : i == tried, 0);
+        }
         double sum = apply_inverse(self, TS_AS_IS).sum;
         if (!isfinite(sum))
             return INFINITY;
@@ -106,22 +109,48 @@ double ts_solver_condition(ts_solver *self) {
             break;
         tried = next;
     }
-    for (int64_t i = 0; i < rows; i++) /* for matrices that lead those steps astray */
-        ts_dense_set(&vector, i, 0, (i % 2 ? -1 : 1) * (1 + (double)i / (double)rows), 0);
-    norm = fmax(norm, apply_inverse(self, TS_AS_IS).sum / (1.5 * (double)rows));
-    return norm * self->scaled_norm;
+    return norm;
+}
+
+/* Equal entries are the best start for most matrices, but cannot show that two rows are the same.
+ */
+double ts_solver_condition(ts_solver *self) {
+    double usual = climb(self, false);
+    return fmax(usual, climb(self, true)) * self->scaled_norm;
 }
 
 /* ---- The residual. The factors have replaced A, so each rank reads its band again. */
 
-static void raise_to(double *most, const ts_vector_summary *found, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        double size = ts_real_from_bits(found[i].largest);
-        most[i] = isnan(size) ? INFINITY : fmax(most[i], size);
+/* For each column of X: its largest magnitude, and those of its columns of B and of the residual.
+ */
+enum { OF_X, OF_B, OF_RESIDUAL, SIZES };
+
+/* `sizes` is [column][size]. */
+static void measure(const ts_solver *self, ts_dense_survey job, double *sizes, int which) {
+    const ts_vector_summary *found = ts_solver_survey(self, job);
+    for (int64_t i = 0; i < (job.takes_rows ? job.matrix.rows : job.matrix.columns); i++) {
+        double size = ts_real_from_bits(found[i].largest), *most = &sizes[i * SIZES + which];
+        *most = isnan(size) ? INFINITY : fmax(*most, size);
     }
 }
 
-double ts_solver_residual(ts_solver *self, ts_range sides) {
+/* Of a slab of B or of the residual, as it is and with its rows scaled. */
+static void measure_slab(const ts_solver *self, const ts_dense *slab, int64_t first_row,
+                         double *const sizes[2], int which) {
+    for (int is_scaled = 0; is_scaled < 2; is_scaled++)
+        measure(self,
+                (ts_dense_survey){*slab, true,
+                                  .scales = is_scaled ? self->scales[0] + first_row : NULL},
+                sizes[is_scaled], which);
+}
+
+static double backward_error(const double *sizes, double norm) {
+    if (!isfinite(sizes[OF_RESIDUAL] + sizes[OF_X]))
+        return INFINITY;
+    return sizes[OF_RESIDUAL] > 0 ? sizes[OF_RESIDUAL] / (norm * sizes[OF_X] + sizes[OF_B]) : 0;
+}
+
+void ts_solver_finish_sides(ts_solver *self, ts_range sides, ts_residuals *worst) {
     const ts_solve_plan *plan = &self->plan;
     const ts_device *device = self->engine->device;
     ts_range band = ts_solve_band(plan, ts_comm_rank()), unknowns = {0, plan->problem.columns};
@@ -132,26 +161,28 @@ double ts_solver_residual(ts_solver *self, ts_range sides) {
                       self->ready[0]);
     ts_ring_finish(self);
 
-    double *of_x = ts_calloc(3 * sides.count, sizeof *of_x), *of_b = of_x + sides.count,
-           *left = of_b + sides.count;
-    raise_to(of_x, ts_solver_survey(self, (ts_dense_survey){.matrix = x}), sides.count);
+    double *given = ts_calloc(2 * SIZES * sides.count, sizeof *given),
+           *scaled = given + SIZES * sides.count;
+    double *const sizes[] = {given, scaled};
+    measure(self, (ts_dense_survey){.matrix = x}, scaled, OF_X);
+    self->kernels->change(&self->work,
+                          &(ts_dense_change){TS_SCALE, x, .row_scales = self->scales[1]});
+    measure(self, (ts_dense_survey){.matrix = x}, given, OF_X);
     for (int64_t slab = 0; slab * plan->slab < band.count; slab++) {
         ts_range rows = ts_range_piece(band, plan->slab, slab);
         ts_dense a = ts_solver_read(self, self->a, rows, unknowns, self->buffers[1]);
         ts_dense b = ts_solver_read(self, self->b, rows, sides, self->small);
-        raise_to(of_b, ts_solver_survey(self, (ts_dense_survey){b, .takes_rows = true}),
-                 sides.count);
+        measure_slab(self, &b, rows.start, sizes, OF_B);
         self->kernels->multiply(&self->work,
                                 &(ts_dense_product){b, x, a, TS_TRANSPOSED, .form_b = TS_AS_IS});
-        raise_to(left, ts_solver_survey(self, (ts_dense_survey){b, .takes_rows = true}),
-                 sides.count);
+        measure_slab(self, &b, rows.start, sizes, OF_RESIDUAL);
     }
-    ts_group_combine(ts_comm_world(), TS_COMBINE_MAX, of_x, 3 * sides.count);
-    double worst = 0;
-    for (int64_t side = 0; side < sides.count; side++) {
-        double error = left[side] > 0 ? left[side] / (self->norm * of_x[side] + of_b[side]) : 0;
-        worst = isfinite(left[side] + of_x[side]) ? fmax(worst, error) : INFINITY;
+    ts_group_combine(ts_comm_world(), TS_COMBINE_MAX, given, 2 * SIZES * sides.count);
+    for (int64_t at = 0; at < SIZES * sides.count; at += SIZES) {
+        bool has_vanished = given[at + OF_X] == 0 && scaled[at + OF_X] > 0;
+        worst->given =
+            fmax(worst->given, has_vanished ? INFINITY : backward_error(given + at, self->norm));
+        worst->scaled = fmax(worst->scaled, backward_error(scaled + at, self->scaled_norm));
     }
-    free(of_x);
-    return worst;
+    free(given);
 }

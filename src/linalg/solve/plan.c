@@ -8,7 +8,7 @@ int64_t ts_solve_pitch(int64_t rows) {
 }
 
 ts_solve_plan ts_solve_plan_make(const ts_solve_problem *problem) {
-    enum { WORTH_A_PASS = 1 << 16, TALLEST_SLAB = 1 << 16, WIDE = 1024 };
+    enum { WORTH_A_PASS = 1 << 13, TALLEST_SLAB = 1 << 16, WIDE = 1024 };
     ts_solve_plan plan = {*problem, ts_ceil_div(problem->columns, problem->block),
                           .pitch = ts_solve_pitch(problem->rows)};
     plan.most_blocks = ts_ceil_div(plan.blocks, problem->ranks);

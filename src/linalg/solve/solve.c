@@ -14,7 +14,8 @@ const char *const ts_solve_method_names[] = {"auto", "lu", "cholesky", "qr"};
 
 typedef struct {
     ts_determinant determinant;
-    double condition, residual;
+    double condition;
+    ts_residuals residuals;
     ts_solve_method abandoned; /* the last that `auto` gave up; TS_SOLVE_AUTO for none */
     int64_t resumed_from;
 } findings;
@@ -32,13 +33,24 @@ static bool is_square(const ts_solver *self) {
     return self->plan.problem.rows == self->plan.problem.columns;
 }
 
-/* Reflections leave several rounding errors in a column that depends on the others. */
+/* Cholesky and QR leave several rounding errors in a column that depends on the others. The error
+ * of least squares also has a part that grows with the misfit and the square of the condition
+ * number; its factor turns the 1-norms into the 2-norms of a usual matrix. */
 static bool has_no_digit(const ts_solver *self, const findings *found) {
-    return !(found->condition * epsilon_of(self) * (is_square(self) ? 1 : 8) < 1);
+    const ts_solve_problem *problem = &self->plan.problem;
+    double gain = self->method == TS_SOLVE_CHOLESKY ? 8 : 1;
+    if (!is_square(self))
+        gain = 8 + found->condition * fmin(found->residuals.scaled, 1) *
+                       sqrt((double)problem->rows) / (double)problem->columns;
+    return !(found->condition * gain * epsilon_of(self) < 1);
+}
+
+static double worst_residual(const findings *found) {
+    return fmax(found->residuals.given, found->residuals.scaled);
 }
 
 static bool is_unstable(const ts_solver *self, const findings *found) {
-    return !(found->residual <= (is_square(self) ? ts_solver_allowed(self) : DBL_MAX));
+    return !(worst_residual(found) <= (is_square(self) ? ts_solver_allowed(self) : DBL_MAX));
 }
 
 /* Loads A and factors it. With TS_SOLVE_AUTO as the method, it chooses one. */
@@ -86,14 +98,10 @@ static void solve_sides(ts_solver *self, ts_range sides, findings *found) {
     }
     ts_clock_enter(TS_PHASE_COMPUTE);
     ts_solver_substitute(self, sides.count, TS_AS_IS);
-    x.rows = problem->columns;
-    if (ts_comm_rank() == 0)
-        self->kernels->change(&self->work,
-                              &(ts_dense_change){TS_SCALE, x, .row_scales = self->scales[1]});
     ts_transport_await_queue(self->engine->transport, self->engine->device->compute);
     ts_comm_barrier();
     ts_clock_enter(TS_PHASE_CHECK);
-    found->residual = fmax(found->residual, ts_solver_residual(self, sides));
+    ts_solver_finish_sides(self, sides, &found->residuals);
     ts_clock_enter(before);
 }
 
@@ -130,7 +138,7 @@ static ts_status run_trial(ts_solver *self, findings *found) {
     found->abandoned = TS_SOLVE_AUTO;
     do {
         self->method = next;
-        found->residual = 0;
+        found->residuals = (ts_residuals){0};
         ts_status status = factor(self, found);
         if (status)
             return status;
@@ -165,15 +173,15 @@ static char *objection_to(const ts_solver *self, const findings *found) {
                           ts_dtype_is_complex(self->matrix.dtype) ? "Hermitian" : "symmetric");
     if (self->method == TS_SOLVE_LU && is_unstable(self, found))
         return ts_sprintf("the residual is %.2g, as LU is unstable for %s; use --method qr",
-                          found->residual, name);
+                          worst_residual(found), name);
     if (has_no_digit(self, found))
-        return ts_sprintf("%s %s, or too ill-conditioned for any correct digit: its condition "
+        return ts_sprintf("%s %s, or is too ill-conditioned for any correct digit: its condition "
                           "number is about %.1e; %s",
                           name, what, found->condition, remedy);
     if (is_unstable(self, found))
         return ts_sprintf(
             "the residual is %.2g, as the solution is outside the range of %s; use other units",
-            found->residual, ts_dtype_name(self->matrix.dtype));
+            worst_residual(found), ts_dtype_name(self->matrix.dtype));
     return NULL;
 }
 
@@ -191,9 +199,12 @@ static void report(const ts_solver *self, const findings *found) {
     record->plan = json_pack("{s:I, s:b}", "block", (json_int_t)problem->block, "modular",
                              self->work.residues && self->method != TS_SOLVE_QR);
     json_object_update_new(record->result,
-                           json_pack("{s:o, s:o, s:o}", "residual", ts_json_real(found->residual),
-                                     "condition", ts_json_real(found->condition), "log_determinant",
+                           json_pack("{s:o, s:o, s:o}", "residual",
+                                     ts_json_real(found->residuals.given), "condition",
+                                     ts_json_real(found->condition), "log_determinant",
                                      ts_json_real(found->determinant.logarithm)));
+    json_object_set_new(record->result, "equilibrated_residual",
+                        ts_json_real(found->residuals.scaled));
     ts_complex sign = found->determinant.sign;
     if (self->method != TS_SOLVE_QR)
         json_object_set_new(
@@ -212,7 +223,7 @@ static void report(const ts_solver *self, const findings *found) {
                        found->abandoned == TS_SOLVE_CHOLESKY ? ", as A is not positive definite"
                        : found->abandoned == TS_SOLVE_LU     ? ", as LU was unstable"
                                                              : "",
-                       found->residual, found->condition);
+                       found->residuals.given, found->condition);
 }
 
 /* Rank 0 solves for all the rows of B, and writes all of X. */
@@ -269,7 +280,8 @@ static ts_status fit_shapes(const ts_solver *self, ts_solve_problem *problem) {
         return ts_fail(
             TS_BAD_INPUT,
             "the shapes do not fit: %s is %s and %s is %s, but B is a vector or a matrix "
-            "with as many rows as A, and is not empty",
+            "with as many rows as A, and is not empty; a row becomes a vector with [0] after its "
+            "name",
             self->a->text, ts_text_shape(a).text, self->b->text, ts_text_shape(b).text);
     if (a->size[0] > a->size[1] && self->asked != TS_SOLVE_AUTO && self->asked != TS_SOLVE_QR)
         return ts_fail(

@@ -162,8 +162,20 @@ ts_determinant ts_solver_determinant(ts_solver *self);
 /* An estimate of the scaled A's condition number in the 1-norm. It overwrites buffer 0. */
 double ts_solver_condition(ts_solver *self);
 
-/* The largest backward error of some columns of X, which rank 0 has in buffer 0. */
-double ts_solver_residual(ts_solver *self, ts_range sides);
+/* Backward errors. One large row would hide the others from the first. */
+typedef struct {
+    double given, scaled; /* in the user's units, and in those of the equilibrated system */
+} ts_residuals;
+
+/* Turns the scaled system's solution for some columns of B, which rank 0 has in buffer 0, into X.
+ * Raises `worst` to their backward errors. */
+void ts_solver_finish_sides(ts_solver *self, ts_range sides, ts_residuals *worst);
+
+/* From 1 to 2 in size, with either sign. */
+static inline double ts_solver_random(int64_t index) {
+    uint64_t bits = ts_digest_bits(index, 0);
+    return (bits & 1 ? -1 : 1) * (1 + (double)(bits >> 11) * 0x1p-53);
+}
 
 /* ---- check.c */
 
