@@ -47,6 +47,20 @@ static ts_group describe(MPI_Comm comm) {
 }
 
 /* Another thread may not call MPI. It exits instead, and the launcher then ends the other ranks. */
+static bool is_mpi_running(void) {
+    int has_started, has_ended;
+    MPI_Initialized(&has_started);
+    MPI_Finalized(&has_ended);
+    return has_started && !has_ended;
+}
+
+int ts_comm_rank_to_blame(void) {
+    int rank = ts_comm_rank();
+    if (ts_comm_size() == 1 && is_mpi_running())
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
 void ts_comm_abort(ts_status status) {
     if (ts_comm_size() > 1 && pthread_equal(pthread_self(), ts_current()->caller))
         MPI_Abort(ts_comm_world()->comm, (int)status);
@@ -92,10 +106,7 @@ static ts_group find_node(void) {
 }
 
 ts_status ts_comm_join(int communicator) {
-    int has_started, has_ended;
-    MPI_Initialized(&has_started);
-    MPI_Finalized(&has_ended);
-    if (!has_started || has_ended)
+    if (!is_mpi_running())
         return ts_fail(TS_BAD_INPUT, "MPI is not running; call MPI_Init first, or make a context "
                                      "of one rank, without a communicator");
     MPI_Comm given = MPI_Comm_f2c(communicator), own;

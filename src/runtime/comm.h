@@ -26,6 +26,8 @@ void ts_comm_abort(ts_status status);
 void ts_comm_go_alone(bool is_alone);
 
 int ts_comm_rank(void);
+/* For messages. A process that works alone, or has no context yet, gives its rank in the job. */
+int ts_comm_rank_to_blame(void);
 int ts_comm_size(void);
 int ts_comm_nodes(void);
 

@@ -9,8 +9,8 @@
 
 void ts_abort(ts_status status, const char *format, ...) {
     char text[TS_MESSAGE_SIZE];
-    int length =
-        snprintf(text, sizeof text, "rank %d on %s: ", ts_comm_rank(), ts_system_host().text);
+    int length = snprintf(text, sizeof text, "rank %d on %s: ", ts_comm_rank_to_blame(),
+                          ts_system_host().text);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text + length, sizeof text - length, format, arguments);
