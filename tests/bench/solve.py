@@ -13,7 +13,9 @@ HPL_LIMIT = 16
 
 
 def system(method: str, shape: tuple[int, int], dtype: str = "f64", sides: int = 1) -> list[object]:
-    a = f"gen:{KINDS[method]},shape={shape[0]}x{shape[1]},dtype={dtype}"
+    # In single precision, a large random matrix is too ill-conditioned to leave a digit.
+    kind = "definite" if dtype in ("f32", "c64") else KINDS[method]
+    a = f"gen:{kind},shape={shape[0]}x{shape[1]},dtype={dtype}"
     return [
         "solve",
         a,
