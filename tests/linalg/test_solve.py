@@ -246,7 +246,8 @@ def test_a_repeated_point_or_feature_is_caught(tessera):
     x[:, 20] = x[:, 4]
     apart = np.eye(300)
     apart[np.ix_([150, 48], [150, 48])] = 1 / 7
-    for a in x.T @ x, apart, apart.astype("f4"):
+    rounded = np.array([[1, 1], [1, 1 - 2.0**-20]], "f4")  # indefinite, and κ is 2²²
+    for a in x.T @ x, apart, apart.astype("f4"), rounded:
         words = arguments(tessera, (a + a.T) / 2, normal(len(a), a.dtype))
         assert "is singular" in tessera.run(*words, code=3).stderr
 

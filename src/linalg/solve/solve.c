@@ -33,12 +33,13 @@ static bool is_square(const ts_solver *self) {
     return self->plan.problem.rows == self->plan.problem.columns;
 }
 
-/* Cholesky and QR leave several rounding errors in a column that depends on the others. The error
- * of least squares also has a part that grows with the misfit and the square of the condition
+/* Cholesky and QR leave several rounding errors in a column that depends on the others. So does
+ * the product that made a Gram matrix, which may then be indefinite and go to LU. The error of
+ * least squares also has a part that grows with the misfit and the square of the condition
  * number; its factor turns the 1-norms into the 2-norms of a usual matrix. */
 static bool has_no_digit(const ts_solver *self, const findings *found) {
     const ts_solve_problem *problem = &self->plan.problem;
-    double gain = self->method == TS_SOLVE_CHOLESKY ? 8 : 1;
+    double gain = self->method == TS_SOLVE_CHOLESKY || self->is_hermitian ? 8 : 1;
     if (!is_square(self))
         gain = 8 + found->condition * fmin(found->residuals.scaled, 1) *
                        sqrt((double)problem->rows) / (double)problem->columns;
