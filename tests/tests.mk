@@ -17,6 +17,12 @@ ifeq ($(wildcard $(patsubst -I%,%/HYPRE_struct_ls.h,$(filter -I%,$(HYPRE_CFLAGS)
 PEERS := $(filter-out $(BUILD)/peer-hypre%,$(PEERS))
 UNBUILDABLE := tests/bench/hypre.c tests/bench/hypre_pores.c
 endif
+# So do edlib and WFA2.
+WFA_INCLUDES := -isystem /usr/include/wfa2lib
+ifneq ($(words $(wildcard /usr/include/edlib.h /usr/include/wfa2lib)),2)
+PEERS := $(filter-out $(BUILD)/peer-edlib $(BUILD)/peer-wfa,$(PEERS))
+UNBUILDABLE += tests/bench/edlib.c tests/bench/wfa.c
+endif
 # NPP comes with a whole toolkit, and not with NVIDIA's wheels.
 ifeq ($(wildcard $(CUDA_ROOT)/include/npp.h),)
 PEERS := $(filter-out $(BUILD)/peer-npp,$(PEERS))
@@ -50,6 +56,9 @@ $(BUILD)/obj/faulty.o: $(BUILD)/obj/src/app/main.c.o $(FAULT_SOURCES:%=$(BUILD)/
 
 $(BUILD)/obj/tests/bench/hypre.c.o $(BUILD)/obj/tests/bench/hypre_pores.c.o: private INCLUDES += $(HYPRE_INCLUDES)
 $(BUILD)/peer-hypre $(BUILD)/peer-hypre_pores: private LDLIBS += $(HYPRE_LIBS)
+$(BUILD)/obj/tests/bench/wfa.c.o: private INCLUDES += $(WFA_INCLUDES)
+$(BUILD)/peer-wfa: private LDLIBS += -lwfa2
+$(BUILD)/peer-edlib: private LDLIBS += -ledlib
 $(BUILD)/peer-npp: private LDLIBS += -lnppif -lnppc
 $(BUILD)/peer-scalapack: private LDLIBS += $(SCALAPACK_LIBS)
 $(BUILD)/peer-%: $(BUILD)/obj/tests/bench/%.c.o
@@ -114,7 +123,7 @@ lint:
 		$(patsubst %,$(BUILD)/lint/obj/%.o,$(COMPILED))
 	printf '%s\n' $(LINTED_C) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet --checks=$(ALIASES) FILE -- \
 		$(LANGUAGE) $(INCLUDES) $(LIBRARY_CFLAGS) $(LOADED_CFLAGS) $(CUNIT_CFLAGS) $(HYPRE_INCLUDES) \
-		-fno-caret-diagnostics $(ANALYZER)
+		$(WFA_INCLUDES) -fno-caret-diagnostics $(ANALYZER)
 
 format:
 	$(call TOOL,clang-format) -i $(FORMATTED)

@@ -32,6 +32,7 @@ CHOICES = {
     "border": "nearest reflect mirror wrap constant",
     "mode": "log sin cos tan",
     "pairs": "all zip",
+    "strands": "forward both",
 }
 DTYPE_NAMES = ("u8", "u16", "i32", "i64", "f32", "f64", "c64", "c128")
 

@@ -333,12 +333,24 @@ def spiral(
         return call.run("ts_spiral", options)
 
 
+class Parts(NamedTuple):
+    """What a CIGAR covers of the two sequences. If `strand` is -1, it aligns the target's part with
+    the reverse complement of the query's."""
+
+    query: slice
+    target: slice
+    strand: int
+
+
 class Alignments(NamedTuple):
-    """`cigars` has the pairs that this rank aligned, by the indices of query and target. With
-    `score_only`, or with a file as the output, it is empty."""
+    """`cigars` and `parts` have the pairs that this rank aligned, by the indices of query and
+    target. With `score_only`, or with a file as the output, they are empty. With `top`, `targets`
+    has the index of the target of each score, or -1."""
 
     scores: Any
     cigars: dict[tuple[int, int], str]
+    parts: dict[tuple[int, int], Parts]
+    targets: NDArray[np.int64] | None
 
 
 def _sequences(given: Path | Sequence[str]) -> Any:
@@ -353,6 +365,9 @@ def align(
     targets: Path | Sequence[str] | None = None,
     *,
     pairs: Literal["all", "zip"] = "all",
+    local: bool = False,
+    strands: Literal["forward", "both"] = "forward",
+    top: int | None = None,
     match: float | None = None,
     mismatch: float | None = None,
     matrix: Path | None = None,
@@ -363,18 +378,30 @@ def align(
     score_only: bool = False,
     **common: Unpack[Resumable],
 ) -> Alignments:
-    """Aligns sequences optimally from end to end. An operand is a list of sequences, or the name of
-    a FASTA or FASTQ file."""
+    """Aligns sequences optimally, from end to end or locally. An operand is a list of sequences, or
+    the name of a FASTA or FASTQ file."""
     cigars: dict[tuple[int, int], str] = {}
+    parts: dict[tuple[int, int], Parts] = {}
+    hits = bytearray()
 
     def keep(address: int) -> None:
         pair = _structs.Alignment.from_address(address)
         cigars[pair.query, pair.target] = string_at(pair.cigar, pair.cigar_bytes).decode()
+        query, target = (
+            slice(p.start, p.start + p.count) for p in (pair.query_part, pair.target_part)
+        )
+        parts[pair.query, pair.target] = Parts(query, target, -1 if pair.is_reverse else 1)
+
+    def keep_hits(address: int) -> None:
+        hits.extend(string_at(address, 8 * options.top))
 
     with Call(common) as call:
         options = call.options(
             _structs.AlignOptions,
             pairs=pairs,
+            local=local,
+            strands=strands,
+            top=top,
             match=match,
             mismatch=mismatch,
             matrix=matrix,
@@ -387,7 +414,10 @@ def align(
         if not isinstance(call.output, str | os.PathLike):
             options.alignment = _structs.AlignmentCallback(call.handle.callbacks.guarded(keep))
         second = None if targets is None else _sequences(targets)
-        return Alignments(call.run("ts_align", _sequences(queries), second, options), cigars)
+        options.hits = _structs.AlignmentCallback(call.handle.callbacks.guarded(keep_hits))
+        scores = call.run("ts_align", _sequences(queries), second, options)
+        best = np.frombuffer(hits, np.int64).reshape(-1, options.top) if hits else None
+        return Alignments(scores, cigars, parts, best)
 
 
 def info(**common: Unpack[Common]) -> dict[str, Any]:

@@ -7,7 +7,10 @@
  *
  * Sequences are padded at their start, with residues that pass the top border down unchanged, so
  * both end in the last register of the last lane. Values are stored relative to the scoring's
- * floor. */
+ * floor.
+ *
+ * Local scores are plain and signed, and their padding scores 0. They take one more addition, and
+ * half a DPX instruction for the peak. */
 #include "cuda/align/align.cuh"
 
 enum {
@@ -34,12 +37,16 @@ typedef struct {
 
 /* profile[letter][quad][slot] has the scores of four residues of the lane slot % lanes. */
 extern __shared__ uint4 profile[];
-static __shared__ int lifted[TS_RESIDUES][TS_RESIDUES];
-static_assert(TS_RESIDUES * STRIP * sizeof(unsigned) + sizeof lifted < 64 << 10,
+static __shared__ int table[TS_RESIDUES][TS_RESIDUES]; /* lifted, unless local */
+static_assert(TS_RESIDUES * STRIP * sizeof(unsigned) + sizeof table < 64 << 10,
               "sm_75 has no more");
 
 static __device__ unsigned pack(int low, int high) {
     return (unsigned)low + ((unsigned)high << 16); /* adds as a pair while no half wraps */
+}
+
+static __device__ unsigned pack_signed(int low, int high) {
+    return __byte_perm(low, high, 0x5410);
 }
 
 static __device__ unsigned twice(int value) {
@@ -67,18 +74,22 @@ static __device__ int places_below(const row_pair &pair, int strip, int lane, in
 }
 
 static __device__ void tabulate(const launch &work, const row_pair &pair, int strip) {
-    int padding = ts_lifted_open(&work.scoring, true);
+    bool is_local = work.scoring.is_local;
+    int padding = is_local ? 0 : ts_lifted_open(&work.scoring, true);
     for (int at = threadIdx.x; at < pair.held * WIDEST_GROUP; at += THREADS) {
         int place = at / (4 * WIDEST_GROUP) * 4 + at % 4, lane = at / 4 % pair.lanes;
         const int *scores[2];
         for (int half = 0; half < 2; half++) {
             int count = residues_above(pair, half, places_below(pair, strip, lane, place));
             scores[half] =
-                count ? lifted[work.grid.residues[pair.half[half].start + count - 1]] : NULL;
+                count ? table[work.grid.residues[pair.half[half].start + count - 1]] : NULL;
         }
-        for (int letter = 0; letter < work.scoring.letters; letter++)
-            ((unsigned *)profile)[letter * pair.held * WIDEST_GROUP + at] = pack(
-                scores[0] ? scores[0][letter] : padding, scores[1] ? scores[1][letter] : padding);
+        for (int letter = 0; letter < work.scoring.letters; letter++) {
+            int low = scores[0] ? scores[0][letter] : padding;
+            int high = scores[1] ? scores[1][letter] : padding;
+            ((unsigned *)profile)[letter * pair.held * WIDEST_GROUP + at] =
+                is_local ? pack_signed(low, high) : pack(low, high);
+        }
     }
 }
 
@@ -89,8 +100,8 @@ static __device__ unsigned left_border(const launch &work, const row_pair &pair,
 
 /* Sweeps one strip along a column of the grid, which may be empty. `edge` carries the strip's last
  * row to the next. Updates `ends` with this lane's best score for the last cell of each of the two
- * alignments. */
-template <int HELD>
+ * alignments, or if they are local, for any cell. */
+template <int HELD, bool LOCAL>
 static __device__ void sweep(const launch &work, const row_pair &pair, int strip,
                              ts_grid_entry column, uint2 *edge, int ends[2]) {
     const ts_scoring *scoring = &work.scoring;
@@ -99,16 +110,20 @@ static __device__ void sweep(const launch &work, const row_pair &pair, int strip
     bool reads = is_first && strip > 0, writes = lane == pair.lanes - 1 && !is_last;
     unsigned gap_open = twice(ts_lifted_open(scoring, false)),
              last_gap_open = twice(ts_lifted_open(scoring, is_last));
-    unsigned best[HELD], across[HELD], diagonal = left_border(work, pair, below + 1), down = 0;
+    unsigned opening = twice(-scoring->open), extending = twice(-scoring->extend), peak = 0;
+    unsigned best[HELD], across[HELD], down = 0;
+    unsigned diagonal = LOCAL ? 0 : left_border(work, pair, below + 1);
 #pragma unroll
     for (int r = 0; r < HELD; r++) {
-        best[r] = left_border(work, pair, below - r);
-        across[r] = __vadd2(best[r], r == HELD - 1 ? last_gap_open : gap_open);
+        best[r] = LOCAL ? 0 : left_border(work, pair, below - r);
+        across[r] = LOCAL ? 0 : __vadd2(best[r], r == HELD - 1 ? last_gap_open : gap_open);
     }
 
     unsigned drift = twice(scoring->free_ends ? scoring->extend : 0);
     uint2 top = {twice((int)ts_border_best(scoring, 1) - work.floor), 0};
     top.y = __vadd2(top.x, gap_open);
+    if (LOCAL)
+        top = uint2{};
     if (reads && column.length)
         top = edge[0];
     const uint8_t *target = work.grid.residues + column.start;
@@ -122,7 +137,8 @@ static __device__ void sweep(const launch &work, const row_pair &pair, int strip
         const uint4 *quads = own + letter * (HELD / 4 * WIDEST_GROUP);
         above = is_first ? top.x : above;
         down = is_first ? top.y : gap;
-        top = make_uint2(top.x + drift, top.y + drift);
+        if (!LOCAL)
+            top = make_uint2(top.x + drift, top.y + drift);
         if (has_next)
             letter = target[j + 1];
         if (has_next && reads)
@@ -132,11 +148,22 @@ static __device__ void sweep(const launch &work, const row_pair &pair, int strip
         for (int quad = 0; quad < HELD / 4; quad++)
             *(uint4 *)&match[4 * quad] = quads[quad * WIDEST_GROUP];
 #pragma unroll
-        for (int r = 0; r < HELD; r++)
-            match[r] += r ? best[r - 1] : diagonal;
+        for (int r = 0; r < HELD; r++) {
+            unsigned before = r ? best[r - 1] : diagonal;
+            match[r] = LOCAL ? __vadd2(match[r], before) : match[r] + before;
+        }
         diagonal = above;
 #pragma unroll
-        for (int r = 0; r < HELD; r++) {
+        for (int r = 0; r < HELD && LOCAL; r++) {
+            best[r] = __vimax3_s16x2_relu(match[r], across[r], down);
+            unsigned opened = __vadd2(best[r], opening);
+            down = __viaddmax_s16x2(down, extending, opened);
+            across[r] = __viaddmax_s16x2(across[r], extending, opened);
+            if (r % 2)
+                peak = __vimax3_s16x2(peak, best[r - 1], best[r]);
+        }
+#pragma unroll
+        for (int r = 0; r < HELD && !LOCAL; r++) {
             best[r] = __vimax3_u16x2(match[r], across[r], down);
             down = __viaddmax_u16x2(best[r], gap_open, down);
             across[r] =
@@ -161,9 +188,10 @@ static __device__ void sweep(const launch &work, const row_pair &pair, int strip
     }
 
     for (int half = 0; half < 2; half++) {
-        if (is_last)
-            ends[half] = max(ends[half], (int)(best[HELD - 1] >> 16 * half & 0xffff));
-        if (!scoring->free_ends)
+        if (LOCAL || is_last)
+            ends[half] =
+                max(ends[half], (int)((LOCAL ? peak : best[HELD - 1]) >> 16 * half & 0xffff));
+        if (LOCAL || !scoring->free_ends)
             continue;
         /* A free gap leads down from any row, and from the top border. */
         int length = pair.half[half].length;
@@ -175,10 +203,18 @@ static __device__ void sweep(const launch &work, const row_pair &pair, int strip
     }
 }
 
+static __device__ double final_score(const launch &work, int best, int residues) {
+    if (work.scoring.is_local)
+        return best > TS_LOCAL_SCORE_16 ? NAN : ts_final_score(&work.scoring, best, 0);
+    return ts_final_score(&work.scoring, best + work.floor, residues);
+}
+
+template <bool LOCAL>
 static __device__ void score_item(const launch &work, const row_pair &pair, int first_column) {
     const ts_alignment_grid &grid = work.grid;
-    int group = threadIdx.x / pair.lanes,
-        end = min(first_column + work.item_columns, grid.column_count);
+    /* Narrow groups take the columns of several items at once. */
+    int group = threadIdx.x / pair.lanes, width = max(work.item_columns, THREADS / pair.lanes);
+    int end = first_column % width ? 0 : min(first_column + width, grid.column_count);
     uint2 *edge = (uint2 *)((char *)grid.work + TS_ALIGNMENT_UNIT + blockIdx.x * work.block_bytes) +
                   (int64_t)group * grid.longest_column;
     for (int first = first_column; first < end; first += THREADS / pair.lanes) {
@@ -191,30 +227,32 @@ static __device__ void score_item(const launch &work, const row_pair &pair, int 
                 __syncthreads();
             }
             if (pair.held == 32)
-                sweep<32>(work, pair, strip, column, edge, ends);
+                sweep<32, LOCAL>(work, pair, strip, column, edge, ends);
             else if (pair.held == 28)
-                sweep<28>(work, pair, strip, column, edge, ends);
+                sweep<28, LOCAL>(work, pair, strip, column, edge, ends);
             else if (pair.held == 24)
-                sweep<24>(work, pair, strip, column, edge, ends);
+                sweep<24, LOCAL>(work, pair, strip, column, edge, ends);
             else
-                sweep<20>(work, pair, strip, column, edge, ends);
+                sweep<20, LOCAL>(work, pair, strip, column, edge, ends);
         }
         for (int half = 0; half < 2; half++) {
             for (int apart = 1; apart < pair.lanes; apart *= 2)
                 ends[half] = max(ends[half], __shfl_xor_sync(TS_CUDA_ALL_LANES, ends[half], apart));
             if (column.length && threadIdx.x % pair.lanes == 0)
-                grid.scores[pair.half[half].place + column.place] = ts_final_score(
-                    &work.scoring, ends[half] + work.floor, pair.half[half].length + column.length);
+                grid.scores[pair.half[half].place + column.place] =
+                    final_score(work, ends[half], pair.half[half].length + column.length);
         }
     }
 }
 
+template <bool LOCAL>
 static __global__ void __launch_bounds__(THREADS, BLOCKS_ON_MULTIPROCESSOR)
     score_items(const __grid_constant__ launch work) {
     __shared__ int item;
     for (int at = threadIdx.x; at < TS_RESIDUES * TS_RESIDUES; at += THREADS)
-        lifted[at / TS_RESIDUES][at % TS_RESIDUES] =
-            ts_lifted_score(&work.scoring, at / TS_RESIDUES, at % TS_RESIDUES);
+        table[at / TS_RESIDUES][at % TS_RESIDUES] =
+            ts_lifted_score(&work.scoring, at / TS_RESIDUES, at % TS_RESIDUES) -
+            (LOCAL ? 2 * work.scoring.extend : 0);
     int row_items = (work.grid.column_count + work.item_columns - 1) / work.item_columns;
     while (true) {
         __syncthreads();
@@ -223,7 +261,8 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_ON_MULTIPROCESSOR)
         __syncthreads();
         if (item >= work.items)
             return;
-        score_item(work, spread(work.grid, item / row_items), item % row_items * work.item_columns);
+        score_item<LOCAL>(work, spread(work.grid, item / row_items),
+                          item % row_items * work.item_columns);
     }
 }
 
@@ -240,7 +279,9 @@ void ts_cuda_score_grid(ts_queue *queue, const ts_alignment_grid *grid) {
     int64_t blocks = BLOCKS_ON_MULTIPROCESSOR * ts_cuda_multiprocessors();
     int64_t row_pairs = ts_ceil_div(grid->row_count, 2);
     int item_columns = THREADS / NARROWEST_GROUP;
-    if (row_pairs * ts_ceil_div(grid->column_count, item_columns) < 4 * blocks)
+    /* Small items also keep the longest pairs from holding up the end. */
+    if (grid->longest_row > STRIP ||
+        row_pairs * ts_ceil_div(grid->column_count, item_columns) < 4 * blocks)
         item_columns = THREADS / WIDEST_GROUP;
     launch work = {*grid,
                    *grid->scoring,
@@ -253,6 +294,6 @@ void ts_cuda_score_grid(ts_queue *queue, const ts_alignment_grid *grid) {
         blocks = ts_min(blocks, (grid->work_bytes - TS_ALIGNMENT_UNIT) / work.block_bytes);
     int shared = grid->scoring->letters * STRIP * (int)sizeof(unsigned);
     ts_cuda_clear(queue, grid->work, sizeof(int));
-    ts_cuda_launch(score_items, {(unsigned)blocks, THREADS, shared}, queue,
-                   "scoring a grid of sequences", work);
+    ts_cuda_launch(grid->scoring->is_local ? score_items<true> : score_items<false>,
+                   {(unsigned)blocks, THREADS, shared}, queue, "scoring a grid of sequences", work);
 }

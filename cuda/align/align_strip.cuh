@@ -2,7 +2,11 @@
  *
  * Each lane holds HELD rows in registers, and runs one column behind the lane above it. The strips
  * of a matrix run at once, each some columns behind the one above. They are taken in order from a
- * counter, so the one that a warp waits for is always running. */
+ * counter, so the one that a warp waits for is always running.
+ *
+ * In a band, a strip has only the columns that the band crosses, and takes the cells around them
+ * for the lowest that any can be. A local sweep holds plain scores, as its zero is then free, and
+ * lifts only the edges that it shares with other tiles. */
 #pragma once
 
 #include <type_traits>
@@ -20,12 +24,14 @@ enum {
     TS_STRIP_TABLE_PITCH = 37
 };
 
+enum ts_sweep_kind { TS_SWEEP_SCORES, TS_SWEEP_MOVES, TS_SWEEP_LOCAL };
+
 /* A tile, or a whole pair, as the kernels see it. */
 struct ts_matrix {
     ts_alignment_tile tile;
     ts_tile_edges edges;
-    uint4 *links;
-    void *moves; /* [strip][step][lane]: four bits for each of a lane's rows, the first highest */
+    uint4 *links; /* one for each column, and then one for the peak so far */
+    void *moves;  /* [strip][step][lane]: four bits for each of a lane's rows, the first highest */
 };
 
 template <int HELD> using ts_move_word = std::conditional_t<HELD == 4, uint16_t, uint32_t>;
@@ -34,23 +40,31 @@ static __host__ __device__ int64_t ts_strip_count(int64_t rows, int held) {
     return ts_ceil_div(rows, held * TS_CUDA_WARP);
 }
 
-static __host__ __device__ int64_t ts_strip_steps(int64_t columns) {
-    return columns + TS_CUDA_WARP - 1;
+/* The steps that a strip has room for in the moves. */
+static __host__ __device__ int64_t ts_strip_steps(int64_t columns, int64_t diagonals, int held) {
+    return ts_band_width(diagonals, held * TS_CUDA_WARP, columns) + TS_CUDA_WARP - 1;
 }
 
-static __shared__ int ts_strip_table[TS_RESIDUES * TS_STRIP_TABLE_PITCH];
+/* Both tables have a last row of zeros, for the rows past a tile. */
+static __shared__ int ts_strip_table[(TS_RESIDUES + 1) * TS_STRIP_TABLE_PITCH];
 
 /* Each letter's scores against A, C, G and T, as bytes. */
-static __shared__ int8_t ts_strip_bases[TS_RESIDUES][4] __align__(4);
+static __shared__ int8_t ts_strip_bases[TS_RESIDUES + 1][4] __align__(4);
+
+static __device__ int ts_strip_score(const ts_scoring *scoring, int query, int target) {
+    return query == TS_RESIDUES ? 0
+           : scoring->is_local  ? scoring->score[query][target]
+                                : ts_lifted_score(scoring, query, target);
+}
 
 /* For the whole block, before its first strip. Says whether bytes hold those scores. */
 static __device__ bool ts_strip_tabulate(const ts_scoring *scoring) {
-    for (int at = threadIdx.x; at < TS_RESIDUES * TS_RESIDUES; at += blockDim.x)
+    for (int at = threadIdx.x; at < (TS_RESIDUES + 1) * TS_RESIDUES; at += blockDim.x)
         ts_strip_table[at / TS_RESIDUES * TS_STRIP_TABLE_PITCH + at % TS_RESIDUES] =
-            ts_lifted_score(scoring, at / TS_RESIDUES, at % TS_RESIDUES);
-    int query = min(threadIdx.x / 4, TS_RESIDUES - 1),
-        score = ts_lifted_score(scoring, query, threadIdx.x % 4);
-    if (threadIdx.x < 4 * TS_RESIDUES)
+            ts_strip_score(scoring, at / TS_RESIDUES, at % TS_RESIDUES);
+    int query = min(threadIdx.x / 4, TS_RESIDUES),
+        score = ts_strip_score(scoring, query, threadIdx.x % 4);
+    if (threadIdx.x < sizeof ts_strip_bases)
         ts_strip_bases[query][threadIdx.x % 4] = (int8_t)score;
     return __syncthreads_and(score == (int8_t)score);
 }
@@ -61,9 +75,13 @@ static __device__ int ts_strip_take(int *counter) {
     return __shfl_sync(TS_CUDA_ALL_LANES, task, 0);
 }
 
-/* The two DPX instructions, and their equivalents in 64 bits. */
+/* The DPX instructions, and their equivalents in 64 bits. */
 static __device__ int ts_best_of(int a, int b, int c) {
     return __vimax3_s32(a, b, c);
+}
+
+static __device__ int ts_best_or_zero(int a, int b, int c) {
+    return __vimax3_s32_relu(a, b, c);
 }
 
 static __device__ int ts_sum_or(int a, int b, int c) {
@@ -72,6 +90,10 @@ static __device__ int ts_sum_or(int a, int b, int c) {
 
 static inline __device__ int64_t ts_best_of(int64_t a, int64_t b, int64_t c) {
     return ts_max(ts_max(a, b), c);
+}
+
+static inline __device__ int64_t ts_best_or_zero(int64_t a, int64_t b, int64_t c) {
+    return ts_max(ts_best_of(a, b, c), 0);
 }
 
 static inline __device__ int64_t ts_sum_or(int64_t a, int b, int64_t c) {
@@ -83,8 +105,9 @@ template <typename Value> static __device__ unsigned ts_push_sign(unsigned bits,
     return __funnelshift_l((unsigned)(difference >> (8 * sizeof(Value) - 32)), bits, 1);
 }
 
-template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
+template <typename Value, int HELD, ts_sweep_kind KIND> struct ts_strip_sweeper {
     typedef ts_edge_cell<Value> cell;
+    static const bool TRACES = KIND == TS_SWEEP_MOVES, LOCAL = KIND == TS_SWEEP_LOCAL;
 
     /* A sliding window of columns. Entries 32 and up hold the 32 columns that enter in this round
      * of steps, and the others those of the previous round. A lane reads the cell above its rows
@@ -98,25 +121,52 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
     const ts_scoring *scoring;
     const ts_matrix &matrix;
     bool has_byte_scores;
-    int strip, lane, first; /* `first` is the lane's first row in the tile */
+    int strip, lane, first;    /* `first` is the lane's first row in the tile */
+    int start, end, end_above; /* of the strip's columns, and of those in the row above it */
     Value best[HELD], across[HELD], diagonal;
     int row_bytes[HELD], bases[HELD], gap_open[HELD];
     cell *line; /* the next column line to keep */
     unsigned line_column;
+    Value peak; /* the lane's */
+    int peak_row, peak_column;
+
+    /* Converts a cell of an edge, at that row and column of the tile, to the values that the sweep
+     * holds if `sign` is -1, and back if it is 1. */
+    __device__ cell lift(cell values, int row, int column, int sign) const {
+        if (!LOCAL)
+            return values;
+        int64_t index = matrix.tile.rows.start + row + matrix.tile.columns.start + column + 2;
+        Value step = sign * scoring->extend, all = (Value)(step * index);
+        return {values.best + all, values.gap + all + step};
+    }
+
+    __device__ cell lowest() const {
+        Value best = LOCAL ? 0 : 2 * ts_lifted_open(scoring, false);
+        return {best, LOCAL ? -scoring->open : best + ts_lifted_open(scoring, false)};
+    }
+
+    __device__ cell border(int64_t index, int opening) const {
+        Value best = (Value)ts_border_best(scoring, index);
+        return LOCAL ? lowest() : cell{best, best + opening};
+    }
 
     __device__ void load_left_edge() {
         const ts_alignment_tile &tile = matrix.tile;
         const cell *left = (const cell *)tile.left;
+        bool is_cut_off = !left && tile.columns.start + start > 0;
         int last = (int)tile.rows.count - 1;
 #pragma unroll
         for (int r = 0; r < HELD; r++) {
             int row = min(first + r, last); /* rows past the tile are computed, and not used */
-            row_bytes[r] = tile.query[row] * TS_STRIP_TABLE_PITCH * (int)sizeof(int);
-            bases[r] = *(const int *)ts_strip_bases[tile.query[row]];
+            int letter = first + r > last ? TS_RESIDUES : tile.query[row];
+            row_bytes[r] = letter * TS_STRIP_TABLE_PITCH * (int)sizeof(int);
+            bases[r] = *(const int *)ts_strip_bases[letter];
             gap_open[r] = ts_lifted_open(scoring, tile.rows.start + row + 1 == tile.query_length);
-            best[r] =
-                left ? left[row].best : (Value)ts_border_best(scoring, tile.rows.start + row + 1);
-            across[r] = left ? left[row].gap : best[r] + gap_open[r];
+            cell before = is_cut_off || first + r > last ? lowest()
+                          : left                         ? lift(left[row], row, -1, -1)
+                                 : border(tile.rows.start + row + 1, gap_open[r]);
+            best[r] = before.best;
+            across[r] = before.gap;
             /* Keeps these in registers; the compiler would otherwise recompute them at each
              * step. */
             asm("" : "+r"(row_bytes[r]), "+r"(bases[r]), "+r"(gap_open[r]));
@@ -124,9 +174,9 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
         const cell *before = first == 0 ? (const cell *)tile.corner
                              : left     ? left + min(first - 1, last)
                                         : NULL;
-        diagonal =
-            before ? before->best
-                   : (Value)ts_border_best(scoring, tile.rows.start + tile.columns.start + first);
+        diagonal = is_cut_off || first > last ? lowest().best
+                   : before                   ? lift({before->best, 0}, first - 1, -1, -1).best
+                            : border(tile.rows.start + tile.columns.start + first, 0).best;
     }
 
     __device__ void admit(window &near, int column) {
@@ -134,21 +184,43 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
         near.cells[lane] = near.cells[TS_CUDA_WARP + lane];
         near.letters[lane] = near.letters[TS_CUDA_WARP + lane];
         near.selectors[lane] = near.selectors[TS_CUDA_WARP + lane];
-        if (column >= tile.columns.count)
+        if (column >= end)
             return;
         int64_t index = tile.columns.start + column + 1;
         int2 letter = {tile.target[column], ts_lifted_open(scoring, index == tile.target_length)};
-        Value border = (Value)ts_border_best(scoring, index);
-        near.cells[TS_CUDA_WARP + lane] = strip > 0
-                                              ? ts_link_read<Value>(matrix.links, column, strip)
-                                          : tile.top ? ((const cell *)tile.top)[column]
-                                                     : cell{border, border + letter.y};
+        near.cells[TS_CUDA_WARP + lane] =
+            strip == 0 && !tile.top ? border(index, letter.y)
+            : column >= end_above   ? lowest()
+            : strip > 0             ? ts_link_read<Value>(matrix.links, column, strip)
+                                    : lift(((const cell *)tile.top)[column], -1, column, -1);
         near.letters[TS_CUDA_WARP + lane] = letter;
         near.selectors[TS_CUDA_WARP + lane] = letter.x < 4 ? 1 << 8 * letter.x : 0;
     }
 
+    /* Returns the gap that leaves the lane's last row. */
+    __device__ Value step_locally(const Value match[HELD], Value down, int column) {
+        Value highest = peak;
+#pragma unroll
+        for (int r = 0; r < HELD; r++) {
+            best[r] = ts_best_or_zero(match[r], across[r], down);
+            down = ts_sum_or(down, -scoring->extend, best[r] - scoring->open);
+            across[r] = ts_sum_or(across[r], -scoring->extend, best[r] - scoring->open);
+            if (r % 2 || r == HELD - 1)
+                highest = ts_best_of(highest, best[r], best[r - r % 2]);
+        }
+        if (__builtin_expect(highest > peak, 0)) {
+            peak = highest;
+            peak_column = column;
+#pragma unroll
+            for (int r = HELD - 1; r >= 0; r--)
+                peak_row = best[r] == highest ? r : peak_row;
+        }
+        return down;
+    }
+
     /* One column of the lane's rows; returns their moves. `add` adds a row's score to a value. */
-    template <typename Add> __device__ unsigned step(cell *passing, int column_gap_open, Add add) {
+    template <typename Add>
+    __device__ unsigned step(cell *passing, int column, int column_gap_open, Add add) {
         cell above = *passing;
         Value down = above.gap, match[HELD];
 #pragma unroll
@@ -156,8 +228,10 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
             match[r] = add(r ? best[r - 1] : diagonal, r);
         diagonal = above.best;
         unsigned moves = 0;
+        if (LOCAL)
+            down = step_locally(match, down, column);
 #pragma unroll
-        for (int r = 0; r < HELD; r++) {
+        for (int r = 0; r < HELD && !LOCAL; r++) {
             best[r] = ts_best_of(match[r], across[r], down);
             if (TRACES) {
                 Value short_of_diagonal = match[r] - best[r], over_down = best[r] - down;
@@ -174,42 +248,66 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
         return moves;
     }
 
-    __device__ void keep_column(cell *to) const {
+    __device__ void keep_column(cell *to, int column) const {
         int rows = (int)matrix.tile.rows.count - first;
 #pragma unroll
         for (int r = 0; r < HELD; r++)
             if (r < rows)
-                to[first + r] = {best[r], across[r]};
+                to[first + r] = lift({best[r], across[r]}, first + r, column, 1);
     }
 
-    __device__ void keep_last_column() const {
+    __device__ void keep_score() const {
         const ts_alignment_tile &tile = matrix.tile;
-        if (matrix.edges.right)
-            keep_column((cell *)matrix.edges.right);
         int last = (int)tile.rows.count - 1 - first;
-        Value end = best[0];
+        Value value = best[0];
 #pragma unroll
         for (int r = 1; r < HELD; r++)
-            end = r == last ? best[r] : end;
-        if (matrix.edges.score && last >= 0 && last < HELD)
-            *matrix.edges.score =
-                ts_final_score(scoring, end, tile.query_length + tile.target_length);
+            value = r == last ? best[r] : value;
+        if (last >= 0 && last < HELD)
+            matrix.edges.result->score =
+                ts_final_score(scoring, value, tile.query_length + tile.target_length);
+    }
+
+    /* The strips hand the peak down, as they do their last rows. A row past the tile has no more
+     * than a cell before it, so it is never the peak. */
+    __device__ void keep_peak(bool is_last) const {
+        const ts_alignment_tile &tile = matrix.tile;
+        ts_edge_cell<int64_t> own = {peak, (tile.columns.start + peak_column + 1) << 32 |
+                                               (tile.rows.start + first + peak_row + 1)};
+        auto take = [&](ts_edge_cell<int64_t> other) {
+            if (other.best != own.best ? other.best > own.best : other.gap < own.gap)
+                own = other;
+        };
+        for (int apart = 1; apart < TS_CUDA_WARP; apart *= 2)
+            take({__shfl_xor_sync(TS_CUDA_ALL_LANES, own.best, apart),
+                  __shfl_xor_sync(TS_CUDA_ALL_LANES, own.gap, apart)});
+        if (lane > 0)
+            return;
+        uint4 *link = matrix.links + tile.columns.count * (sizeof(Value) / 4);
+        if (strip > 0)
+            take(ts_link_read<int64_t>(link, 0, strip));
+        if (is_last)
+            *matrix.edges.result = {ts_final_score(scoring, own.best, 0), (int32_t)own.gap,
+                                    (int32_t)(own.gap >> 32), 0};
+        else
+            ts_link_write(link, 0, own, strip + 1);
     }
 
     /* The fast path, for a round of steps inside the tile that has only A, C, G and T, and neither
      * a saved line nor the last column. One instruction then picks a score from a register and adds
      * it. */
-    __device__ void run_over_bases(window &near, ts_move_word<HELD> *moves) {
+    __device__ void run_over_bases(window &near, ts_move_word<HELD> *moves, int column) {
         cell *passing = near.cells + TS_CUDA_WARP - lane;
         const int *selectors = near.selectors + TS_CUDA_WARP - lane;
         int selector = selectors[0], column_gap_open = ts_lifted_open(scoring, false);
 #pragma unroll 8
         for (int s = 0; s < TS_CUDA_WARP; s++) {
             int coming = selectors[min(s + 1, TS_CUDA_WARP - 1)];
-            unsigned word = step(passing + s, column_gap_open, [&](Value value, int r) -> Value {
-                return sizeof(Value) == 4 ? __dp4a(bases[r], selector, (int)value)
-                                          : value + __dp4a(bases[r], selector, 0);
-            });
+            unsigned word =
+                step(passing + s, column + s, column_gap_open, [&](Value value, int r) -> Value {
+                    return sizeof(Value) == 4 ? __dp4a(bases[r], selector, (int)value)
+                                              : value + __dp4a(bases[r], selector, 0);
+                });
             if (TRACES)
                 moves[s * TS_CUDA_WARP] = word;
             selector = coming;
@@ -226,14 +324,14 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
         for (int s = 0; s < steps; s++, column++) {
             const char *scores = (const char *)(ts_strip_table + letter.x);
             int2 coming = letters[min(s + 1, TS_CUDA_WARP - 1)];
-            if ((unsigned)column < (unsigned)matrix.tile.columns.count) {
-                unsigned word = step(passing + s, letter.y, [&](Value value, int r) {
+            if (column >= start && column < end) {
+                unsigned word = step(passing + s, column, letter.y, [&](Value value, int r) {
                     return value + *(const int *)(scores + row_bytes[r]);
                 });
                 if (TRACES)
                     moves[s * TS_CUDA_WARP] = word;
                 if (matrix.edges.spacing && column == line_column) {
-                    keep_column(line);
+                    keep_column(line, column);
                     line += matrix.tile.rows.count;
                     line_column += (unsigned)matrix.edges.spacing;
                 }
@@ -257,44 +355,57 @@ template <typename Value, int HELD, bool TRACES> struct ts_strip_sweeper {
     __device__ void sweep() {
         __shared__ window windows[TS_STRIP_THREADS / TS_CUDA_WARP];
         window &near = windows[threadIdx.x / TS_CUDA_WARP];
+        const ts_alignment_tile &tile = matrix.tile;
+        ts_range rows = {strip * HELD * TS_CUDA_WARP, HELD * TS_CUDA_WARP};
+        rows.count = ts_min(rows.count, tile.rows.count - rows.start);
+        ts_range columns = ts_band_columns(tile.band, rows, tile.columns.count);
         lane = threadIdx.x % TS_CUDA_WARP;
-        first = (strip * TS_CUDA_WARP + lane) * HELD;
+        first = (int)rows.start + lane * HELD;
+        start = (int)columns.start;
+        end = (int)ts_range_end(columns);
+        end_above =
+            (int)ts_range_end(ts_band_columns(tile.band, {rows.start - 1, 1}, tile.columns.count));
         load_left_edge();
-        int columns = (int)matrix.tile.columns.count, steps = (int)ts_strip_steps(columns);
         line = (cell *)matrix.edges.column_lines;
         line_column = line ? (unsigned)matrix.edges.spacing - 1 : UINT32_MAX;
-        bool is_last = strip + 1 == ts_strip_count(matrix.tile.rows.count, HELD);
+        bool is_last = ts_range_end(rows) == tile.rows.count;
         cell *kept = kept_row(is_last);
+        int last_row = (int)ts_range_end(rows) - 1;
+        int64_t first_kept = tile.band.count ? last_row + tile.band.start : 0;
         ts_move_word<HELD> *moves =
-            (ts_move_word<HELD> *)matrix.moves + (int64_t)strip * steps * TS_CUDA_WARP + lane;
-        for (int done = 0; done < steps; done += TS_CUDA_WARP) {
+            (ts_move_word<HELD> *)matrix.moves + lane +
+            strip * ts_strip_steps(tile.columns.count, tile.band.count, HELD) * TS_CUDA_WARP;
+        for (int done = start, steps = end + TS_CUDA_WARP - 1; done < steps; done += TS_CUDA_WARP) {
             admit(near, done + lane);
             __syncwarp();
             int column = done - lane;
-            bool is_plain = has_byte_scores && column >= 0 && column + TS_CUDA_WARP < columns &&
+            bool is_plain = has_byte_scores && column >= start && column + TS_CUDA_WARP < end &&
                             column + TS_CUDA_WARP <= line_column && near.selectors[lane] &&
                             near.selectors[TS_CUDA_WARP + lane];
             if (__all_sync(TS_CUDA_ALL_LANES, is_plain))
-                run_over_bases(near, moves);
+                run_over_bases(near, moves, column);
             else
                 run(near, moves, column, min(steps - done, TS_CUDA_WARP));
             moves += TS_CUDA_WARP * TS_CUDA_WARP;
             int leaving = done + lane - (TS_CUDA_WARP - 1);
-            if ((unsigned)leaving < (unsigned)columns) {
+            if (leaving >= start && leaving < end) {
                 if (!is_last)
                     ts_link_write(matrix.links, leaving, near.cells[1 + lane], strip + 1);
-                if (kept)
-                    kept[leaving] = near.cells[1 + lane];
+                if (kept && leaving >= first_kept)
+                    kept[leaving - first_kept] = lift(near.cells[1 + lane], last_row, leaving, 1);
             }
             __syncwarp();
         }
-        keep_last_column();
+        if (matrix.edges.right)
+            keep_column((cell *)matrix.edges.right, end - 1);
+        if (matrix.edges.result)
+            LOCAL ? keep_peak(is_last) : keep_score();
     }
 };
 
-template <typename Value, int HELD, bool TRACES>
+template <typename Value, int HELD, ts_sweep_kind KIND>
 static __device__ __forceinline__ void ts_strip_sweep(const ts_scoring *scoring,
                                                       const ts_matrix &matrix, bool has_byte_scores,
                                                       int strip) {
-    ts_strip_sweeper<Value, HELD, TRACES>{scoring, matrix, has_byte_scores, strip}.sweep();
+    ts_strip_sweeper<Value, HELD, KIND>{scoring, matrix, has_byte_scores, strip}.sweep();
 }

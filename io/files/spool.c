@@ -1,26 +1,20 @@
 #include "io/files/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "core/text.h"
-#include "io/files/leftovers.h"
-#include "io/files/path.h"
 #include "io/files/raw.h"
-#include "io/files/temporary.h"
+#include "io/files/scratch.h"
 #include "runtime/comm.h"
 
 enum { LARGEST_IN_MEMORY = 16 << 20, BATCH = 1 << 16 };
 
 /* Additions to elements at most this far apart share one read and one write. */
 enum { NEAR_ELEMENTS = 512 };
-
-static const char SCRATCH_REMEDY[] =
-    "set TESSERA_SCRATCH to a folder with room that all nodes share";
 
 typedef struct {
     int64_t index;
@@ -42,11 +36,10 @@ static bool is_in_memory(const ts_spool *spool) {
 }
 
 static ts_status outcome(const ts_spool *spool, int error) {
-    if (!error)
-        return TS_OK;
-    return ts_fail(TS_FAILED, "%s: cannot keep its decoded copy (%s)%s%s", spool->array.name,
-                   strerror(error), is_in_memory(spool) ? "" : "; ",
-                   is_in_memory(spool) ? "" : SCRATCH_REMEDY);
+    if (error && is_in_memory(spool))
+        return ts_fail(TS_FAILED, "%s: cannot keep its decoded copy (%s)", spool->array.name,
+                       strerror(error));
+    return ts_scratch_outcome(spool->array.name, error);
 }
 
 ts_status ts_spool_move(ts_spool *spool, ts_range elements, void *buffer, bool writing) {
@@ -70,53 +63,14 @@ static ts_status create_in_memory(ts_spool *spool) {
     return spool->array.descriptor < 0 ? outcome(spool, errno) : set_size(spool);
 }
 
-/* Rank 0. */
-static ts_status create_file(ts_spool *spool, const char *output, char path[PATH_MAX]) {
-    const char *scratch = getenv("TESSERA_SCRATCH");
-    char *folder =
-        scratch && *scratch ? ts_sprintf("%s", scratch) : ts_path_folder(output ? output : "");
-    char *beside = ts_sprintf("%s/tessera-spool", folder);
-    ts_leftovers_sweep(beside);
-    int64_t room = ts_path_room(beside);
-    ts_status status = TS_OK;
-    if (spool->bytes > room)
-        status = ts_fail(TS_BAD_INPUT,
-                         "%s: as a dense array it is too large: it needs %s, and the folder '%s' "
-                         "has %s free; %s",
-                         spool->array.name, ts_text_bytes(spool->bytes).text, folder,
-                         ts_text_bytes(room).text, SCRATCH_REMEDY);
-    else if ((spool->array.descriptor = ts_temporary_create(path, beside)) < 0)
-        status =
-            ts_fail(TS_BAD_INPUT, "%s: cannot keep its decoded copy in the folder '%s' (%s); %s",
-                    spool->array.name, folder, strerror(errno), SCRATCH_REMEDY);
-    else
-        status = set_size(spool);
-    free(beside);
-    free(folder);
-    return status;
-}
-
-/* Every other rank. */
-static ts_status open_file(ts_spool *spool, const char *path) {
-    ts_unfinished_add(path);
-    spool->array.descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (spool->array.descriptor < 0)
-        return ts_fail(TS_BAD_INPUT, "%s: cannot open its decoded copy %s (%s); %s",
-                       spool->array.name, path, strerror(errno), SCRATCH_REMEDY);
-    return TS_OK;
-}
-
 static ts_status create_on_disk(ts_spool *spool, const char *output) {
-    char path[PATH_MAX] = "";
-    bool is_first = ts_comm_rank() == 0;
-    ts_status status = ts_comm_follow(is_first ? create_file(spool, output, path) : TS_OK);
-    if (!status) {
-        ts_comm_broadcast(path, sizeof path);
-        status = ts_comm_agree(is_first ? TS_OK : open_file(spool, path));
-    }
-    if (is_first && spool->array.descriptor >= 0)
-        unlink(path);
-    ts_unfinished_forget(path);
+    ts_scratch file = {spool->array.name, .descriptor = -1};
+    ts_status status = TS_OK;
+    if (ts_comm_rank() == 0 && !(status = ts_scratch_create(&file, output, spool->bytes,
+                                                            "as a dense array it is too large")))
+        status = outcome(spool, ftruncate(file.descriptor, spool->bytes) == 0 ? 0 : errno);
+    status = ts_scratch_share(&file, status);
+    spool->array.descriptor = file.descriptor;
     return status;
 }
 

@@ -1,4 +1,5 @@
-/* What SAM and PAF share: a line for each pair, which all ranks write at once, and its fields. */
+/* What the text formats share: a line for each pair, which all ranks write at once, and its fields.
+ */
 #pragma once
 
 #include "io/sequences/alignments.h"

@@ -16,6 +16,14 @@
 
 enum { UNNAMED_RUN = -1 };
 
+/* What the file has before each CIGAR. */
+typedef struct {
+    int64_t query, column;
+    double score;
+    uint64_t cigar_bytes : 63, is_reverse : 1;
+    int32_t query_start, query_count, target_start, target_count;
+} entry;
+
 struct ts_alignment_spool {
     ts_spool_settings settings;
     char temporary[PATH_MAX];
@@ -92,25 +100,33 @@ static void append_extent(ts_alignment_spool *spool, ts_spool_extent extent) {
     spool->extents[spool->count++] = extent;
 }
 
-void ts_alignment_spool_add(ts_alignment_spool *spool, const ts_spooled_alignment *entry,
-                            const char *cigar) {
-    int64_t number = ts_order_number(&spool->settings.order, entry->query, entry->target);
+void ts_alignment_spool_add(ts_alignment_spool *spool, const ts_alignment *pair) {
+    int64_t number = ts_order_number(&spool->settings.order, pair->query, pair->column);
     if (number != spool->next_number) {
         flush(spool);
-        append_extent(spool, (ts_spool_extent){spool->run, ts_comm_rank(), entry->query,
-                                               entry->target, .offset = spool->file_bytes});
+        append_extent(spool, (ts_spool_extent){spool->run, ts_comm_rank(), pair->query,
+                                               pair->column, .offset = spool->file_bytes});
     }
     spool->next_number = number + 1;
     spool->extents[spool->count - 1].pairs++;
-    put(spool, entry, sizeof *entry);
-    put(spool, cigar, entry->cigar_bytes);
+    entry head = {pair->query,
+                  pair->column,
+                  pair->score,
+                  pair->cigar_bytes,
+                  pair->is_reverse,
+                  (int32_t)pair->query_part.start,
+                  (int32_t)pair->query_part.count,
+                  (int32_t)pair->target_part.start,
+                  (int32_t)pair->target_part.count};
+    put(spool, &head, sizeof head);
+    put(spool, pair->cigar, pair->cigar_bytes);
 }
 
 int64_t ts_alignment_spool_cigar_bytes(const ts_alignment_spool *spool) {
     int64_t bytes = spool->buffered;
     for (const ts_spool_extent *extent = spool->extents; extent < spool->extents + spool->count;
          extent++)
-        bytes += extent->bytes - extent->pairs * (int64_t)sizeof(ts_spooled_alignment);
+        bytes += extent->bytes - extent->pairs * (int64_t)sizeof(entry);
     return bytes;
 }
 
@@ -169,22 +185,33 @@ static int take(ts_alignment_spool *spool, void *to, int64_t bytes) {
     return 0;
 }
 
-const char *ts_alignment_spool_next(ts_alignment_spool *spool, ts_spooled_alignment *entry) {
+bool ts_alignment_spool_next(ts_alignment_spool *spool, ts_alignment *pair) {
     if (spool->pairs_left == 0 && spool->extent == spool->count)
-        return NULL;
+        return false;
     int error = 0;
     if (spool->pairs_left == 0) {
         spool->pairs_left = spool->extents[spool->extent].pairs;
         error = start_reading(spool, &spool->extents[spool->extent++]);
     }
     spool->pairs_left--;
-    error = error ? error : take(spool, entry, sizeof *entry);
-    if (!error && entry->cigar_bytes >= spool->cigar_room) {
-        spool->cigar_room = entry->cigar_bytes + 1;
+    entry head = {0};
+    error = error ? error : take(spool, &head, sizeof head);
+    int64_t bytes = (int64_t)head.cigar_bytes;
+    if (!error && bytes >= spool->cigar_room) {
+        spool->cigar_room = bytes + 1;
         spool->cigar = ts_realloc(spool->cigar, spool->cigar_room, 1);
     }
-    require_sound(spool, error ? error : take(spool, spool->cigar, entry->cigar_bytes));
-    return ts_halted() ? NULL : spool->cigar;
+    require_sound(spool, error ? error : take(spool, spool->cigar, bytes));
+    *pair = (ts_alignment){head.query,
+                           ts_order_target(&spool->settings.order, head.query, head.column),
+                           head.score,
+                           spool->cigar,
+                           bytes,
+                           head.column,
+                           {head.query_start, head.query_count},
+                           {head.target_start, head.target_count},
+                           head.is_reverse};
+    return !ts_halted();
 }
 
 const ts_spool_extent *ts_alignment_spool_keep(ts_alignment_spool *spool, int64_t run,

@@ -5,12 +5,6 @@
 
 #include "io/sequences/pair_order.h"
 
-typedef struct {
-    int64_t query, target;
-    double score;
-    int64_t cigar_bytes;
-} ts_spooled_alignment;
-
 /* Consecutive pairs, in the file of one rank of one run. */
 typedef struct {
     int64_t run, rank;
@@ -33,8 +27,7 @@ typedef struct {
 /* The settings' texts outlive the spool. */
 ts_status ts_alignment_spool_open(const ts_spool_settings *settings, ts_alignment_spool **opened);
 
-void ts_alignment_spool_add(ts_alignment_spool *spool, const ts_spooled_alignment *entry,
-                            const char *cigar);
+void ts_alignment_spool_add(ts_alignment_spool *spool, const ts_alignment *pair);
 
 /* The sum of the entries' `cigar_bytes`. */
 int64_t ts_alignment_spool_cigar_bytes(const ts_alignment_spool *spool);
@@ -42,8 +35,8 @@ int64_t ts_alignment_spool_cigar_bytes(const ts_alignment_spool *spool);
 /* Goes to before the first entry. Adding may go on once the last has been read. */
 void ts_alignment_spool_rewind(ts_alignment_spool *spool);
 
-/* Gives the next entry and returns its CIGAR, which lasts until the next call; NULL at the end. */
-const char *ts_alignment_spool_next(ts_alignment_spool *spool, ts_spooled_alignment *entry);
+/* Gives the next entry, whose CIGAR lasts until the next call; false at the end. */
+bool ts_alignment_spool_next(ts_alignment_spool *spool, ts_alignment *pair);
 
 /* Makes the added entries durable, in the kept file of that run. Returns all the spool's extents,
  * which last until it next changes. */

@@ -25,12 +25,15 @@ static inline bool ts_cigar_next(ts_cigar_reader *cigar) {
 
 typedef struct {
     int64_t matches, columns;
+    int64_t mismatches, gaps; /* a gap is a run */
 } ts_identity;
 
 static inline ts_identity ts_cigar_identity(const char *text, int64_t bytes) {
     ts_identity identity = {0};
     for (ts_cigar_reader run = {.next = text, .end = text + bytes}; ts_cigar_next(&run);) {
         identity.matches += run.operation == '=' ? run.length : 0;
+        identity.mismatches += run.operation == 'X' ? run.length : 0;
+        identity.gaps += run.operation == 'I' || run.operation == 'D';
         identity.columns += run.length;
     }
     return identity;

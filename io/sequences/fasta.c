@@ -15,9 +15,6 @@
 /* What a byte of a sequence's line is, where it is no residue. */
 enum { BLANK = TS_RESIDUES, FOREIGN };
 
-/* After this many bytes of an uncompressed file, the memory for all of it is estimated. */
-enum { SAMPLE_BYTES = 16 << 20 };
-
 typedef struct reading reading;
 static int fetch(reading *self, unsigned char *buffer, int size);
 KSEQ_INIT(reading *, fetch) /* NOLINT: the library's own code */
@@ -25,6 +22,7 @@ KSEQ_INIT(reading *, fetch) /* NOLINT: the library's own code */
 struct reading {
     const char *path;
     ts_sequence_needs needs;
+    ts_sequence_store *store;
     ts_sequence_set *set;
     FILE *stored, *file; /* one and the same, unless it is in gzip */
     const char *gzip_fault;
@@ -44,28 +42,33 @@ static ts_status refuse_stream(const reading *self) {
                    self->gzip_fault);
 }
 
+/* The index of the record being read. */
+static int64_t record_index(const reading *self) {
+    return ts_sequence_store_count(self->store) + self->set->sequences.count;
+}
+
+static double held_bytes(const ts_sequence_set *set) {
+    int64_t count = set->sequences.count;
+    return ts_sequence_set_bytes((double)count, (double)ts_sequence_set_residues(set),
+                                 (double)set->name_starts[count], set->qualities);
+}
+
 /* kseq takes a record of any size into buffers of its own, so the limits are tested as it reads. */
 static ts_status require_room(const reading *self) {
-    const ts_sequence_set *set = self->set;
     const kseq_t *record = self->record;
-    int64_t count = set->sequences.count;
     if (record->seq.l > TS_LONGEST_SEQUENCE || record->name.l > TS_LONGEST_SEQUENCE ||
         record->comment.l > TS_LONGEST_SEQUENCE || record->qual.l > TS_LONGEST_SEQUENCE)
         return ts_fail(TS_BAD_INPUT,
                        "%s, record %" PRId64 ": it is longer than %" PRId64 " residues; split it",
-                       self->path, count + 1, TS_LONGEST_SEQUENCE);
-    double pending = (double)record->seq.l;
-    double kept =
-        ts_sequence_set_bytes((double)count, (double)ts_sequence_set_residues(set) + pending,
-                              (double)set->name_starts[count], set->qualities);
-    if (self->fetched >= SAMPLE_BYTES && self->file == self->stored)
-        kept *= (double)ts_max(self->file_bytes, self->fetched) / (double)self->fetched;
-    if (kept + pending + (double)(record->name.l + record->comment.l + record->qual.l) >
-        (double)self->needs.room)
-        return ts_fail(TS_BAD_INPUT,
-                       "%s: every rank holds its sequences whole, and they need more than the %s "
-                       "that a rank has; split the file, or run fewer ranks on a node",
-                       self->path, ts_text_bytes(self->needs.room).text);
+                       self->path, record_index(self) + 1, TS_LONGEST_SEQUENCE);
+    size_t pending = 2 * (record->seq.l + record->qual.l) + record->name.l + record->comment.l;
+    if ((int64_t)pending > self->needs.room - self->needs.most_held)
+        return ts_fail(
+            TS_BAD_INPUT,
+            "%s, record %" PRId64 ": a record is read whole, and this one needs more "
+            "than the %s that a rank has for that; split it, or run fewer ranks on a node",
+            self->path, record_index(self) + 1,
+            ts_text_bytes(self->needs.room - self->needs.most_held).text);
     return TS_OK;
 }
 
@@ -101,9 +104,8 @@ static int fetch(reading *self, unsigned char *buffer, int size) {
 #define fail_in_record(self, ...) (ts_set_error(__VA_ARGS__), locate_failure(self), TS_BAD_INPUT)
 
 static void locate_failure(const reading *self) {
-    int64_t index = self->set->sequences.count;
-    ts_set_error("%s, %s: %s", self->path,
-                 ts_sequence_label(index, ts_sequence_name(self->set, index)).text,
+    const char *name = ts_sequence_name(self->set, self->set->sequences.count);
+    ts_set_error("%s, %s: %s", self->path, ts_sequence_label(record_index(self), name).text,
                  ts_last_error());
 }
 
@@ -137,7 +139,7 @@ static void add_name(reading *self) {
     word += strspn(word, " \t");
     char numbered[32];
     if (!*word) {
-        snprintf(numbered, sizeof numbered, TS_UNNAMED_PREFIX "%" PRId64, set->sequences.count + 1);
+        snprintf(numbered, sizeof numbered, TS_UNNAMED_PREFIX "%" PRId64, record_index(self) + 1);
         word = numbered;
     }
     int64_t length = (int64_t)strcspn(word, " \t");
@@ -208,7 +210,10 @@ static ts_status add_record(reading *self, int outcome) {
     if (!status && self->set->qualities)
         status = add_qualities(self);
     self->set->sequences.count += !status;
-    return status;
+    if (status || held_bytes(self->set) <= (double)self->needs.most_held)
+        return status;
+    /* About half of a FASTQ file is residues. */
+    return ts_sequence_store_add(self->store, self->set, self->file_bytes / 2);
 }
 
 /* The next character but for white space and byte order marks, or -1. kseq would skip anything
@@ -241,19 +246,20 @@ static ts_status read_records(reading *self) {
     }
     if (!self->status && record->last_char >= 0 && record->last_char != self->marker)
         return ts_fail(TS_BAD_INPUT, "%s, record %" PRId64 ": its first line must start with @",
-                       self->path, self->set->sequences.count + 1);
+                       self->path, record_index(self) + 1);
     /* kseq takes a marker with nothing after it for the end of the file. */
     bool is_pending =
         self->marker == '@' ? record->last_char == '@' : self->ending == ('\n' << 8 | '>');
-    if (!self->status && (is_pending || self->set->sequences.count == 0))
+    if (!self->status && (is_pending || record_index(self) == 0))
         return ts_fail(TS_BAD_INPUT,
                        "%s: it ends in the header of record %" PRId64 "; was it cut short?",
-                       self->path, self->set->sequences.count + 1);
+                       self->path, record_index(self) + 1);
     return self->status;
 }
 
-ts_status ts_fasta_read(const char *path, ts_sequence_needs needs, ts_sequence_set *set) {
-    reading self = {.path = path, .needs = needs, .set = set};
+ts_status ts_fasta_read(const char *path, ts_sequence_needs needs, ts_sequence_store *store,
+                        ts_sequence_set *set) {
+    reading self = {.path = path, .needs = needs, .store = store, .set = set};
     if (ts_file_open(path, &self.stored, &self.file_bytes))
         return TS_BAD_INPUT;
     FILE *decompressed = ts_gzip_open(self.stored, &self.gzip_fault);

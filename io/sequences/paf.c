@@ -1,26 +1,22 @@
-/* PAF, as minimap2 writes it. An alignment covers both sequences whole, but for free end gaps. */
+/* PAF, as minimap2 writes it. */
 #include "io/sequences/alignment_lines.h"
-#include "io/sequences/cigar.h"
 
-static void put_sequence(const ts_sequence_set *set, int64_t index, int64_t before, int64_t after,
-                         FILE *to) {
-    int64_t length = ts_sequence_length(&set->sequences, index);
+static void put_sequence(const ts_sequence_set *set, int64_t index, ts_range part, FILE *to) {
     fputs_unlocked(ts_sequence_name(set, index), to);
-    ts_put_number("\t", length, to);
-    ts_put_number("\t", before, to);
-    ts_put_number("\t", length - after, to);
+    ts_put_number("\t", ts_sequence_length(&set->sequences, index), to);
+    ts_put_number("\t", part.start, to);
+    ts_put_number("\t", ts_range_end(part), to);
 }
 
 static void print_lines(const ts_alignments *all, void *context, FILE *to) {
     (void)context;
-    ts_spooled_alignment pair;
     ts_alignment_spool_rewind(all->spool);
-    for (const char *cigar; (cigar = ts_alignment_spool_next(all->spool, &pair));) {
-        ts_cigar_core core = ts_cigar_core_of(cigar, pair.cigar_bytes, all->has_free_ends);
+    for (ts_alignment pair; ts_alignment_spool_next(all->spool, &pair);) {
+        ts_cigar_core core = ts_alignment_core(all, &pair);
         ts_identity identity = ts_cigar_identity(core.text, core.bytes);
-        put_sequence(all->queries, pair.query, core.query_before, core.query_after, to);
-        fputs_unlocked("\t+\t", to);
-        put_sequence(all->targets, pair.target, core.target_before, core.target_after, to);
+        put_sequence(all->queries, pair.query, ts_core_query_part(all, &pair, core), to);
+        fputs_unlocked(pair.is_reverse ? "\t-\t" : "\t+\t", to);
+        put_sequence(all->targets, pair.target, ts_core_target_part(all, &pair, core), to);
         ts_put_number("\t", identity.matches, to);
         ts_put_number("\t", identity.columns, to);
         ts_put_number("\t255\tNM:i:", identity.columns - identity.matches, to);

@@ -4,13 +4,30 @@
 #include "io/sequences/sequences.h"
 
 typedef struct {
+    int64_t target;
+    double score;
+} ts_hit;
+
+typedef struct {
     ts_pairing pairing;
     int64_t queries, targets; /* how many */
+
+    /* NULL, or for TS_PAIRING_ALL a list of `targets` hits for each query. The functions below then
+     * know a target by its place in that list: its "column". Each row of the array ends in `spare`
+     * places that have no hit. */
+    const ts_hit *hits;
+    int64_t spare;
 } ts_pair_order;
 
 static inline ts_shape ts_order_shape(const ts_pair_order *order) {
-    return order->pairing == TS_PAIRING_ZIP ? (ts_shape){1, {order->queries}}
-                                            : (ts_shape){2, {order->queries, order->targets}};
+    return order->pairing == TS_PAIRING_ZIP
+               ? (ts_shape){1, {order->queries}}
+               : (ts_shape){2, {order->queries, order->targets + order->spare}};
+}
+
+/* The index of a column's target among all targets. */
+static inline int64_t ts_order_target(const ts_pair_order *order, int64_t query, int64_t column) {
+    return order->hits ? order->hits[query * order->targets + column].target : column;
 }
 
 /* The targets that a query is paired with. */
@@ -22,12 +39,14 @@ static inline ts_range ts_order_targets(const ts_pair_order *order, int64_t quer
 
 /* A pair's flat index in the array. */
 static inline int64_t ts_order_place(const ts_pair_order *order, int64_t query, int64_t target) {
-    return order->pairing == TS_PAIRING_ZIP ? query : query * order->targets + target;
+    return order->pairing == TS_PAIRING_ZIP ? query
+                                            : query * (order->targets + order->spare) + target;
 }
 
 /* How many pairs come before this one. */
 static inline int64_t ts_order_number(const ts_pair_order *order, int64_t query, int64_t target) {
-    int64_t left_out = order->pairing == TS_PAIRING_WITHIN ? (query + 1) * (query + 2) / 2 : 0;
+    int64_t left_out =
+        order->pairing == TS_PAIRING_WITHIN ? (query + 1) * (query + 2) / 2 : query * order->spare;
     return ts_order_place(order, query, target) - left_out;
 }
 
@@ -35,12 +54,12 @@ static inline int64_t ts_order_count(const ts_pair_order *order) {
     return ts_order_number(order, order->queries - 1, order->targets - 1) + 1;
 }
 
-/* The flat index just after that of the previous pair. With TS_PAIRING_WITHIN, it may be an index
- * that holds no pair. */
+/* The flat index just after that of the previous pair. It may be an index that holds no pair. */
 static inline int64_t ts_order_first_free(const ts_pair_order *order, int64_t query,
                                           int64_t target) {
     bool starts_row = order->pairing == TS_PAIRING_WITHIN && target == query + 1;
-    return ts_order_place(order, query, starts_row ? 0 : target);
+    return ts_order_place(order, query, starts_row ? 0 : target) -
+           (query > 0 && target == 0 ? order->spare : 0);
 }
 
 /* A set of pairs is a region of a matrix of this shape. */

@@ -85,8 +85,8 @@ static ts_status require_square(const reading *self) {
 static ts_status read_file(const ts_input_file *input, ts_score_matrix *matrix) {
     struct stat file;
     if (stat(input->path, &file) != 0 || !S_ISREG(file.st_mode))
-        return ts_fail(TS_BAD_INPUT, "the matrix %s is not blosum62, ednafull or a regular file",
-                       input->path);
+        return ts_fail(TS_BAD_INPUT, "the matrix %s is not a regular file, nor one of %s",
+                       input->path, TS_MATRIX_NAMES);
     ts_status status = ts_input_spare(input, input->path);
     if (status)
         return status;

@@ -12,7 +12,10 @@ typedef struct {
 /* Refuses a score or cost of more than one decimal or past 10^6 in size. */
 ts_status ts_score_to_tenths(const char *subject, double value, int32_t *tenths);
 
-/* Fills the matrix if `name` is blosum62 or ednafull, in either case. */
+#define TS_MATRIX_NAMES                                                                            \
+    "blosum45|blosum50|blosum62|blosum80|blosum80-blast|blosum90|pam30|pam70|pam250|ednafull"
+
+/* Fills the matrix if `name` is that of one in score_tables.c, in either case. */
 bool ts_score_matrix_built_in(const char *name, ts_score_matrix *matrix);
 
 /* Collective; returns the agreed status. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/sequences/sequence_store.h"
 #include "runtime/comm.h"
 
 int ts_residue_code(int letter) {
@@ -18,6 +19,21 @@ ts_residue_set ts_residues_of(const char *letters) {
     ts_residue_set set = 0;
     for (int code = 0; code < TS_RESIDUES; code++)
         set |= strchr(letters, TS_RESIDUE_LETTERS[code]) ? 1U << code : 0;
+    return set;
+}
+
+const uint8_t *ts_residue_complements(void) {
+    /* In the order of TS_RESIDUE_LETTERS, the codes of TGCANYHQEDILMKFPSWRBVZX*AOJ. */
+    static const uint8_t complements[TS_RESIDUES] = {3, 2,  1,  0,  4,  18, 9,  7,  8,
+                                                     6, 10, 11, 13, 12, 14, 15, 16, 17,
+                                                     5, 20, 19, 21, 22, 23, 0,  25, 26};
+    return complements;
+}
+
+ts_residue_set ts_residues_complemented(ts_residue_set letters) {
+    ts_residue_set set = 0;
+    for (int code = 0; code < TS_RESIDUES; code++)
+        set |= (letters >> code & 1) << ts_residue_complements()[code];
     return set;
 }
 
@@ -36,15 +52,14 @@ double ts_sequence_set_bytes(double count, double residues, double name_bytes, b
     return count * 2 * sizeof(int64_t) + residues * (1 + has_qualities) + name_bytes;
 }
 
-void ts_sequence_set_recode(ts_sequence_set *set, int from, int to) {
+ts_status ts_sequence_set_recode(ts_sequence_set *set, int from, int to) {
     if (!(set->letters >> from & 1))
-        return;
-    uint8_t *residues = set->sequences.residues;
-    int64_t count = ts_sequence_set_residues(set);
-#pragma omp simd
-    for (int64_t at = 0; at < count; at++)
-        residues[at] = residues[at] == from ? to : residues[at];
+        return TS_OK;
     set->letters = (set->letters & ~(1U << from)) | 1U << to;
+    if (set->store)
+        return ts_sequence_store_recode(set->store, from, to);
+    ts_residues_recode(set->sequences.residues, ts_sequence_set_residues(set), from, to);
+    return TS_OK;
 }
 
 /* Returns rank 0's array, or a copy of it. */
@@ -71,6 +86,10 @@ void ts_sequence_set_share(ts_sequence_set *set) {
 }
 
 void ts_sequence_set_free(ts_sequence_set *set) {
+    if (set->store) {
+        ts_sequence_store_free(set->store);
+        *set = (ts_sequence_set){0};
+    }
     free(set->sequences.starts);
     free(set->sequences.residues);
     free(set->names);

@@ -9,10 +9,11 @@ typedef uint32_t ts_residue_set;
 
 typedef struct {
     ts_sequences sequences;
-    ts_residue_set letters; /* those that occur */
-    char *names;            /* each terminated; none is empty or has control characters */
-    int64_t *name_starts;   /* count + 1 places in `names` */
-    char *qualities;        /* one for each residue, or NULL */
+    ts_residue_set letters;          /* those that occur */
+    char *names;                     /* each terminated; none is empty or has control characters */
+    int64_t *name_starts;            /* count + 1 places in `names` */
+    char *qualities;                 /* one for each residue, or NULL */
+    struct ts_sequence_store *store; /* NULL unless it is mapped; see sequence_store.h */
 } ts_sequence_set;
 
 /* The name of a sequence that has none is this and its number, from 1. */
@@ -21,6 +22,8 @@ typedef struct {
 /* In either case; -1 for a character that is no residue. */
 int ts_residue_code(int letter);
 ts_residue_set ts_residues_of(const char *letters);
+
+ts_residue_set ts_residues_complemented(ts_residue_set letters);
 
 /* Whether one of them is an amino acid, and no code of IUPAC's for bases. */
 bool ts_residues_are_protein(ts_residue_set letters);
@@ -39,10 +42,16 @@ ts_text ts_sequence_label(int64_t index, const char *name);
 /* The memory of a set of that size. */
 double ts_sequence_set_bytes(double count, double residues, double name_bytes, bool has_qualities);
 
-/* Turns each residue `from` into `to`. */
-void ts_sequence_set_recode(ts_sequence_set *set, int from, int to);
+static inline void ts_residues_recode(uint8_t *residues, int64_t count, int from, int to) {
+#pragma omp simd
+    for (int64_t at = 0; at < count; at++)
+        residues[at] = residues[at] == from ? to : residues[at];
+}
 
-/* Collective. Fills the other ranks' zeroed sets with rank 0's. */
+/* Collective; returns the agreed status. Turns each residue `from` into `to`. */
+ts_status ts_sequence_set_recode(ts_sequence_set *set, int from, int to);
+
+/* Collective. Fills the other ranks' zeroed sets with rank 0's, which is in memory. */
 void ts_sequence_set_share(ts_sequence_set *set);
 
 /* Also takes a zeroed set, or a partly filled one. */

@@ -1,4 +1,4 @@
-/* A set of sequences, which every rank holds whole: they are small beside the work on them. */
+/* A set of sequences. Every rank sees all of it: in its memory, or mapped from shared files. */
 #pragma once
 
 #include "core/box.h"
@@ -15,6 +15,7 @@ typedef struct {
     int64_t count;
     int64_t *starts;   /* count + 1 places in `residues` */
     uint8_t *residues; /* codes */
+    bool is_mapped;
 } ts_sequences;
 
 static inline int64_t ts_sequence_length(const ts_sequences *set, int64_t index) {
@@ -24,6 +25,12 @@ static inline int64_t ts_sequence_length(const ts_sequences *set, int64_t index)
 static inline const uint8_t *ts_sequence_residues(const ts_sequences *set, int64_t index) {
     return set->residues + set->starts[index];
 }
+
+/* For each code, that of its complement in IUPAC's letters for bases; or else the same code. */
+const uint8_t *ts_residue_complements(void);
+
+/* Gives up the pages of a mapped set that this process has read. They are read again if needed. */
+void ts_sequences_let_go(const ts_sequences *set);
 
 /* Which pairs are aligned. Their order is by query, and then by target. */
 typedef enum {

@@ -1,10 +1,9 @@
-#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "align/operands.h"
+#include "align/request.h"
 #include "align/resumption.h"
-#include "core/parse.h"
 #include "patterns/partition.h"
 #include "patterns/redistribution.h"
 #include "runtime/comm.h"
@@ -16,119 +15,25 @@
 enum { BUFFER_SHARE = 10, LARGEST_SCORE_BUFFER = 16 << 20, LARGEST_TEXT_BUFFER = 1 << 20 };
 
 typedef struct {
-    const ts_sequence_list *queries, *targets;
-    ts_align_options options;
-} align_arguments;
-
-typedef struct {
     ts_run *run;
     const ts_align_options *given;
+    ts_align_request request;
     ts_local_array scores; /* all of them, where the result is in memory */
-    ts_scheme scheme;
-    ts_scoring scoring;
-    ts_alignments all;
-    bool traces;
-    ts_display *display;
+
+    ts_alignment_problem problem, of_hits;
+    ts_aligner *aligner;
+    ts_align_resumption resumption; /* zeroed without a checkpoint */
+
+    ts_score_array array; /* zeroed unless the result has one */
+    ts_results results;
+    ts_alignment_sink sink;
 } alignment_run;
 
 static void free_run(void *kept) {
     alignment_run *self = kept;
-    ts_alignment_spool_close(self->all.spool);
-    ts_display_close(self->display);
-    for (int s = 0; s < self->run->source_count; s++)
-        ts_sequences_close(&self->run->sources[s]);
+    ts_align_resumption_close(&self->resumption);
+    ts_align_request_free(&self->request, self->run);
     free(self);
-}
-
-static bool is_text(const ts_format *format) {
-    return format == &ts_sam_format || format == &ts_paf_format;
-}
-
-static bool holds_cigars(const ts_format *format) {
-    return is_text(format) || format == &ts_alignments_h5_format;
-}
-
-/* An existing output is refused here, before the sequences are read. */
-static ts_status choose_output(alignment_run *self, const ts_align_options *given) {
-    ts_output_target *target = &self->run->target;
-    self->traces = !given->score_only;
-    if (!target->name) {
-        self->traces &= given->alignment || !self->run->result;
-        return TS_OK;
-    }
-    ts_status status = ts_alignments_format(target->name, &target->format);
-    if (status)
-        return status;
-    if (given->score_only && is_text(target->format))
-        return ts_fail(TS_BAD_INPUT,
-                       "%s would hold alignments, which --score-only does not compute; leave out "
-                       "--score-only, or write .h5, .npy or .csv",
-                       target->name);
-    self->traces &= given->alignment || holds_cigars(target->format);
-    return ts_comm_follow(ts_comm_rank() == 0
-                              ? ts_output_examine(target->format, target->name, target->replace)
-                              : TS_OK);
-}
-
-static ts_status choose_pairs(alignment_run *self, const ts_align_options *given) {
-    const ts_source *first = self->run->sources, *last = first + self->run->source_count - 1;
-    ts_pair_order order = {first == last ? TS_PAIRING_WITHIN : (ts_pairing)given->pairs,
-                           first->sequences->sequences.count, last->sequences->sequences.count};
-    if (order.pairing == TS_PAIRING_WITHIN && order.queries < 2)
-        return ts_fail(TS_BAD_INPUT,
-                       "%s holds one sequence, so there is no pair within it; give the targets as "
-                       "a second operand",
-                       first->text);
-    if (order.pairing == TS_PAIRING_ZIP && order.queries != order.targets)
-        return ts_fail(TS_BAD_INPUT,
-                       "--pairs zip needs as many targets as queries, but %s holds %" PRId64
-                       " and %s holds %" PRId64
-                       "; leave it out to align each query with each target",
-                       first->text, order.queries, last->text, order.targets);
-    self->all = (ts_alignments){first->sequences, last->sequences, .order = order};
-    ts_shape shape = ts_order_shape(&order);
-    return ts_shape_validate(&shape, "the result");
-}
-
-/* Reads the operands whole, which takes time, so the options are tested first. Only the queries may
- * keep their qualities. */
-static ts_status open_operands(ts_run *run, const align_arguments *arguments) {
-    ts_sequence_needs needs = {ts_comm_least(ts_place_host_share()),
-                               run->target.format == &ts_sam_format};
-    ts_status status = ts_sequences_open(&run->sources[run->source_count++], arguments->queries,
-                                         "QUERIES", run->target.name, &needs);
-    needs.keeps_qualities = false;
-    if (!status && arguments->targets)
-        status = ts_sequences_open(&run->sources[run->source_count++], arguments->targets,
-                                   "TARGETS", run->target.name, &needs);
-    return status;
-}
-
-static ts_status take_request(alignment_run *self, const align_arguments *arguments) {
-    ts_run *run = self->run;
-    const ts_align_options *given = self->given = &arguments->options;
-    if (!arguments->queries)
-        return ts_fail(TS_BAD_INPUT, "QUERIES is NULL");
-    if (ts_count_validate("--pairs", given->pairs, 0, TS_PAIRS_ZIP))
-        return TS_BAD_INPUT;
-    if (ts_run_dtype(run, TS_F64) != TS_F64)
-        return ts_fail(TS_BAD_INPUT,
-                       "--dtype %s: align computes exactly and gives f64; leave it out",
-                       ts_dtype_name(run->options.dtype));
-    if (given->pairs == TS_PAIRS_ZIP && !arguments->targets)
-        return ts_fail(TS_BAD_INPUT, "--pairs zip needs two operands: queries and targets");
-    ts_status status = ts_scheme_choose(run, given, &self->scheme);
-    if (!status)
-        status = choose_output(self, given);
-    if (!status)
-        status = open_operands(run, arguments);
-    if (!status)
-        status = choose_pairs(self, given);
-    if (status)
-        return status;
-    if (!run->result)
-        self->display = ts_display_open(&self->all, self->traces);
-    return ts_scheme_fit(&self->scheme, run);
 }
 
 static int64_t buffer_bytes(const ts_run *run, int64_t largest) {
@@ -164,21 +69,20 @@ static ts_status store_scores(alignment_run *self) {
 
 static ts_status begin(alignment_run *self) {
     ts_run *run = self->run;
-    ts_alignments *all = &self->all;
-    self->scoring = ts_scheme_reduce(&self->scheme, all->queries->letters | all->targets->letters);
-    all->has_free_ends = self->scoring.free_ends;
-    all->is_protein = self->scheme.is_protein;
-    all->has_fractions = self->scoring.tenths % 10 != 0;
-    if (holds_cigars(run->target.format)) {
+    ts_align_request *request = &self->request;
+    ts_alignments *all = &request->all;
+    if (ts_format_holds_cigars(run->target.format)) {
         run->target.content = all;
         run->target.content_bytes =
-            ts_alignments_least_bytes(run->target.format, &all->order, self->traces);
+            ts_alignments_least_bytes(run->target.format, &all->order, request->traces);
     }
-    ts_shape shape = ts_order_shape(&all->order);
-    ts_shape matrix = ts_order_matrix(&all->order);
-    bool has_spool = self->traces && run->target.content;
-    ts_status status = ts_run_open_journal(run, &matrix, "pair", ts_order_count(&all->order));
-    run->target.is_resumed &= !has_spool; /* then the output is written anew from the spools */
+    ts_shape shape = ts_order_shape(&all->order), matrix = ts_order_matrix(&request->scored);
+    bool has_spool = request->traces && run->target.content;
+    int64_t traced_hits = all->order.hits && request->traces ? ts_order_count(&all->order) : 0;
+    ts_status status =
+        ts_run_open_journal(run, &matrix, "pair", ts_order_count(&request->scored) + traced_hits);
+    /* Spools and hits are kept in files of their own, from which the output is written anew. */
+    run->target.is_resumed &= !has_spool && !all->order.hits;
     if (!status)
         status = ts_run_begin(run, &shape, TS_F64);
     if (!status && run->engine.result)
@@ -190,75 +94,147 @@ static ts_status begin(alignment_run *self) {
     return ts_comm_agree(has_spool ? ts_alignment_spool_open(&spool, &all->spool) : TS_OK);
 }
 
-/* `resumption` is NULL without a checkpoint. */
-static void run_trials(alignment_run *self, ts_aligner *aligner, ts_align_resumption *resumption) {
+static ts_status open_aligner(alignment_run *self) {
     ts_run *run = self->run;
-    ts_score_array array;
-    ts_results results = {&self->all.order, self->given, .spool = self->all.spool,
-                          .display = self->display};
-    if (run->result && !is_text(run->target.format)) {
-        array = ts_score_array_open(results.order,
-                                    run->output ? run->engine.drain.writer : &self->scores.writer,
-                                    buffer_bytes(run, LARGEST_SCORE_BUFFER));
-        results.array = &array;
+    ts_align_request *request = &self->request;
+    const ts_alignments *all = &request->all;
+    bool has_hits = all->order.hits, traces = request->traces;
+    self->of_hits =
+        (ts_alignment_problem){.queries = &all->queries->sequences,
+                               .targets = &all->targets->sequences,
+                               .order = all->order,
+                               .scoring = &request->scoring,
+                               .traces = traces,
+                               .both_strands = all->strands > 1,
+                               .recheck_cells = run->options.check && !traces ? TS_PLAIN_CELLS : 0};
+    self->problem = self->of_hits;
+    self->problem.order = request->scored;
+    self->problem.traces &= !has_hits;
+    self->problem.traced_hits = has_hits && traces ? ts_order_count(&all->order) : 0;
+    ts_status status = TS_OK;
+    if (run->checkpoint.path)
+        status = ts_align_resumption_open(&self->resumption, run, &self->problem, all->spool,
+                                          has_hits ? &request->hits : NULL, self->given->top);
+    return status ? status : ts_aligner_open(&run->engine, &self->problem, &self->aligner);
+}
+
+/* Makes the sink for the pairs of the result, and passes it those that a checkpoint has. */
+static void open_results(alignment_run *self) {
+    ts_run *run = self->run;
+    ts_align_request *request = &self->request;
+    ts_results *results = &self->results;
+    const ts_pair_order *order = &request->all.order;
+    *results =
+        (ts_results){order, self->given, .spool = request->all.spool, .display = request->display};
+    if (run->result && !ts_alignments_are_text(run->target.format)) {
+        ts_pair_order places = {order->pairing, order->queries,
+                                .targets = order->targets + order->spare};
+        self->array = ts_score_array_open(
+            &places, run->output ? run->engine.drain.writer : &self->scores.writer,
+            buffer_bytes(run, LARGEST_SCORE_BUFFER));
+        results->array = &self->array;
+    }
+    if (order->hits) {
+        ts_results_list_hits(results, results->array);
+        results->array = NULL;
     }
     if (run->options.check)
-        results.check = ts_alignment_check_open(run, &self->all, &self->scheme,
-                                                ts_aligner_needs_recheck(aligner));
-    ts_alignment_sink sink = ts_results_sink(&results);
-    if (resumption)
-        ts_halt(ts_align_resumption_replay(resumption, aligner, &results, &sink));
-    ts_trials *trials = &run->engine.trials;
-    while (ts_trials_next(trials)) {
-        ts_aligner_run(aligner, ts_trials_is_last(trials) ? &sink : NULL);
-        if (resumption)
-            ts_align_resumption_finish(resumption);
-    }
-    if (results.array)
-        ts_score_array_close(results.array);
-    if (results.check)
-        ts_alignment_check_close(results.check, aligner);
-    ts_results_summarise(&results, &run->record);
+        results->check = ts_alignment_check_open(run, &request->all, &request->scheme,
+                                                 ts_aligner_needs_recheck(self->aligner));
+    self->sink = ts_results_sink(results);
+    if (self->resumption.journal)
+        ts_halt(ts_align_resumption_replay(&self->resumption, self->aligner, results, &self->sink));
+}
+
+static void close_results(alignment_run *self) {
+    ts_run *run = self->run;
+    if (self->array.writer)
+        ts_score_array_close(&self->array);
+    if (self->results.check)
+        ts_alignment_check_close(self->results.check, self->aligner);
     ts_progress_end();
-    if (self->display)
-        ts_display_print(self->display, ts_run_preview(run));
+    if (ts_halt_agree())
+        return;
+    ts_results_summarise(&self->results, &run->record);
+    if (self->request.display)
+        ts_display_print(self->request.display, ts_run_preview(run));
+}
+
+/* Scores all pairs, and turns the aligner to the best of them. */
+static void find_hits(alignment_run *self) {
+    ts_hits *hits = &self->request.hits;
+    ts_align_resumption *resumption = self->resumption.journal ? &self->resumption : NULL;
+    ts_alignment_sink sink = ts_hits_sink(hits);
+    if (self->run->engine.trials.started > 1) {
+        ts_hits_clear(hits);
+        ts_aligner_turn_to(self->aligner, &self->problem);
+    }
+    if (resumption)
+        ts_align_resumption_watch(resumption, &sink);
+    ts_aligner_run(self->aligner, &sink);
+    if (resumption)
+        ts_align_resumption_await(resumption);
+    if (ts_halt_agree())
+        return;
+    ts_hits_merge(hits);
+    if (resumption)
+        ts_align_resumption_turn_to(resumption, &self->of_hits);
+    ts_aligner_turn_to(self->aligner, &self->of_hits);
+}
+
+static void run_trials(alignment_run *self) {
+    ts_trials *trials = &self->run->engine.trials;
+    bool has_hits = self->request.hits.table;
+    if (!has_hits)
+        open_results(self);
+    while (ts_trials_next(trials)) {
+        bool is_last = ts_trials_is_last(trials);
+        if (has_hits)
+            find_hits(self);
+        if (has_hits && ts_halt_agree())
+            continue;
+        if (has_hits && is_last)
+            open_results(self);
+        if (!has_hits || self->request.traces)
+            ts_aligner_run(self->aligner, is_last ? &self->sink : NULL);
+        else if (is_last)
+            ts_results_put_hit_scores(&self->results);
+        if (self->resumption.journal)
+            ts_align_resumption_finish(&self->resumption);
+    }
+    json_object_set_new(self->run->record.counts, "computed_cells",
+                        json_real(ts_aligner_computed_cells(self->aligner)));
+    close_results(self);
 }
 
 static ts_status run_align(ts_run *run, const void *arguments) {
     alignment_run *self = run->kept = ts_calloc(1, sizeof *self);
     run->free_kept = free_run;
     self->run = run;
-    ts_status status = take_request(self, arguments);
+    self->given = &((const ts_align_arguments *)arguments)->options;
+    ts_status status = ts_align_request_take(&self->request, run, arguments);
     if (status || (status = begin(self)))
         return status;
-    ts_alignment_problem problem = {.queries = &self->all.queries->sequences,
-                                    .targets = &self->all.targets->sequences,
-                                    .order = self->all.order,
-                                    .scoring = &self->scoring,
-                                    .traces = self->traces,
-                                    .recheck_cells =
-                                        run->options.check && !self->traces ? TS_PLAIN_CELLS : 0};
-    ts_aligner *aligner = NULL;
-    ts_align_resumption *resumption = run->checkpoint.path ? &(ts_align_resumption){0} : NULL;
-    if (resumption)
-        status = ts_align_resumption_open(resumption, run, &problem, self->all.spool);
+    status = open_aligner(self);
     if (!status)
-        status = ts_aligner_open(&run->engine, &problem, &aligner);
-    if (!status)
-        run_trials(self, aligner, resumption);
-    ts_aligner_close(aligner);
+        run_trials(self);
+    ts_aligner_close(self->aligner);
     return status || !run->engine.result ? status : store_scores(self);
 }
 
 ts_align_options ts_align_defaults(void) {
-    return (ts_align_options){
-        .common = ts_defaults(), .match = NAN, .mismatch = NAN, .gap_open = NAN, .gap_extend = NAN};
+    return (ts_align_options){.common = ts_defaults(),
+                              .top = TS_UNSET,
+                              .match = NAN,
+                              .mismatch = NAN,
+                              .gap_open = NAN,
+                              .gap_extend = NAN};
 }
 
 ts_status ts_align(ts_context *context, const ts_sequence_list *queries,
                    const ts_sequence_list *targets, const ts_align_options *options,
                    ts_array *result) {
-    align_arguments arguments = {queries, targets, options ? *options : ts_align_defaults()};
+    ts_align_arguments arguments = {queries, targets, options ? *options : ts_align_defaults()};
     return ts_run_operation(context, &(ts_operation){"align", run_align, &arguments,
                                                      &arguments.options.common, .result = result,
                                                      .takes_checkpoint = true});

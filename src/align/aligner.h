@@ -1,6 +1,6 @@
-/* Aligns pairs of sequences on all ranks. Each rank takes a contiguous range of the pairs, with an
- * equal share of the matrix cells, and aligns them in batches. A pair that is large enough to
- * unbalance the ranks is aligned by all of them together, as a wavefront. */
+/* Aligns pairs of sequences on all ranks. Each rank takes an equal share of the matrix cells, and
+ * aligns its pairs in batches. A pair that is large enough to unbalance the ranks is aligned by all
+ * of them together, as a wavefront. docs/design/align.md has the outline. */
 #pragma once
 
 #include "align/scoring.h"
@@ -13,7 +13,11 @@ typedef struct {
     const ts_sequences *queries, *targets;
     ts_pair_order order; /* it has at least one pair */
     const ts_scoring *scoring;
-    bool traces; /* CIGARs are wanted */
+    bool traces;       /* CIGARs are wanted */
+    bool both_strands; /* a pair's result is that of the query's better strand */
+
+    /* How many of the pairs will come back as hits, to be aligned with CIGARs. */
+    int64_t traced_hits;
 
     /* Without `traces`: ts_aligner_recheck aligns the largest pair again if it has more cells than
      * this. 0 for never. */
@@ -31,8 +35,8 @@ typedef enum { TS_PAUSE_ALONE, TS_PAUSE_BEFORE_JOINT, TS_PAUSE_AFTER_JOINT } ts_
 typedef struct {
     void *context;
 
-    /* The CIGAR is NULL for a score alone. A rank's pairs come mostly in their order, and are all
-     * before those of the next rank. */
+    /* The CIGAR is NULL for a score alone. With CIGARs, a rank's pairs come mostly in their order,
+     * and are all before those of the next rank. */
     void (*put_pair)(void *context, const ts_alignment *pair);
 
     /* May replace put_pair when only scores are wanted: receives a dense
@@ -53,12 +57,19 @@ typedef struct ts_aligner ts_aligner;
 ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem,
                           ts_aligner **opened);
 
+/* Replaces the problem by one of the same sequences and scoring: the one that the aligner was
+ * opened for, or that of its hits. */
+void ts_aligner_turn_to(ts_aligner *self, const ts_alignment_problem *problem);
+
 /* Collective. Aligns all pairs once, which is one trial. A NULL sink drops the results. */
 void ts_aligner_run(ts_aligner *self, const ts_alignment_sink *sink);
 
+/* Collective. The matrix cells that all ranks computed in the last run. */
+double ts_aligner_computed_cells(const ts_aligner *self);
+
 /* Whether a pair, finished or not, is in this rank's range. No range ends between two finished
  * pairs. */
-bool ts_aligner_owns(const ts_aligner *self, int64_t query, int64_t target);
+bool ts_aligner_owns(const ts_aligner *self, int64_t query, int64_t column);
 
 /* Whether no CIGARs are wanted and the largest pair has more than `recheck_cells`. */
 bool ts_aligner_needs_recheck(const ts_aligner *self);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "align/hits.h"
 #include "align/plain.h"
 #include "core/random.h"
 #include "runtime/comm.h"
@@ -11,8 +12,11 @@
 
 enum { LARGEST_SAMPLE = 1 << 14, SEED = 0x616c6967 };
 
+/* A prime above LARGEST_SAMPLE. Its multiples visit all strata, in an order that spreads them. */
+enum { SCATTER = 26513 };
+
 typedef struct {
-    int64_t query, target;
+    int64_t query, column;
     double score;
     double priority; /* random; the sample is tested in this order until time runs out */
 } kept_score;
@@ -22,10 +26,12 @@ typedef struct {
     int64_t count, capacity;
 } kept_scores;
 
+typedef enum { NO_FAULT, OF_CIGAR, OF_SCORE, OF_SEARCH, OF_HITS } fault_kind;
+
 typedef struct {
-    kept_score pair;
-    double expected; /* NaN for a CIGAR that is no alignment */
-    bool is_found, is_of_cigar;
+    fault_kind kind;
+    int64_t query, target;
+    double score, expected; /* NaN for a CIGAR that is no alignment */
 } fault;
 
 struct ts_alignment_check {
@@ -70,21 +76,32 @@ static ts_plain_pair pair_of(const ts_alignment_check *check, int64_t query, int
                            ts_sequence_length(queries, query), ts_sequence_length(targets, target)};
 }
 
-static void compare(ts_alignment_check *check, kept_score pair, double expected, bool is_of_cigar) {
-    ts_check_add(check->verdict, fabs(pair.score - expected), 0);
-    if (pair.score != expected && !check->first_fault.is_found)
-        check->first_fault = (fault){pair, expected, true, is_of_cigar};
+static int64_t target_of(const ts_alignment_check *check, int64_t query, int64_t column) {
+    return ts_order_target(&check->all->order, query, column);
+}
+
+static int64_t cost_of(const ts_alignment_check *check, ts_plain_pair pair) {
+    return pair.rows * pair.columns * check->all->strands;
+}
+
+static void compare(ts_alignment_check *check, fault found) {
+    ts_check_add(check->verdict, fabs(found.score - found.expected), 0);
+    if (found.score != found.expected && !check->first_fault.kind)
+        check->first_fault = found;
 }
 
 static void rescore(ts_alignment_check *check, const ts_alignment *pair, double score) {
-    compare(check, (kept_score){.query = pair->query, .target = pair->target, .score = score},
-            ts_plain_rescore(check->scheme, pair_of(check, pair->query, pair->target), pair->cigar,
-                             pair->cigar_bytes),
-            true);
+    compare(check, (fault){OF_CIGAR, pair->query, pair->target, score,
+                           ts_plain_rescore(check->scheme,
+                                            pair_of(check, pair->query, pair->target), pair)});
 }
 
 void ts_alignment_check_cigar(ts_alignment_check *check, const ts_alignment *pair) {
+    const ts_pair_order *order = &check->all->order;
     rescore(check, pair, pair->score);
+    if (order->hits)
+        compare(check, (fault){OF_SEARCH, pair->query, pair->target, pair->score,
+                               order->hits[pair->query * order->targets + pair->column].score});
 }
 
 static void keep(kept_scores *list, kept_score item) {
@@ -95,15 +112,15 @@ static void keep(kept_scores *list, kept_score item) {
     list->items[list->count++] = item;
 }
 
-static void keep_largest(ts_alignment_check *check, int64_t query, int64_t target, double score) {
-    ts_plain_pair pair = pair_of(check, query, target);
+static void keep_largest(ts_alignment_check *check, int64_t query, int64_t column, double score) {
+    ts_plain_pair pair = pair_of(check, query, target_of(check, query, column));
     int64_t cells = pair.rows * pair.columns;
     if (cells > check->most_cells) {
         check->most_cells = cells;
         check->largest.count = 0;
     }
     if (cells == check->most_cells)
-        keep(&check->largest, (kept_score){.query = query, .target = target, .score = score});
+        keep(&check->largest, (kept_score){.query = query, .column = column, .score = score});
 }
 
 void ts_alignment_check_scores(ts_alignment_check *check, int64_t query, ts_range targets,
@@ -140,11 +157,42 @@ static void test_sample(ts_alignment_check *check) {
     if (sample->count)
         qsort(sample->items, sample->count, sizeof *sample->items, compare_priorities);
     for (int64_t s = 0, left = TS_PLAIN_CELLS; s < sample->count; s++) {
-        ts_plain_pair pair = pair_of(check, sample->items[s].query, sample->items[s].target);
-        if (pair.rows * pair.columns > left)
+        kept_score kept = sample->items[s];
+        int64_t target = target_of(check, kept.query, kept.column);
+        ts_plain_pair pair = pair_of(check, kept.query, target);
+        if (cost_of(check, pair) > left)
             continue;
-        left -= pair.rows * pair.columns;
-        compare(check, sample->items[s], ts_plain_best(check->scheme, pair), false);
+        left -= cost_of(check, pair);
+        compare(check, (fault){OF_SCORE, kept.query, target, kept.score,
+                               ts_plain_best(check->scheme, pair)});
+    }
+}
+
+/* A pair that outranks its query's last hit must be a hit itself. */
+static void test_others(ts_alignment_check *check) {
+    const ts_pair_order *order = &check->all->order;
+    int64_t targets = check->all->targets->sequences.count, left = TS_PLAIN_CELLS;
+    int64_t pairs = order->queries * targets, stride = ts_ceil_div(pairs, LARGEST_SAMPLE);
+    int64_t strata = ts_ceil_div(pairs, stride);
+    for (int64_t k = ts_comm_rank(); k < strata; k += ts_comm_size()) {
+        int64_t s = k * SCATTER % strata;
+        ts_range stratum = ts_range_piece((ts_range){0, pairs}, stride, s);
+        int64_t drawn =
+            stratum.start + (int64_t)(ts_random_draw(SEED, s).first * (double)stratum.count);
+        int64_t query = drawn / targets, target = drawn % targets;
+        ts_plain_pair pair = pair_of(check, query, target);
+        if (cost_of(check, pair) > left ||
+            (check->all->queries == check->all->targets && query == target))
+            continue;
+        left -= cost_of(check, pair);
+        ts_hit own = {target, ts_plain_best(check->scheme, pair)};
+        const ts_hit *hit = order->hits + query * order->targets, *last = hit + order->targets - 1;
+        while (hit < last && hit->target != target)
+            hit++;
+        if (hit->target == target)
+            compare(check, (fault){OF_SCORE, query, target, hit->score, own.score});
+        else if (ts_hit_outranks(own, *last))
+            compare(check, (fault){OF_HITS, query, target, own.score, NAN});
     }
 }
 
@@ -153,24 +201,30 @@ static void compare_recheck(void *context, const ts_alignment *pair) {
     ts_alignment_check *check = context;
     for (int64_t k = 0; k < check->largest.count; k++) {
         const kept_score *kept = &check->largest.items[k];
-        if (kept->query == pair->query && kept->target == pair->target)
+        if (kept->query == pair->query && kept->column == pair->column)
             rescore(check, pair, kept->score);
     }
 }
 
 static void name_first_fault(const ts_alignment_check *check) {
     fault *all = ts_group_gather(ts_comm_world(), &check->first_fault, sizeof *all), *first = all;
-    while (first < all + ts_comm_size() - 1 && !first->is_found)
+    while (first < all + ts_comm_size() - 1 && !first->kind)
         first++;
-    kept_score pair = first->pair;
-    if (first->is_found)
+    static const char *const causes[] = {[OF_CIGAR] = "its CIGAR has",
+                                         [OF_SCORE] = "the reference implementation finds",
+                                         [OF_SEARCH] = "the search gave it",
+                                         [OF_HITS] = "it is missing from"};
+    if (first->kind)
         ts_log_warning(
             "query %s with target %s has the score %s, but %s %s",
-            ts_sequence_label(pair.query, ts_sequence_name(check->all->queries, pair.query)).text,
-            ts_sequence_label(pair.target, ts_sequence_name(check->all->targets, pair.target)).text,
-            ts_text_real(pair.score).text,
-            first->is_of_cigar ? "its CIGAR has" : "the reference implementation finds",
-            isnan(first->expected) ? "a wrong run" : ts_text_real(first->expected).text);
+            ts_sequence_label(first->query, ts_sequence_name(check->all->queries, first->query))
+                .text,
+            ts_sequence_label(first->target, ts_sequence_name(check->all->targets, first->target))
+                .text,
+            ts_text_real(first->score).text, causes[first->kind],
+            first->kind == OF_HITS   ? "the hits"
+            : isnan(first->expected) ? "a wrong run"
+                                     : ts_text_real(first->expected).text);
     free(all);
 }
 
@@ -178,6 +232,8 @@ static void conclude(ts_alignment_check *check, ts_aligner *aligner) {
     if (check->wants_recheck)
         ts_aligner_recheck(aligner, &(ts_alignment_sink){check, .put_pair = compare_recheck});
     test_sample(check);
+    if (check->all->order.hits)
+        test_others(check);
     int64_t missing = ts_order_count(&check->all->order) - ts_comm_total(check->seen);
     if (missing)
         ts_check_add(check->verdict, INFINITY, 0);

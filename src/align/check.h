@@ -1,6 +1,7 @@
 /* --check for align. Rescoring each CIGAR must give its pair's score, which shows that the score is
  * attainable. For a sample of pairs, the reference code (align/plain.h) must find the same score,
- * which shows that it is optimal. */
+ * which shows that it is optimal. With --top, those pairs are the hits, and a sample of all pairs
+ * must have none that is better than a hit. */
 #pragma once
 
 #include "align/aligner.h"
@@ -19,7 +20,7 @@ ts_alignment_check *ts_alignment_check_open(ts_run *run, const ts_alignments *al
 /* A pair with its CIGAR. */
 void ts_alignment_check_cigar(ts_alignment_check *check, const ts_alignment *pair);
 
-/* A query's scores with some of its targets. Each pair must come this way once. */
+/* A query's scores in some of its columns. Each pair must come this way once. */
 void ts_alignment_check_scores(ts_alignment_check *check, int64_t query, ts_range targets,
                                const double *scores);
 

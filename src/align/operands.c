@@ -10,6 +10,7 @@
 #include "data/generator_spec.h"
 #include "runtime/clock.h"
 #include "runtime/comm.h"
+#include "runtime/current.h"
 
 /* Each half of a draw is a fraction of 64 bits, whose first digits in base `letters` are residues.
  * Eight of base 20 leave enough bits over that they are uniform to 2e-9. */
@@ -133,16 +134,23 @@ static ts_status generate(ts_source *source, int64_t room) {
     return TS_OK;
 }
 
+/* The size of the largest set that each rank holds a copy of. */
+static int64_t most_held(int64_t room) {
+    enum { LEAST_STORED = 1 << 20, MOST_COPIED = 64 << 20 };
+    int64_t cap = ts_current()->options.memory, most = room / 3;
+    most = cap ? ts_min(most, ts_max(cap / 4, LEAST_STORED)) : most;
+    return ts_comm_size() > 1 ? ts_min(most, MOST_COPIED) : most;
+}
+
 /* Rank 0 alone reads, which spares the file system and lets the file be a pipe. */
 static ts_status read_file(ts_source *source, const ts_input_file *input, ts_sequence_needs needs) {
     source->sequences_path = source->text;
+    ts_sequence_store *store = ts_sequence_store_make(source->text, input->output);
+    needs.most_held = most_held(needs.room);
     ts_status status = TS_OK;
     if (ts_comm_rank() == 0 && !(status = ts_input_spare(input, source->text)))
-        status = ts_fasta_read(source->text, needs, source->sequences);
-    status = ts_comm_follow(status);
-    if (!status)
-        ts_sequence_set_share(source->sequences);
-    return status;
+        status = ts_fasta_read(source->text, needs, store, source->sequences);
+    return ts_sequence_store_share(store, status, source->sequences);
 }
 
 ts_status ts_sequences_open(ts_source *source, const ts_sequence_list *list, const char *name,
@@ -166,8 +174,9 @@ ts_status ts_sequences_open(ts_source *source, const ts_sequence_list *list, con
     int64_t count = set->sequences.count, residues = ts_sequence_set_residues(set);
     source->given_shape = (ts_shape){1, {count}};
     source->shape = (ts_shape){1, {residues}};
-    needs->room -= (int64_t)ts_sequence_set_bytes((double)count, (double)residues,
-                                                  (double)set->name_starts[count], set->qualities);
+    if (!set->store)
+        needs->room -= (int64_t)ts_sequence_set_bytes(
+            (double)count, (double)residues, (double)set->name_starts[count], set->qualities);
     needs->room = ts_max(needs->room, 0);
     return TS_OK;
 }

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/vectorised.h"
+#include "patterns/partition.h"
 #include "runtime/comm.h"
 #include "runtime/halt.h"
 
@@ -11,18 +13,15 @@ static void put_pair(void *context, const ts_alignment *pair) {
     ts_results *self = context;
     if (ts_halted())
         return;
-    ts_range target = {pair->target, 1};
+    ts_range target = {pair->column, 1};
     if (self->options->alignment && pair->cigar)
         self->options->alignment(pair, self->options->data);
     self->least = pair->score < self->least ? pair->score : self->least;
     self->most = pair->score > self->most ? pair->score : self->most;
     if (self->array)
-        ts_score_array_put(self->array, pair->query, pair->target, pair->score);
+        ts_score_array_put(self->array, pair->query, pair->column, pair->score);
     if (self->spool)
-        ts_alignment_spool_add(
-            self->spool,
-            &(ts_spooled_alignment){pair->query, pair->target, pair->score, pair->cigar_bytes},
-            pair->cigar);
+        ts_alignment_spool_add(self->spool, pair);
     if (self->display && pair->cigar)
         ts_display_cigar(self->display, pair);
     if (self->display)
@@ -75,6 +74,37 @@ ts_alignment_sink ts_results_sink(ts_results *results) {
     return (ts_alignment_sink){results, put_pair, put_scores, NULL};
 }
 
+/* This rank's share of the queries. */
+static ts_range own_queries(const ts_pair_order *order) {
+    return ts_partition((ts_range){0, order->queries}, 1, ts_comm_size(), ts_comm_rank());
+}
+
+void ts_results_put_hit_scores(ts_results *results) {
+    const ts_pair_order *order = results->order;
+    ts_range own = own_queries(order);
+    for (int64_t k = own.start * order->targets; k < ts_range_end(own) * order->targets; k++)
+        put_pair(results, &(ts_alignment){k / order->targets, order->hits[k].target,
+                                          order->hits[k].score, .column = k % order->targets});
+}
+
+void ts_results_list_hits(const ts_results *results, ts_score_array *array) {
+    const ts_pair_order *order = results->order;
+    int64_t width = order->targets + order->spare;
+    ts_range own = own_queries(order);
+    for (int64_t query = own.start; array && query < ts_range_end(own); query++)
+        for (int64_t column = 0; column < width; column++)
+            ts_score_array_put(
+                array, query, column,
+                column < order->targets ? order->hits[query * order->targets + column].score : NAN);
+    int64_t *targets = ts_calloc(width, sizeof *targets);
+    for (int64_t query = 0; results->options->hits && query < order->queries; query++) {
+        for (int64_t column = 0; column < width; column++)
+            targets[column] = column < order->targets ? ts_order_target(order, query, column) : -1;
+        results->options->hits(targets, results->options->data);
+    }
+    free(targets);
+}
+
 void ts_results_summarise(const ts_results *results, ts_record *record) {
     double extremes[] = {-results->least, results->most};
     ts_group_combine(ts_comm_world(), TS_COMBINE_MAX, extremes, TS_LENGTH(extremes));
@@ -84,7 +114,10 @@ void ts_results_summarise(const ts_results *results, ts_record *record) {
     json_object_set_new(record->result, "max_score", ts_json_real(most));
     if (pairs == 1)
         json_object_set_new(record->result, "score", ts_json_real(most));
+    if (results->order->hits)
+        json_object_set_new(record->result, "hits", json_integer(pairs));
     record->outcome = pairs == 1 ? ts_sprintf("score %s", ts_text_real(most).text)
-                                 : ts_sprintf("%" PRId64 " pairs, with scores from %s to %s", pairs,
+                                 : ts_sprintf("%" PRId64 " %s, with scores from %s to %s", pairs,
+                                              results->order->hits ? "hits" : "pairs",
                                               ts_text_real(least).text, ts_text_real(most).text);
 }

@@ -71,8 +71,15 @@ static ts_status choose_matrix(const ts_run *run, const ts_align_options *given,
 }
 
 ts_status ts_scheme_choose(const ts_run *run, const ts_align_options *given, ts_scheme *scheme) {
-    *scheme =
-        (ts_scheme){.matrix_name = given->matrix, .free_ends = given->free_end_gaps, .unknown = -1};
+    *scheme = (ts_scheme){.matrix_name = given->matrix,
+                          .free_ends = given->free_end_gaps,
+                          .is_local = given->local,
+                          .both_strands = given->strands == TS_STRANDS_BOTH,
+                          .unknown = -1};
+    if (scheme->free_ends && scheme->is_local)
+        return ts_fail(
+            TS_BAD_INPUT,
+            "a local alignment has no end gaps; leave out either --local or --free-end-gaps");
     ts_status status = choose_gaps(given, scheme);
     if (status)
         return status;
@@ -97,15 +104,17 @@ static bool tells_apart(const ts_score_matrix *matrix, int a, int b) {
 }
 
 /* A matrix says what the sequences are; without one, their own letters do. */
-static void merge_uracil(ts_scheme *scheme, ts_run *run) {
+static ts_status merge_uracil(ts_scheme *scheme, ts_run *run) {
     ts_score_matrix *matrix = &scheme->matrix;
     int t = ts_residue_code('T'), u = ts_residue_code('U');
     if (scheme->is_protein || (scheme->matrix_name && tells_apart(matrix, t, u)))
-        return;
+        return TS_OK;
     if (has(matrix->letters, u) && !has(matrix->letters, t))
         score_as(matrix, t, u);
-    for (int s = 0; has(matrix->letters, t) && s < run->source_count; s++)
-        ts_sequence_set_recode(run->sources[s].sequences, u, t);
+    ts_status status = TS_OK;
+    for (int s = 0; !status && has(matrix->letters, t) && s < run->source_count; s++)
+        status = ts_sequence_set_recode(run->sources[s].sequences, u, t);
+    return status;
 }
 
 static ts_status refuse_lacking(const ts_scheme *scheme, const ts_source *source) {
@@ -132,17 +141,52 @@ ts_status ts_scheme_fit(ts_scheme *scheme, ts_run *run) {
         letters |= run->sources[s].sequences->letters;
     scheme->is_protein =
         ts_residues_are_protein(scheme->matrix_name ? scheme->matrix.letters : letters);
+    if (scheme->both_strands && (scheme->is_protein || ts_residues_are_protein(letters)))
+        return ts_fail(TS_BAD_INPUT,
+                       "--strands both is for DNA or RNA, and %s protein; leave it out",
+                       scheme->matrix_name && scheme->is_protein ? "the matrix is for"
+                                                                 : "these sequences are");
     if (!scheme->matrix_name && scheme->is_protein)
         ts_log_warning("these sequences look like protein, which is usually scored with a matrix; "
                        "try --matrix blosum62");
-    merge_uracil(scheme, run);
+    ts_status status = merge_uracil(scheme, run);
+    if (status)
+        return status;
     for (int code = 0; scheme->unknown >= 0 && code < TS_RESIDUES; code++)
         if (!has(scheme->matrix.letters, code))
             score_as(&scheme->matrix, code, scheme->unknown);
     for (int s = 0; s < run->source_count; s++)
         if (run->sources[s].sequences->letters & ~scheme->matrix.letters)
             return refuse_lacking(scheme, &run->sources[s]);
+    ts_residue_set lacking =
+        ts_residues_complemented(run->sources->sequences->letters) & ~scheme->matrix.letters;
+    if (scheme->both_strands && lacking)
+        return ts_fail(TS_BAD_INPUT,
+                       "%s: the matrix %s lacks %c, which a reverse strand has; give --unknown "
+                       "LETTER to score it as that letter, or another matrix",
+                       run->sources->text, scheme->matrix_name,
+                       TS_RESIDUE_LETTERS[__builtin_ctz(lacking)]);
     return TS_OK;
+}
+
+/* As statistics.h names them. */
+static ts_text name_scores(const ts_scheme *scheme) {
+    const int32_t *row = scheme->matrix.tenths[0];
+    ts_text name = {""};
+    if (scheme->matrix_name && ts_score_matrix_built_in(scheme->matrix_name, &(ts_score_matrix){0}))
+        snprintf(name.text, sizeof name.text, "%s", scheme->matrix_name);
+    else if (!scheme->matrix_name && !scheme->is_protein)
+        snprintf(name.text, sizeof name.text, "%.9g/%.9g", row[0] / 10.0, row[1] / 10.0);
+    return name;
+}
+
+ts_statistics ts_scheme_statistics(const ts_scheme *scheme) {
+    return ts_statistics_of(scheme->is_local ? name_scores(scheme).text : "", scheme->open / 10.0,
+                            scheme->extend / 10.0);
+}
+
+ts_text ts_scheme_advice(const ts_scheme *scheme) {
+    return ts_statistics_advice(name_scores(scheme).text, scheme->is_protein);
 }
 
 static int32_t common_divisor(int32_t a, int32_t b) {
@@ -150,7 +194,8 @@ static int32_t common_divisor(int32_t a, int32_t b) {
 }
 
 ts_scoring ts_scheme_reduce(const ts_scheme *scheme, ts_residue_set letters) {
-    ts_scoring scoring = {.letters = 1, .free_ends = scheme->free_ends};
+    ts_scoring scoring = {
+        .letters = 1, .free_ends = scheme->free_ends, .is_local = scheme->is_local};
     int32_t unit = common_divisor(scheme->open, scheme->extend);
     for (int query = 0; query < TS_RESIDUES; query++) {
         for (int target = 0; has(letters, query) && target < TS_RESIDUES; target++) {

@@ -12,5 +12,5 @@ ts_score_limits ts_scoring_limits(const ts_scoring *scoring) {
     int64_t gap_open = ts_lifted_open(scoring, false);
     return (ts_score_limits){.floor = 2 * gap_open + ts_min(gap_open, least),
                              .gain = most,
-                             .drift = scoring->free_ends ? scoring->extend : 0};
+                             .drift = ts_starts_freely(scoring) ? scoring->extend : 0};
 }

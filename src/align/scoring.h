@@ -9,7 +9,10 @@
  *     down   = max(best + gap_open, down)      for the cell below: an I
  *     across = max(best + gap_open, across)    for the cell to the right: a D
  *
- * A border cell passes on its best + gap_open, so no value is ever minus infinity. */
+ * A border cell passes on its best + gap_open, so no value is ever minus infinity.
+ *
+ * In local alignment a path may start at any cell, so `best` is also at least the lifted zero. The
+ * pair's score is then that of the best cell anywhere: its "peak". */
 #pragma once
 
 #include "io/sequences/sequences.h"
@@ -19,8 +22,8 @@ typedef struct {
     int32_t score[TS_RESIDUES][TS_RESIDUES]; /* [query][target]; 0 for residues not in use */
     int32_t open, extend;                    /* costs: 0 <= extend <= open */
     int32_t tenths;
-    int32_t letters; /* every code in use is below this */
-    bool free_ends;
+    int32_t letters;          /* every code in use is below this */
+    bool free_ends, is_local; /* at most one of them */
 } ts_scoring;
 
 TS_SHARED int32_t ts_lifted_score(const ts_scoring *scoring, int query, int target) {
@@ -33,16 +36,26 @@ TS_SHARED int32_t ts_lifted_open(const ts_scoring *scoring, bool is_last) {
     return is_last && scoring->free_ends ? scoring->extend : scoring->extend - scoring->open;
 }
 
+/* Whether an alignment may start at any cell of the border. */
+TS_SHARED bool ts_starts_freely(const ts_scoring *scoring) {
+    return scoring->free_ends || scoring->is_local;
+}
+
 /* The lifted best score of cell (0, index), and of cell (index, 0). */
 TS_SHARED int64_t ts_border_best(const ts_scoring *scoring, int64_t index) {
-    return scoring->free_ends ? scoring->extend * index
-           : index            ? ts_lifted_open(scoring, false)
-                              : 0;
+    return ts_starts_freely(scoring) ? scoring->extend * index
+           : index                   ? ts_lifted_open(scoring, false)
+                                     : 0;
 }
 
 /* The user's score, from the best of the last cell. `residues` counts both sequences. */
 TS_SHARED double ts_final_score(const ts_scoring *scoring, int64_t best, int64_t residues) {
     return (double)((best - scoring->extend * residues) * scoring->tenths) / 10;
+}
+
+/* A user's score in the scoring's units. */
+static inline int64_t ts_score_in_units(const ts_scoring *scoring, double score) {
+    return (int64_t)__builtin_rint(score * 10) / scoring->tenths;
 }
 
 /* No lifted value in a matrix, nor any sum on the way to one, is below `floor` (which is not

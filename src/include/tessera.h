@@ -535,28 +535,45 @@ typedef struct {
     double score;
     const char *cigar; /* not terminated, and valid only during the callback that gets it */
     int64_t cigar_bytes;
+    int64_t column; /* with `top`, its place among the query's hits; else the same as `target` */
+
+    /* The parts of the two sequences that the CIGAR covers, counted from 0 in each as it was given.
+     * With `is_reverse`, the target's part is aligned with the reverse complement of the query's.
+     */
+    ts_range query_part, target_part;
+    bool is_reverse;
 } ts_alignment;
 
 typedef enum { TS_PAIRS_ALL, TS_PAIRS_ZIP } ts_align_pairs;
+typedef enum { TS_STRANDS_FORWARD, TS_STRANDS_BOTH } ts_align_strands;
+
+enum { TS_MOST_HITS = 1000000 };
 
 typedef struct {
     ts_options common;
     int pairs;                   /* a ts_align_pairs: each query with each target, or k with k */
+    int strands;                 /* a ts_align_strands */
+    int64_t top;                 /* keep only so many best targets of each query; or TS_UNSET */
     double match, mismatch;      /* scores (default: 1 and -1) */
-    const char *matrix;          /* in their place: "blosum62", "ednafull" or a file */
+    const char *matrix;          /* in their place: a name such as "blosum62", or a file */
     const char *unknown;         /* the letter that stands for residues which the matrix lacks */
     double gap_open, gap_extend; /* costs (default: 1 and 1, and with a matrix 10 and 0.5) */
-    bool free_end_gaps, score_only;
+    bool local, free_end_gaps, score_only;
 
     /* May be NULL. Gets each pair's alignment once, on the rank that made it. */
     void (*alignment)(const ts_alignment *pair, void *data);
+
+    /* May be NULL. With `top`, it gets the targets of each query's hits, best first, on every rank
+     * and in the order of the queries. There are `top` of them, with -1 for none. */
+    void (*hits)(const int64_t *targets, void *data);
     void *data;
 } ts_align_options;
 
 ts_align_options ts_align_defaults(void);
 
-/* Aligns sequences optimally from end to end. With NULL `targets`, it aligns each pair of queries.
- * The result is the array of scores; an HDF5, SAM or PAF file also gets the alignments. */
+/* Aligns sequences optimally, from end to end or locally. With NULL `targets`, it aligns the
+ * queries with each other. The result is the array of scores; an HDF5, SAM, PAF or .m8 file also
+ * gets the alignments. */
 ts_status ts_align(ts_context *context, const ts_sequence_list *queries,
                    const ts_sequence_list *targets, const ts_align_options *options,
                    ts_array *result);

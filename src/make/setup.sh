@@ -24,7 +24,7 @@ for goal; do
     case $goal in
     test | test-sanitized | test-memcheck | test-racecheck | test-mpich)
         [[ $goal != test-mpich ]] || packages+=("${mpich[@]}")
-        packages+=(libcunit1-dev gfortran samtools groff-base libblas-test scalapack-mpi-test)
+        packages+=(libcunit1-dev gfortran samtools fasta3 groff-base libblas-test scalapack-mpi-test)
         requirements+=(-r tests/requirements.txt -r tests/requirements-snapshots.txt)
         ;;
     test-aarch64)
@@ -38,12 +38,12 @@ for goal; do
     fuzz) packages+=(clang libclang-rt-dev libomp-dev python3) ;;
     bundle) packages+=(libcunit1-dev libscalapack-openmpi-dev) ;;
     bench)
-        packages+=(libscalapack-openmpi-dev libhypre-dev libvips-tools cdo)
+        packages+=(libscalapack-openmpi-dev libhypre-dev libedlib-dev libwfa2-dev libvips-tools cdo)
         requirements+=(-r tests/requirements-bench.txt)
         ;;
     format) requirements+=(-r tests/requirements-lint.txt) ;;
     lint)
-        packages+=(libcunit1-dev libhypre-dev clang-tidy libomp-dev shellcheck)
+        packages+=(libcunit1-dev libhypre-dev libedlib-dev libwfa2-dev clang-tidy libomp-dev shellcheck)
         requirements+=(-r tests/requirements-lint.txt)
         needs_nvcc=true
         ;;

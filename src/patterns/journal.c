@@ -170,6 +170,15 @@ void ts_journal_add(ts_journal *journal, ts_range rows, ts_range columns, int64_
     journal->has_advanced |= items > 0;
 }
 
+void ts_journal_start_again(ts_journal *journal, int64_t items) {
+    ts_region_free(&journal->finished);
+    ts_region_free(&journal->fresh);
+    journal->finished = ts_region_make(journal->shape.size[0]);
+    journal->fresh = ts_region_make(journal->shape.size[0]);
+    journal->items = items;
+    journal->fresh_items = 0;
+}
+
 bool ts_journal_is_due(ts_journal *journal, bool is_working) {
     enum { SIGNAL, TIME_IS_UP, HAS_FRESH, HAS_ADVANCED, IS_WORKING };
     ts_checkpoint *checkpoint = journal->checkpoint;

@@ -62,6 +62,10 @@ void ts_journal_announce(const ts_journal *journal);
 /* Not collective. Lists a box, with so many items, that is written or in the drain. */
 void ts_journal_add(ts_journal *journal, ts_range rows, ts_range columns, int64_t items);
 
+/* Not collective. For an operation in two parts, once all ranks have done the first, of so many
+ * items: the second part's boxes are then listed in place of the first's. */
+void ts_journal_start_again(ts_journal *journal, int64_t items);
+
 /* For ranks that do not work in step, in place of ts_checkpoint_is_due. Each calls it often while
  * `is_working`, and after that until it returns false. It returns true on all ranks for the same
  * save, and waits for the others only after a signal or once this rank has no more work. */

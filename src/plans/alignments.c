@@ -51,7 +51,8 @@ static json_t *describe_wavefront(const ts_wavefront_task *task, int64_t memory)
         json_array_append_new(
             bands, json_integer(ts_partition(rows, plan.granule, task->team, place).count));
     double ramp = ramp_of(ts_partition(rows, plan.granule, task->team, 0).count);
-    /* After its walk, a band tells the others its traceback and one count; see ts_band_write_cigar.
+    /* After its walk, a stripe tells the others its traceback and one count; see
+     * ts_stripe_write_cigar.
      */
     int traceback_bytes = sizeof(ts_traceback) + sizeof(int64_t);
     return json_pack("{s:o, s:I, s:I, s:f, s:I, s:I, s:i, s:i}", "bands", bands, "chunk",

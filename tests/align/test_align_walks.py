@@ -1,4 +1,5 @@
-"""Ranks walk their bands of a long pair from guessed cells, which must change no CIGAR."""
+"""Ranks walk their stripes of a long pair from guessed cells, which must change no CIGAR. The pairs
+differ too much for a band."""
 
 import numpy as np
 import pytest
@@ -14,10 +15,10 @@ def pairs():
     one, other = draw(rng, LENGTH), draw(rng, LENGTH)
     relative = mutate(rng, one)
     return {
-        "related": (one, relative, {}, True),
+        "related": (one, mutate(rng, mutate(rng, relative)), {}, True),
         "related, in 64 bits": (one, relative, {"match": 999_999, "gap_open": 999_998}, True),
-        "in one run": (one, one, AFFINE, True),
-        "with a gap across bands": (one, relative[:3000] + relative[7000:], AFFINE, False),
+        "in one run": (one + other[:2000], one, AFFINE, True),
+        "with a gap across stripes": (one, relative[:3000] + relative[7000:], AFFINE, False),
         "with a false peak": (
             one,
             one[:5000] + other[:500] + relative,
@@ -39,5 +40,5 @@ def test_guessed_walks_give_the_cigar_of_one_rank(tessera, name):
     arguments = *operands, *options_of(**scheme), "--memory=4M"
     alone, together = align(tessera, *arguments), align(tessera, *arguments, ranks=3)
     assert (together.scores, together.cigars) == (alone.scores, alone.cigars)
-    if is_guessed:  # of the upper two bands, all but the first tile or two
+    if is_guessed:  # of the upper two stripes, all but the first tile or two
         assert together.record["counts"]["guessed_rows"] > 0.6 * LENGTH * 2 / 3

@@ -128,7 +128,7 @@ def test_a_snapshot_of_too_many_bodies(folder, count):
 @pytest.mark.parametrize("start", [b">", b">a ", b">a\n", b"@a\nA\n+\n"])
 def test_a_record_that_unpacks_past_all_memory(folder, start):
     (folder / "a.gz").write_bytes(gzip.compress(start) + gzip.compress(b"A" * 2**20) * 3000)
-    assert_refused(folder, "align a.gz", "holds its sequences whole")
+    assert_refused(folder, "align a.gz", "a record is read whole")
 
 
 def test_the_check_of_a_filter_warns_of_its_memory(cpu):

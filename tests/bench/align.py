@@ -14,6 +14,7 @@ from measure import Programs, Row, Work, alternate, median, output_of, script, w
 CUDASW = 4980
 PROTEIN_TARGET, DNA_TARGET = 4000, 1200
 TRACE_TIMES, TRACE_GIGABYTES = 3, 2
+MILLION_PAIRS = 20  # in a second
 
 # The letters, parasail_peer.py's name for the scores, and the gap costs.
 KINDS = {
@@ -65,8 +66,13 @@ def on_gpu(programs: Programs) -> Iterator[Row]:
 
     command = generated("dna", 10**6, 10**6, 150)
     own = median(programs.tessera(*command, "--pairs", "zip", *output, "--repeat", 3))
-    work = cells("CIGARs of 1,000,000 pairs of 150 bases, GPU", 10**6, 150)
-    yield Row(work.name, f"{work.show(own)}, {own:.2f} s")
+    name = "CIGARs of 1,000,000 pairs of 150 bases, GPU"
+    yield Row(
+        name,
+        f"{1 / own:.1f} M pairs/s",
+        target=f"at least {MILLION_PAIRS}",
+        met=1 / own >= MILLION_PAIRS,
+    )
 
 
 def write_fasta(path: Path, letters: str, count: int, length: int, seed: int) -> Path:

@@ -20,6 +20,7 @@ import materials
 import matmul
 import modular
 import nbody
+import searches
 import solve
 import tree
 import volumes
@@ -52,6 +53,7 @@ SUITES = {
     "volumes-gpu": volumes.on_gpu,
     "cliffs-gpu": volumes.sweep,
     "align-gpu": align.on_gpu,
+    "search-gpu": searches.on_gpu,
     "matmul-cpu": matmul.on_cpu,
     "solve-cpu": solve.on_cpu,
     "dropin-cpu": dropin.on_cpu,
@@ -64,6 +66,7 @@ SUITES = {
     "images-cpu": images.on_cpu,
     "volumes-cpu": volumes.on_cpu,
     "align-cpu": align.on_cpu,
+    "similar-cpu": searches.on_cpu,
     "checkpoint-cpu": checkpoints.on_cpu,
     "zarr-cpu": zarr_stores.on_cpu,
 }

@@ -67,7 +67,7 @@ def test_bad_files(cpu, cause):
 def test_sequences_past_the_nodes_memory(cpu):
     (cpu.folder / "big.fa.gz").write_bytes(gzip.compress(b">a\n" + b"A" * 2**21))
     message = cpu.refusal("align", "big.fa.gz", ranks=2, env={"SLURM_MEM_PER_NODE": 2})
-    assert "big.fa.gz: every rank holds its sequences whole" in message
+    assert "big.fa.gz, record 1: a record is read whole" in message
 
 
 @pytest.mark.parametrize(

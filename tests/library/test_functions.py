@@ -180,6 +180,10 @@ def test_solvers_and_sequences(xp):
 
     found = tessera.align(["ACGT", "aggt"], ["ACT"], check=True)
     assert found.scores.tolist() == [[2], [0]] and found.cigars[0, 0] == "2=1I1="
+    found = tessera.align(["TTGGGCATT"], ["AAAA", "CTGCCCC"], local=True, strands="both", top=3)
+    assert found.targets.tolist() == [[1, 0, -1]] and found.cigars[0, 1] == "5="
+    assert found.parts[0, 1] == (slice(2, 7), slice(1, 6), -1)
+    np.testing.assert_array_equal(found.scores, [[5, 2, np.nan]])
     within = tessera.align(["AC", "AC", "GG"], score_only=True)
     np.testing.assert_array_equal(
         within.scores, [[np.nan, 2, -2], [2, np.nan, -2], [-2, -2, np.nan]]

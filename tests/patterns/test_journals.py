@@ -165,11 +165,27 @@ def test_a_kill_while_the_output_is_completed_loses_nothing(cpu, name):
         (READS, ["--score-only"], "hits.h5", 2),
         (["gen:dna,n=300,length=60"], [], "hits.npy", 2),
         ([r.replace("150", "9000") for r in READS], ["--pairs=zip"], "hits.csv", 150),
+        (READS, ["--local", "--strands=both", "--top=3"], "hits.h5", 2),
     ],
 )
 def test_many_pairs_survive_three_signals_and_a_kill(tessera, operands, options, name, at):
     record, unbroken = survive(tessera, ("align", *operands, *options, "--memory=300K"), name, at)
     assert record["result"] == unbroken["result"] and work_of(record) < 0.99 * work_of(unbroken)
+
+
+def test_a_search_also_resumes_while_it_aligns_its_hits(tessera):
+    problem = "align", *READS, "--local", "--top=9", "--memory=300K"
+    writing = *problem, "-o", "hits.m8"
+    items = [stop(tessera, writing, 300, ranks=2), stop(tessera, writing, 100)]
+    assert 150 * 150 < items[0] < items[1] < 150 * 159
+    assert "--top is 9 and not 8" in tessera.refusal(
+        *(w.replace("top=9", "top=8") for w in writing), *SAVING
+    )
+    (kept,) = tessera.folder.glob("hits.m8.unfinished-*-hits-*")
+    flip_a_bit(kept, 0)
+    assert "has changed since" in tessera.refusal(*writing, *SAVING)
+    flip_a_bit(kept, 0)
+    finish(tessera, problem, "hits.m8", ranks=3)
 
 
 @pytest.mark.parametrize("name", ["hits.paf", "hits.npy"])

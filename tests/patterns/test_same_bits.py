@@ -163,7 +163,8 @@ def align(draw):
         f"--match={draw.size(5000)}" if letters == "ACGT" else "--matrix=blosum62",
         f"--gap-extend={extend / 10}",
         f"--gap-open={(extend + draw.randint(0, 100)) / 10}",
-        *draw.some("--free-end-gaps", "--score-only"),
+        *draw.some(draw.choice(["--free-end-gaps", "--local"]), "--score-only"),
+        *draw.some(*["--strands=both"] * (letters == "ACGT"), *["--top=3"] * (pairs != "zip")),
     ]
 
 

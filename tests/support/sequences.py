@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+POSITIONS = "query_start", "query_end", "target_start", "target_end"
 
 
 def draw(rng, length, letters="ACGT"):
@@ -21,6 +22,10 @@ def mutate(rng, sequence, letters="ACGT"):
         inserted, deleted = rng.integers(5, size=2)
         sequence = sequence[:at] + draw(rng, inserted, letters) + sequence[at + deleted :]
     return sequence
+
+
+def reverse_complement(bases):
+    return bases[::-1].translate(str.maketrans("ACGTRYKMBVDH", "TGCAYRMKVBHD"))
 
 
 def family(seed, lengths, letters="ACGT"):
@@ -44,6 +49,7 @@ class Result:
     query_names: list
     target_names: list
     record: dict
+    more: dict  # the other datasets
 
 
 def align(tessera, *arguments, **options):
@@ -58,7 +64,8 @@ def align(tessera, *arguments, **options):
             assert (len(offsets), offsets[0], offsets[-1]) == (scores.size + 1, 0, len(text))
             cigars = [text[a:b].tobytes().decode() for a, b in itertools.pairwise(offsets)]
         names = (list(file[f"{side}_names"].asstr()) for side in ("query", "target"))
-        return Result(scores, cigars, *names, json.loads(file["run"][()]))
+        more = {name: file[name][()] for name in (*POSITIONS, "strand", "target") if name in file}
+        return Result(scores, cigars, *names, json.loads(file["run"][()]), more)
 
 
 def sam_rows(tessera, *arguments, **options):
@@ -107,6 +114,34 @@ def trace(query, target, match=1, mismatch=-1, gap_open=1, gap_extend=1, free_en
         state = (best[:, i, j] - costs).argmax()
     runs = itertools.groupby(reversed(steps))
     return best[:, n, m].max() / 10, "".join(f"{len(list(run))}{step}" for step, run in runs)
+
+
+def _first_peak(query, target, is_anchored, match=1, mismatch=-1, gap_open=1, gap_extend=1):
+    """The best score of any cell, and the first such cell by column and then by row. Alignments
+    start anywhere, or if `is_anchored` with the first residues."""
+    opens, extends = round(10 * gap_open), round(10 * gap_extend)
+    floor = -(2**60) if is_anchored else 0
+    best, letters = np.full((len(target) + 1, len(query) + 1), floor), np.array(list(query), "U1")
+    best[0, 0], deleted, ramp = 0, best[0] - 2**60, extends * np.arange(len(query))
+    for j, letter in enumerate(target, 1):
+        deleted = np.maximum(best[j - 1] - opens, deleted - extends)
+        pair = np.where(letters == letter, round(10 * match), round(10 * mismatch))
+        best[j, 1:] = np.maximum(np.maximum(best[j - 1, :-1] + pair, deleted[1:]), floor)
+        inserted = np.maximum.accumulate(best[j, :-1] - opens + ramp) - ramp
+        best[j, 1:] = np.maximum(best[j, 1:], inserted)
+    j, i = np.unravel_index(best.argmax(), best.shape)
+    return best.max() / 10, int(i), int(j)
+
+
+def trace_locally(query, target, **scheme):
+    """The score, the CIGAR and the POSITIONS, by the manual's rule for ties."""
+    score, query_end, target_end = _first_peak(query, target, False, **scheme)
+    _, rows, columns = _first_peak(
+        query[:query_end][::-1], target[:target_end][::-1], True, **scheme
+    )
+    parts = query[query_end - rows : query_end], target[target_end - columns : target_end]
+    positions = query_end - rows, query_end, target_end - columns, target_end
+    return score, trace(*parts, **scheme)[1], positions
 
 
 def options_of(free_ends=False, **values):

@@ -1,5 +1,6 @@
 #include "tests/unit/align_oracle.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,12 @@ ts_scoring draw_scoring(int trial, int32_t scale) {
                                                     : draw(11) + (q == t ? 1 : -7);
             scoring.score[q][t] = (int32_t)(score * scale + (kind == 4 ? draw(scale) : 0));
         }
+    return scoring;
+}
+
+ts_scoring localise(ts_scoring scoring) {
+    scoring.free_ends = false;
+    scoring.is_local = true;
     return scoring;
 }
 
@@ -98,6 +105,7 @@ oracle oracle_solve(const ts_scoring *scoring, const uint8_t *query, int64_t row
         for (int64_t j = 0; j <= columns; j++) {
             int64_t paired = best_by(&solved, i - 1, j - 1, PAIRED) +
                              (i && j ? scoring->score[query[i - 1]][target[j - 1]] : 0);
+            paired = scoring->is_local ? ts_max(paired, 0) : paired;
             *cell_at(&solved, i, j) =
                 (oracle_cell){{i || j ? paired : 0, best_by(&solved, i - 1, j, INSERTED),
                                best_by(&solved, i, j - 1, DELETED)}};
@@ -105,9 +113,50 @@ oracle oracle_solve(const ts_scoring *scoring, const uint8_t *query, int64_t row
     return solved;
 }
 
+static ts_pair_result find_peak(const oracle *solved, ts_range rows, ts_range columns) {
+    int64_t best = 0;
+    ts_pair_result peak = {0};
+    for (int64_t j = columns.start + 1; j <= ts_range_end(columns); j++)
+        for (int64_t i = rows.start + 1; i <= ts_range_end(rows); i++)
+            if (best_by(solved, i, j, PAIRED) > best) {
+                best = best_by(solved, i, j, PAIRED);
+                peak = (ts_pair_result){(double)(best * solved->scoring->tenths) / 10, (int32_t)i,
+                                        .column = (int32_t)j};
+            }
+    return peak;
+}
+
 double oracle_score(const oracle *solved) {
+    if (solved->scoring->is_local)
+        return find_peak(solved, (ts_range){0, solved->rows}, (ts_range){0, solved->columns}).score;
     int64_t best = best_by(solved, solved->rows, solved->columns, PAIRED);
     return (double)(best * solved->scoring->tenths) / 10;
+}
+
+bool oracle_has_result(const oracle *solved, ts_range rows, ts_range columns,
+                       ts_pair_result found) {
+    if (!solved->scoring->is_local)
+        return found.score == oracle_score(solved);
+    ts_pair_result peak = find_peak(solved, rows, columns);
+    /* Only a peak that no other tile has is sure to be found. */
+    ts_range above = {0, rows.start}, before = {0, columns.start};
+    if (find_peak(solved, above, (ts_range){0, solved->columns}).score >= fmax(peak.score, 0.01) ||
+        find_peak(solved, (ts_range){0, solved->rows}, before).score >= fmax(peak.score, 0.01))
+        return found.score <= oracle_score(solved);
+    return found.score == peak.score &&
+           (peak.score == 0 || (found.row == peak.row && found.column == peak.column));
+}
+
+ts_range oracle_band(const oracle *solved) {
+    int64_t i = solved->rows, j = solved->columns, first = 0, last = 0;
+    for (int step = PAIRED; i > 0 || j > 0;) {
+        first = ts_min(first, j - i);
+        last = ts_max(last, j - i);
+        leave(solved, i, j, step, &step);
+        i -= step != DELETED;
+        j -= step != INSERTED;
+    }
+    return ts_range_between(first - 1, last + 2);
 }
 
 void oracle_edge(const oracle *solved, int64_t i, int64_t j, bool is_row, int64_t values[2]) {

@@ -10,6 +10,9 @@ enum { LITTER = 0xa5 };
 /* Kinds of matrix and gap cost take turns with `trial`. No value is past 20 * scale in size. */
 ts_scoring draw_scoring(int trial, int32_t scale);
 
+/* The same for local alignment, which has no traceback. */
+ts_scoring localise(ts_scoring scoring);
+
 /* Mostly next to a multiple of a power of two. */
 int32_t draw_length(int32_t most);
 
@@ -32,6 +35,12 @@ typedef struct {
 oracle oracle_solve(const ts_scoring *scoring, const uint8_t *query, int64_t rows,
                     const uint8_t *target, int64_t columns);
 double oracle_score(const oracle *solved);
+
+/* Whether a kernel's result is right. A local one is the peak of those rows and columns. */
+bool oracle_has_result(const oracle *solved, ts_range rows, ts_range columns, ts_pair_result found);
+
+/* The narrowest band in which a kernel must find the global alignment that the traceback takes. */
+ts_range oracle_band(const oracle *solved);
 
 /* What a row's or a column's edge holds for cell (i, j). */
 void oracle_edge(const oracle *solved, int64_t i, int64_t j, bool is_row, int64_t values[2]);

@@ -1,4 +1,5 @@
 /* Grids and batches of whole pairs, against the oracle. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,8 +32,8 @@ static void check_grid(const ts_scoring *scoring, ts_grid_entry *rows, int32_t r
         columns[j].place = j;
     qsort(rows, row_count, sizeof *rows, by_falling_length);
     qsort(columns, column_count, sizeof *columns, by_falling_length);
-    CU_ASSERT_FATAL(ts_score_span(ts_scoring_limits(scoring), rows->length, columns->length) <=
-                    TS_SPAN_16);
+    CU_ASSERT_FATAL(scoring->is_local || ts_score_span(ts_scoring_limits(scoring), rows->length,
+                                                       columns->length) <= TS_SPAN_16);
 
     open_device();
     int64_t bytes = backend->alignment->grid_bytes(rows->length, columns->length);
@@ -56,7 +57,10 @@ static void check_grid(const ts_scoring *scoring, ts_grid_entry *rows, int32_t r
         for (int32_t j = 0; j < column_count; j++) {
             oracle solved = oracle_solve(scoring, residues + rows[i].start, rows[i].length,
                                          residues + columns[j].start, columns[j].length);
-            wrong += scores[rows[i].place + columns[j].place] != oracle_score(&solved);
+            double found = scores[rows[i].place + columns[j].place], right = oracle_score(&solved);
+            bool may_overflow =
+                scoring->is_local && ts_score_in_units(scoring, right) > TS_LOCAL_SCORE_16;
+            wrong += found != right && !(may_overflow && isnan(found));
         }
         wrong += !is_litter(&scores[rows[i].place + column_count], sizeof(double));
     }
@@ -72,7 +76,7 @@ static void a_grid_has_the_score_of_every_pair(void) {
                                         {1, 1030, 2, 1030}, {5, 260, 16, 70},  {2, 12, 3, 9000},
                                         {21, 300, 2, 33}};
     static ts_grid_entry sides[2][MOST_SEQUENCES];
-    for (int trial = 0; trial < 6 * TS_LENGTH(shapes); trial++) {
+    for (int trial = 0; trial < 8 * TS_LENGTH(shapes); trial++) {
         const int32_t *shape = shapes[trial % TS_LENGTH(shapes)];
         ts_scoring scoring = draw_scoring(trial, shape[1] + shape[3] < 200 && draw(2) ? 23 : 1);
         bool is_even = draw(4) == 0;
@@ -83,6 +87,7 @@ static void a_grid_has_the_score_of_every_pair(void) {
                 sides[side][k] = add_sequence(&scoring, is_even || !k ? most : draw_length(most),
                                               side || k ? sides[0][0] : (ts_grid_entry){0});
         }
+        scoring = trial / TS_LENGTH(shapes) % 3 == 1 ? localise(scoring) : scoring;
         check_grid(&scoring, sides[0], shape[0], sides[1], shape[2]);
     }
 }
@@ -110,14 +115,31 @@ static void a_grid_uses_all_of_16_bits(void) {
     }
 }
 
+static void a_local_grid_notices_an_overflow(void) {
+    for (int32_t length = 13; length < 60; length += length < 18 ? 1 : 8) {
+        ts_scoring scoring = {.open = TS_LOCAL_STEP_16,
+                              .extend = TS_LOCAL_STEP_16,
+                              .tenths = 10,
+                              2,
+                              .is_local = true};
+        scoring.score[0][0] = scoring.score[1][1] = TS_LOCAL_STEP_16 - length % 2;
+        scoring.score[0][1] = scoring.score[1][0] = -TS_LOCAL_STEP_16;
+        ts_grid_entry sides[2][9];
+        residue_count = 0;
+        for (int k = 0; k < 9; k++)
+            sides[0][k] = sides[1][k] = add_sequence(&scoring, length, (ts_grid_entry){0});
+        check_grid(&scoring, sides[0], 3, sides[1], 9);
+    }
+}
+
 static void check_batch(const ts_scoring *scoring, ts_alignment_pair *pairs, int32_t count,
                         bool traces) {
     open_device();
     ts_alignment_batch batch = {scoring, on_device(residues, residue_count), .count = count};
     int32_t text_bytes = 0, wrong_scores = 0, wrong_cigars = 0;
     for (int32_t p = 0; p < count; p++) {
-        ts_pair_needs needs =
-            backend->alignment->pair_needs(pairs[p].rows, pairs[p].columns, traces);
+        ts_pair_needs needs = backend->alignment->pair_needs(pairs[p].rows, pairs[p].columns,
+                                                             pairs[p].band.count, traces);
         CU_ASSERT(needs.bytes % TS_ALIGNMENT_UNIT == 0);
         text_bytes += (int32_t)ts_traceback_bytes(pairs[p].rows, pairs[p].columns);
         pairs[p].first_task = batch.tasks;
@@ -140,7 +162,8 @@ static void check_batch(const ts_scoring *scoring, ts_alignment_pair *pairs, int
         oracle solved = oracle_solve(scoring, residues + pairs[p].query, pairs[p].rows,
                                      residues + pairs[p].target, pairs[p].columns);
         int64_t written = results[p].written;
-        wrong_scores += results[p].score != oracle_score(&solved);
+        wrong_scores += !oracle_has_result(&solved, (ts_range){0, solved.rows},
+                                           (ts_range){0, solved.columns}, results[p]);
         wrong_cigars +=
             traces && !oracle_has_cigar(&solved, text + pairs[p].text_end - written, written);
     }
@@ -153,9 +176,9 @@ static void a_batch_has_every_score_and_cigar(void) {
     /* Pairs, and the greatest lengths of queries and targets. */
     static const int32_t shapes[][3] = {{1, 1, 1},       {131, 34, 34},  {37, 150, 150},
                                         {3, 530, 530},   {19, 1300, 20}, {19, 20, 1300},
-                                        {1, 1300, 1300}, {17, 260, 130}};
+                                        {1, 1300, 1300}, {17, 260, 130}, {9, 160, 160}};
     static ts_alignment_pair pairs[MOST_SEQUENCES / 2];
-    for (int trial = 0; trial < 10 * TS_LENGTH(shapes); trial++) {
+    for (int trial = 0; trial < 9 * TS_LENGTH(shapes); trial++) {
         const int32_t *shape = shapes[trial % TS_LENGTH(shapes)];
         int32_t largest = TS_SPAN_32 / (32 * (shape[1] + shape[2]) + 64);
         int32_t scales[] = {1, 1, 1, 9, (int32_t)ts_min(largest, 500000)};
@@ -173,12 +196,23 @@ static void a_batch_has_every_score_and_cigar(void) {
         check_batch(&scoring, pairs, shape[0], true);
         if (trial % 3 == 0 || draw(4) == 0)
             check_batch(&scoring, pairs, shape[0], false);
+        ts_scoring local = localise(scoring);
+        if (trial % 2)
+            check_batch(&local, pairs, shape[0], false);
+        for (ts_alignment_pair *pair = pairs; trial % 2 == 0 && pair < pairs + shape[0]; pair++) {
+            oracle solved = oracle_solve(&scoring, residues + pair->query, pair->rows,
+                                         residues + pair->target, pair->columns);
+            pair->band = oracle_band(&solved);
+        }
+        if (trial % 2 == 0)
+            check_batch(&scoring, pairs, shape[0], trial % 8 > 0);
     }
 }
 
 CU_TestInfo align_pair_tests[] = {
     TEST(a_grid_has_the_score_of_every_pair),
     TEST(a_grid_uses_all_of_16_bits),
+    TEST(a_local_grid_notices_an_overflow),
     TEST(a_batch_has_every_score_and_cigar),
     CU_TEST_INFO_NULL,
 };

@@ -4,7 +4,7 @@
 
 #include "tests/unit/align_oracle.h"
 
-enum { LONGEST = 5000 };
+enum { LONGEST = 5000, GLOBAL_TRIALS = 144, LOCAL_TRIALS = 72 };
 
 typedef struct {
     ts_scoring scoring;
@@ -51,6 +51,7 @@ static void draw_problem(problem *pair, int trial) {
     int64_t largest = ts_min(TS_SPAN_32 / (32 * (rows + columns) + 64), 500000);
     int64_t scales[] = {1, 1, 1, 1, 3, 11, 150, largest, 500000, 500000};
     pair->scoring = draw_scoring(trial, (int32_t)scales[draw(TS_LENGTH(scales))]);
+    pair->scoring = trial >= GLOBAL_TRIALS ? localise(pair->scoring) : pair->scoring;
     draw_sequence(&pair->scoring, query, rows, NULL, 0);
     draw_sequence(&pair->scoring, target, columns, query, rows);
     pose_problem(pair, rows, columns);
@@ -88,9 +89,10 @@ static ts_tile_edges check_sweep(const problem *pair, ts_alignment_tile tile, in
         edges.bottom = guarded(edge_bytes(pair, columns));
     if (draw(4))
         edges.right = guarded(edge_bytes(pair, rows));
-    if (ts_range_end(tile.rows) == tile.query_length &&
-        ts_range_end(tile.columns) == tile.target_length && draw(8))
-        edges.score = guarded(sizeof(double));
+    if ((pair->scoring.is_local || (ts_range_end(tile.rows) == tile.query_length &&
+                                    ts_range_end(tile.columns) == tile.target_length)) &&
+        draw(8))
+        edges.result = guarded(sizeof *edges.result);
     if (spacing && (needs_lines || draw(4)))
         edges.row_lines = guarded(edge_bytes(pair, row_lines * edges.row_pitch));
     if (spacing && (needs_lines || draw(4)))
@@ -100,9 +102,10 @@ static ts_tile_edges check_sweep(const problem *pair, ts_alignment_tile tile, in
     backend->alignment->sweep(device.compute, &tile, &edges);
 
     unguarded(tile.work, bytes);
-    if (edges.score)
-        CU_ASSERT(*(const double *)unguarded(edges.score, sizeof(double)) ==
-                  oracle_score(&pair->solved));
+    if (edges.result)
+        CU_ASSERT(oracle_has_result(
+            &pair->solved, tile.rows, tile.columns,
+            *(const ts_pair_result *)unguarded(edges.result, sizeof *edges.result)));
     check_lines(pair, &tile, edges.bottom, true, 1, rows, columns);
     check_lines(pair, &tile, edges.right, false, 1, columns, rows);
     check_lines(pair, &tile, edges.row_lines, true, row_lines, spacing, edges.row_pitch);
@@ -174,7 +177,7 @@ static void check_problem(problem *pair) {
         ts_alignment_tile tile = tile_before(pair, draw_end(rows), draw_end(columns));
         check_sweep(pair, tile, draw(2) ? draw_spacing() : 0, false);
     }
-    for (int is_cut = 0; is_cut < 2; is_cut++) {
+    for (int is_cut = 0; is_cut < 2 && !pair->scoring.is_local; is_cut++) {
         ts_traceback traceback = {.row = rows, .column = columns};
         char *end = cigar + sizeof cigar, *text = end;
         while (traceback.row > 0 && traceback.column > 0)
@@ -188,7 +191,7 @@ static void check_problem(problem *pair) {
 }
 
 static void any_tiles_give_the_same_edges_and_traceback(void) {
-    for (int trial = 0; trial < 144; trial++) {
+    for (int trial = 0; trial < GLOBAL_TRIALS + LOCAL_TRIALS; trial++) {
         problem pair;
         draw_problem(&pair, trial);
         check_problem(&pair);
@@ -214,6 +217,9 @@ static void the_steepest_scores_do_not_overflow(void) {
         memset(target, 0, sizeof target);
         memset(target + (kind == MATCH ? 260 : draw(2) * 128), 1, 20);
         pose_problem(&pair, 258 + draw(40), 258 + draw(40));
+        check_problem(&pair);
+        pair.scoring = localise(pair.scoring);
+        pose_problem(&pair, pair.solved.rows, pair.solved.columns);
         check_problem(&pair);
     }
 }

@@ -117,7 +117,7 @@ static int64_t ramp_of_a_million_rows(int64_t rows) {
 }
 
 /* Against a search for the width that makes (chunks + 63) (rounds width + ramp) least. */
-static void a_band_of_several_rounds_gets_narrower_chunks(void) {
+static void a_stripe_of_several_rounds_gets_narrower_chunks(void) {
     ts_alignment_kernels kernels = *ts_cpu_backend.alignment;
     kernels.ramp_columns = ramp_of_a_million_rows;
     CU_ASSERT(ts_wavefront_rows_at_once(&kernels) == 1 << 20);
@@ -140,6 +140,6 @@ CU_TestInfo aligner_plan_tests[] = {
     TEST(thin_pairs_go_to_different_ranks),
     TEST(tiles_shrink_to_a_leaf_and_memory_is_linear),
     TEST(two_million_bases_each_take_under_two_gigabytes_of_any_card),
-    TEST(a_band_of_several_rounds_gets_narrower_chunks),
+    TEST(a_stripe_of_several_rounds_gets_narrower_chunks),
     CU_TEST_INFO_NULL,
 };

@@ -30,7 +30,9 @@ static const char *method_of(const ts_aligner *self) {
     int64_t rows = ts_pair_rows(&self->problem, largest);
     int64_t columns = ts_pair_columns(&self->problem, largest);
     bool is_batched = ts_max(rows, columns) <= self->longest_in_grid ||
-                      (self->shares.joint_count == 0 && ts_batches_admit(self, rows, columns));
+                      (self->shares.joint_count == 0 &&
+                       (rows * columns == 0 ||
+                        ts_batches_admit(self, rows, columns, 0, self->problem.traces).tasks > 0));
     return is_batched ? "batches" : "wavefront";
 }
 
@@ -52,15 +54,22 @@ static double cells_between_pauses(const ts_device *device) {
     return device->backend->is_host ? 0x1p32 * device->threads : 0x1p43;
 }
 
+void ts_aligner_turn_to(ts_aligner *self, const ts_alignment_problem *problem) {
+    ts_shares_free(&self->shares);
+    self->problem = *problem;
+    self->shares = ts_shares_make(problem, ts_comm_size(), ts_comm_rank());
+}
+
 ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem,
                           ts_aligner **opened) {
     ts_aligner *self = *opened = ts_calloc(1, sizeof *self);
     self->engine = engine;
     self->kernels = engine->device->backend->alignment;
-    self->problem = *problem;
+    self->global = *problem->scoring;
+    self->global.is_local = false;
     self->transposed = transpose(problem->scoring);
     self->limits = ts_scoring_limits(problem->scoring);
-    self->shares = ts_shares_make(problem, ts_comm_size(), ts_comm_rank());
+    ts_aligner_turn_to(self, problem);
     self->most_cells = problem->finished ? cells_between_pauses(engine->device) : INFINITY;
     ts_status status = ts_aligner_allocate(self);
     ts_wavefront_open_links(self, &status);
@@ -68,8 +77,8 @@ ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem
     ts_record *record = engine->trials.record;
     record->method = method_of(self);
     record->unit = "GCUPS";
-    record->work = self->shares.cells_left;
-    double cells = self->shares.cells;
+    record->work = self->shares.cells_left * ts_strand_count(problem);
+    double cells = self->shares.cells * ts_strand_count(problem);
     json_object_set_new(record->result, "pairs", json_integer(self->shares.pairs));
     json_object_set_new(record->result, "cells",
                         cells < 0x1p53 ? json_integer((json_int_t)cells) : json_real(cells));
@@ -84,65 +93,83 @@ static void offer_pause(const ts_aligner *self, ts_aligner_pause pause) {
 
 void ts_aligner_advance(ts_aligner *self, double cells) {
     self->cells_done += cells;
+    ts_sequences_let_go(self->problem.queries);
+    ts_sequences_let_go(self->problem.targets);
     ts_trials_progress(&self->engine->trials,
                        fmin(self->cells_done / fmax(self->shares.own_cells, 1), 1));
     if (!self->is_in_joint_pair)
         offer_pause(self, TS_PAUSE_ALONE);
 }
 
-void ts_aligner_take(ts_aligner *self, ts_pair_index pair) {
-    const ts_alignment_problem *problem = &self->problem;
-    if (ts_batches_admit(self, ts_pair_rows(problem, pair), ts_pair_columns(problem, pair))) {
-        ts_batches_add(self, pair);
-        return;
-    }
-    ts_batches_finish(self);
-    ts_alignment aligned = ts_wavefront_align(self, pair, false, problem->traces);
-    self->sink->put_pair(self->sink->context, &aligned);
-    free((char *)aligned.cigar);
+int ts_aligner_team(const ts_aligner *self) {
+    return self->is_in_joint_pair ? ts_comm_size() : 1;
 }
 
-static ts_alignment align_jointly(ts_aligner *self, ts_pair_index pair, bool traces) {
+bool ts_aligner_stops(const ts_aligner *self) {
+    return self->is_in_joint_pair ? ts_halt_agree() != TS_OK : ts_halted();
+}
+
+/* On the CPU, the threads are busy with the batch before. */
+bool ts_aligner_spreads(const ts_aligner *self, int64_t count) {
+    return !self->engine->device->backend->is_host && count >= 4096;
+}
+
+static void align_jointly(ts_aligner *self, ts_pair_index pair, const ts_alignment_sink *sink) {
+    const ts_alignment_sink *usual = self->sink;
+    self->sink = sink;
     self->is_in_joint_pair = true;
-    ts_alignment aligned = ts_wavefront_align(self, pair, true, traces);
+    ts_rounds_add(self, pair, 1);
+    ts_rounds_finish(self);
     self->is_in_joint_pair = false;
-    return aligned;
+    self->sink = usual;
 }
 
 static void align_joint_pairs(ts_aligner *self) {
     for (int joint = 0; joint < self->shares.joint_count && !ts_halt_agree(); joint++) {
         ts_pair_index pair = self->shares.joint[joint];
         offer_pause(self, TS_PAUSE_BEFORE_JOINT);
-        ts_alignment aligned = align_jointly(self, pair, self->problem.traces);
-        if (!ts_halt_agree() && ts_shares_owns(&self->shares, pair))
-            self->sink->put_pair(self->sink->context, &aligned);
-        free((char *)aligned.cigar);
+        align_jointly(self, pair, ts_shares_owns(&self->shares, pair) ? self->sink : &NOWHERE);
+        ts_halt_agree();
         offer_pause(self, TS_PAUSE_AFTER_JOINT);
     }
 }
 
 static void align_in_order(ts_aligner *self) {
-    ts_range own = ts_shares_queries(&self->shares, &self->problem);
-    for (int64_t query = own.start; query < ts_range_end(own); query++) {
-        ts_range targets = ts_shares_targets(&self->shares, &self->problem, query);
-        TS_EACH_TARGET_RUN (run, &self->shares, &self->problem, query, targets)
-            for (int64_t target = run.start; target < ts_range_end(run) && !ts_halted(); target++)
-                ts_aligner_take(self, (ts_pair_index){query, target});
+    const ts_shares *shares = &self->shares;
+    ts_range own = ts_shares_queries(shares, &self->problem);
+    for (int64_t query = own.start, count; query < ts_range_end(own) && !ts_halted();
+         query += count) {
+        ts_range targets = ts_shares_targets(shares, &self->problem, query);
+        /* Queries of one target each go together, as far as none of them is skipped. */
+        int64_t end =
+            ts_min(ts_range_end(ts_region_at(&shares->skipped, query)->rows), shares->end.query);
+        count = self->problem.order.pairing == TS_PAIRING_ZIP && targets.count
+                    ? ts_max(end - query, 1)
+                    : 1;
+        TS_EACH_TARGET_RUN (run, shares, &self->problem, query, targets)
+            ts_rounds_add(self, (ts_pair_index){query, run.start}, run.count * count);
     }
-    ts_batches_finish(self);
+    ts_rounds_finish(self);
 }
 
 void ts_aligner_run(ts_aligner *self, const ts_alignment_sink *sink) {
     ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
     self->sink = sink ? sink : &NOWHERE;
     self->cells_done = 0;
+    self->cells_computed = self->problem.order.hits ? self->cells_computed : 0;
     align_joint_pairs(self);
-    (self->longest_in_grid ? ts_grids_score : align_in_order)(self);
+    (self->longest_in_grid && !self->problem.order.hits ? ts_grids_score : align_in_order)(self);
     ts_clock_enter(before);
 }
 
-bool ts_aligner_owns(const ts_aligner *self, int64_t query, int64_t target) {
-    return ts_shares_owns(&self->shares, (ts_pair_index){query, target});
+double ts_aligner_computed_cells(const ts_aligner *self) {
+    double cells = self->cells_computed;
+    ts_group_combine(ts_comm_world(), TS_COMBINE_SUM, &cells, 1);
+    return cells;
+}
+
+bool ts_aligner_owns(const ts_aligner *self, int64_t query, int64_t column) {
+    return ts_shares_owns(&self->shares, (ts_pair_index){query, column});
 }
 
 bool ts_aligner_needs_recheck(const ts_aligner *self) {
@@ -154,10 +181,9 @@ bool ts_aligner_needs_recheck(const ts_aligner *self) {
 void ts_aligner_recheck(ts_aligner *self, const ts_alignment_sink *sink) {
     if (!ts_aligner_needs_recheck(self))
         return;
-    ts_alignment aligned = align_jointly(self, self->shares.largest, true);
-    if (!ts_halted())
-        sink->put_pair(sink->context, &aligned);
-    free((char *)aligned.cigar);
+    self->problem.traces = true;
+    align_jointly(self, self->shares.largest, sink);
+    self->problem.traces = false;
 }
 
 void ts_aligner_close(ts_aligner *self) {

@@ -1,65 +1,52 @@
 #include "align/aligner/band.h"
 
-#include <string.h>
+#include <math.h>
 
-#include "runtime/comm.h"
+/* The kernels need a diagonal to spare on either side, and the cell before a tile another. */
+enum { SPARE = 2 };
 
-char *ts_band_at(const ts_band *self, int64_t offset, int64_t cells) {
-    return self->aligner->work + offset + ts_edge_bytes(cells, self->task.is_wide);
+static ts_range band_between(int64_t first, int64_t last) {
+    return ts_range_widen(ts_range_between(first, last + 1), SPARE);
 }
 
-void ts_band_copy(const ts_band *self, char *to, const char *from, int64_t bytes, bool to_device) {
-    ts_engine *engine = self->aligner->engine;
-    char *staging = self->aligner->staging;
-    int64_t most = self->aligner->staging_bytes;
-    for (int64_t done = 0; done < bytes; done += most) {
-        int64_t piece = ts_min(bytes - done, most);
-        if (to_device)
-            memcpy(staging, from + done, piece);
-        ts_device_copy(engine->device, engine->device->compute, to_device ? to + done : staging,
-                       to_device ? staging : from + done, piece);
-        ts_engine_await(engine, engine->device->compute, TS_PHASE_COMPUTE);
-        if (!to_device)
-            memcpy(to + done, staging, piece);
-    }
+ts_range ts_band_proven(const ts_band_matrix *matrix, double least) {
+    const ts_scoring *scoring = matrix->scoring;
+    int64_t rows = matrix->rows, columns = matrix->columns;
+    /* Where gaps may be free, lifted scores rise along them too, and plain ones do not. */
+    int64_t lift = ts_starts_freely(scoring) ? 0 : scoring->extend;
+    int64_t gain = matrix->gain - 2 * (scoring->extend - lift);
+    if (isinf(least) || gain <= 0)
+        return (ts_range){0, 0};
+    int64_t needed = ts_max(ts_score_in_units(scoring, least) + lift * (rows + columns), 0);
+    int64_t steps = ts_min(ts_ceil_div(needed, gain), ts_min(rows, columns));
+    ts_range band = band_between(steps - rows, columns - steps);
+    return band.count < ts_max(rows, columns) ? band : (ts_range){0, 0};
 }
 
-ts_tile_edges ts_band_lines(const ts_band *self, const ts_alignment_tile *tile, int level,
-                            int64_t column) {
-    const ts_line_level *lines = &self->plan.level[level];
-    return (ts_tile_edges){.spacing = lines->spacing,
-                           .row_pitch = tile->columns.count,
-                           .row_lines = ts_band_at(self, lines->row_lines, column),
-                           .column_lines = ts_band_at(self, lines->column_lines,
-                                                      column / lines->spacing * tile->rows.count)};
+ts_range ts_band_trial(const ts_band_matrix *matrix, int64_t margin) {
+    int64_t last = matrix->columns - matrix->rows;
+    return band_between(ts_min(last, 0) - margin, ts_max(last, 0) + margin);
 }
 
-ts_alignment_tile ts_band_part(const ts_band *self, const ts_alignment_tile *tile, ts_range rows,
-                               ts_range columns, const char *row, const char *column) {
-    int64_t cell = ts_edge_bytes(1, self->task.is_wide);
-    ts_alignment_tile part = *tile;
-    part.rows = (ts_range){tile->rows.start + rows.start, rows.count};
-    part.columns = (ts_range){tile->columns.start + columns.start, columns.count};
-    part.query += rows.start;
-    part.target += columns.start;
-    part.top = row ? row + columns.start * cell : NULL;
-    part.left = column ? column + rows.start * cell : NULL;
-    part.corner = !row || !column ? NULL
-                  : columns.start ? row + (columns.start - 1) * cell
-                  : rows.start    ? column + (rows.start - 1) * cell
-                                  : tile->corner;
-    return part;
+bool ts_band_holds(ts_range band, ts_range other) {
+    return band.count == 0 ||
+           (other.count > 0 && ts_range_overlap(band, other).count == other.count);
 }
 
-bool ts_band_speculates(const ts_band *self) {
-    return self->plan.levels > 0 && self->place < self->last;
+double ts_band_cells(const ts_band_matrix *matrix, ts_range band, int64_t overhead) {
+    int64_t longer = ts_max(matrix->rows, matrix->columns);
+    return (double)ts_min(matrix->rows, matrix->columns) *
+           (double)((band.count ? ts_min(band.count, longer) : longer) + overhead);
 }
 
-void ts_band_broadcast(const ts_band *self, int place, void *data, int64_t bytes) {
-    const int64_t most = 1 << 30;
-    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
-    for (int64_t done = 0; self->task.team > 1 && done < bytes; done += most)
-        ts_comm_broadcast_from(place, (char *)data + done, (int)ts_min(bytes - done, most));
-    ts_transport_count(self->aligner->engine->transport, place == self->place ? 0 : bytes);
-    ts_clock_enter(before);
+bool ts_band_admit_paths(ts_range *band, int64_t gain, ts_scored_cell from, ts_scored_cell to) {
+    int64_t room = ts_min(to.row - from.row, to.column - from.column);
+    if (room < 0 || from.value + gain * room < to.value)
+        return false;
+    int64_t steps = to.value > from.value ? ts_ceil_div(to.value - from.value, gain) : 0;
+    ts_range own = band_between(from.column - to.row + steps, to.column - from.row - steps);
+    *band = band->count == 0 ? own
+                             : ts_range_between(ts_min(band->start, own.start),
+                                                ts_max(ts_range_end(*band), ts_range_end(own)));
+    return true;
 }

@@ -1,45 +1,43 @@
-/* One rank's band of rows in one pair's matrix, for the forward sweep and the traceback. */
+/* Bands of diagonals that are sure to hold the best alignments. Pure.
+ *
+ * Only a step along a diagonal raises a lifted score (align/scoring.h), and by no more than the
+ * scoring's `gain`. So an alignment with some score has at least so many diagonal steps, which
+ * leaves it few gaps with which to stray. The score of any alignment thus proves a band: one that
+ * holds every alignment that is as good. A trial in a narrow band finds such a score cheaply.
+ *
+ * Since the band has all the best alignments, and not only one, the traceback meets the same ties
+ * as in the whole matrix. */
 #pragma once
 
-#include "align/aligner/speculation.h"
-#include "align/aligner/state.h"
+#include "align/kernels.h"
 
 typedef struct {
-    ts_aligner *aligner;
-    ts_wavefront_task task;
-    ts_wavefront_plan plan;
-    int place; /* in the team */
-    int last;  /* the last place that has rows */
-    ts_alignment_tile band;
-    ts_traceback traceback;
-    char *text_end;
-    ts_speculation speculation;
-    bool is_speculating;
-    int64_t leftmost;    /* the column at which a traceback stops */
-    int64_t reused_rows; /* rows that the true traceback took from the speculative one */
-} ts_band;
+    const ts_scoring *scoring;
+    int64_t gain; /* of ts_scoring_limits */
+    int64_t rows, columns;
+} ts_band_matrix;
 
-/* The address in the workspace that lies `cells` edge cells after one of the plan's offsets. */
-char *ts_band_at(const ts_band *self, int64_t offset, int64_t cells);
+/* A cell of the matrix, and a lifted score. */
+typedef struct {
+    int64_t row, column, value;
+} ts_scored_cell;
 
-/* Copies between the device and pageable host memory through the staging buffer, after the work in
- * the compute queue. Returns when the copy is done. */
-void ts_band_copy(const ts_band *self, char *to, const char *from, int64_t bytes, bool to_device);
+/* The band of the alignments that score at least `least`, which may be minus infinity. It is empty,
+ * which stands for the whole matrix, if that is as small. */
+ts_range ts_band_proven(const ts_band_matrix *matrix, double least);
 
-/* Where a sweep saves a tile's lines at a level, starting at `column`, which is a multiple of the
- * level's spacing. */
-ts_tile_edges ts_band_lines(const ts_band *self, const ts_alignment_tile *tile, int level,
-                            int64_t column);
+/* The diagonals from the first cell's to the last one's, and `margin` more on either side. */
+ts_range ts_band_trial(const ts_band_matrix *matrix, int64_t margin);
 
-/* Part of a tile, given the whole row and column before that part, or NULL for the border. */
-ts_alignment_tile ts_band_part(const ts_band *self, const ts_alignment_tile *tile, ts_range rows,
-                               ts_range columns, const char *row, const char *column);
+bool ts_band_holds(ts_range band, ts_range other);
 
-/* Whether this rank runs a speculative traceback while it waits for the true one. */
-bool ts_band_speculates(const ts_band *self);
+/* About how many cells a band has, if it had `overhead` more diagonals. */
+double ts_band_cells(const ts_band_matrix *matrix, ts_range band, int64_t overhead);
 
-/* Collective in a team. Broadcasts bytes from the rank at `place`. */
-void ts_band_broadcast(const ts_band *self, int place, void *data, int64_t bytes);
+/* Widens *band, which is empty at first, to hold the paths that go from one cell to the other and
+ * gain at least the difference of their values. Says whether there can be any. For paths with no
+ * free gap. */
+bool ts_band_admit_paths(ts_range *band, int64_t gain, ts_scored_cell from, ts_scored_cell to);
 
-/* Collective in a team, after the sweep. Gives the result its CIGAR, on every rank. */
-void ts_band_write_cigar(ts_band *self, ts_alignment *result);
+/* All the trials for a pair may cost this share of the band that they hope to narrow. */
+enum { TS_TRIAL_SHARE = 12, TS_TRIAL_GROWTH = 4 };

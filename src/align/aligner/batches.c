@@ -1,9 +1,12 @@
-/* Aligns whole pairs in batches. A slot's input has the pairs from its start and their residues
- * from its end, and its output likewise the results and their text. */
-#include <string.h>
+/* Computes jobs in batches. A slot's input has the pairs from its start and their residues from its
+ * end, and its output likewise the results and their text. */
+#include <stdlib.h>
 
 #include "align/aligner/state.h"
 #include "runtime/halt.h"
+
+/* A sequence of this length is packed once, however many of a batch's jobs have it. */
+enum { SHORTEST_SHARED = 1024, REMEMBERED_BITS = 10 };
 
 int64_t ts_batch_in_bytes(int64_t rows, int64_t columns) {
     return (int64_t)sizeof(ts_alignment_pair) + rows + columns;
@@ -13,127 +16,165 @@ int64_t ts_batch_out_bytes(int64_t rows, int64_t columns, bool traces) {
     return (int64_t)sizeof(ts_pair_result) + (traces ? ts_traceback_bytes(rows, columns) : 0);
 }
 
-bool ts_batches_admit(const ts_aligner *self, int64_t rows, int64_t columns) {
+ts_pair_needs ts_batches_admit(const ts_aligner *self, int64_t rows, int64_t columns,
+                               int64_t diagonals, bool traces) {
+    const ts_alignment_kernels *kernels = self->kernels;
     const ts_slot *slot = &self->batches[0].slot;
-    bool traces = self->problem.traces;
-    return rows * columns == 0 ||
-           (rows * columns <= self->kernels->most_batched_cells &&
-            ts_score_span(self->limits, rows, columns) <= TS_SPAN_32 &&
-            ts_batch_in_bytes(rows, columns) <= slot->in.bytes &&
-            ts_batch_out_bytes(rows, columns, traces) <= slot->out.bytes &&
-            self->kernels->pair_needs(rows, columns, traces).bytes + TS_ALIGNMENT_UNIT <=
-                self->work_bytes);
+    int64_t shorter = ts_min(rows, columns), width = diagonals ? diagonals : ts_max(rows, columns);
+    bool is_small = shorter * width <= kernels->most_batched_cells ||
+                    (!traces && ts_min(shorter, width) <= kernels->widest_thin_pair);
+    if (!is_small || ts_score_span(self->limits, rows, columns) > TS_SPAN_32 ||
+        ts_batch_in_bytes(rows, columns) > slot->in.bytes ||
+        ts_batch_out_bytes(rows, columns, traces) > slot->out.bytes)
+        return (ts_pair_needs){0, 0};
+    ts_pair_needs needs = kernels->pair_needs(rows, columns, diagonals, traces);
+    return needs.bytes + TS_ALIGNMENT_UNIT <= self->batch_work_bytes ? needs
+                                                                     : (ts_pair_needs){0, 0};
 }
 
-static void launch(ts_aligner *self, ts_batch_slot *filled) {
-    ts_slot *slot = &filled->slot;
-    ts_alignment_batch batch = filled->batch;
-    if (batch.count == 0 || ts_halted())
+typedef struct {
+    ts_span span;
+    int32_t start;
+} packed_span;
+
+/* A batch while its jobs are chosen. */
+typedef struct {
+    const ts_slot *slot;
+    ts_alignment_batch batch;
+    int64_t residue_bytes, text_bytes; /* taken from the ends of `in` and `out` */
+    packed_span remembered[1 << REMEMBERED_BITS];
+} filling;
+
+/* Gives a span a place in the input, which may overflow. Says whether it must be copied there. */
+static bool place_span(filling *self, ts_span span, int32_t *start) {
+    packed_span *known = NULL;
+    if (span.length >= SHORTEST_SHARED) {
+        uint64_t key = (uintptr_t)span.residues + span.is_reversed;
+        known = &self->remembered[key * 0x9e3779b97f4a7c15 >> (64 - REMEMBERED_BITS)];
+        *start = known->start;
+        if (known->span.residues == span.residues && known->span.length == span.length &&
+            known->span.is_reversed == span.is_reversed &&
+            known->span.is_complemented == span.is_complemented)
+            return false;
+    }
+    self->residue_bytes += span.length;
+    *start = (int32_t)(self->slot->in.bytes - self->residue_bytes);
+    if (known)
+        *known = (packed_span){span, *start};
+    return true;
+}
+
+/* Says whether the job fits. If it does not, the batch takes no more. */
+static bool add_job(filling *self, ts_job *job, bool traces, int64_t work_bytes) {
+    ts_alignment_batch *batch = &self->batch;
+    int64_t count = batch->count + 1, before = self->residue_bytes;
+    int64_t text = traces ? ts_traceback_bytes(job->query.length, job->target.length) : 0;
+    ts_alignment_pair pair = {.rows = job->query.length,
+                              .columns = job->target.length,
+                              .first_task = batch->tasks,
+                              .text_end = (int32_t)(self->slot->out.bytes - self->text_bytes),
+                              .work = batch->work_bytes,
+                              .band = job->band};
+    job->packs_query = place_span(self, job->query, &pair.query);
+    job->packs_target = place_span(self, job->target, &pair.target);
+    if (count * ts_batch_in_bytes(0, 0) + self->residue_bytes > self->slot->in.bytes ||
+        count * ts_batch_out_bytes(0, 0, false) + self->text_bytes + text > self->slot->out.bytes ||
+        batch->work_bytes + job->needs.bytes + TS_ALIGNMENT_UNIT > work_bytes ||
+        batch->tasks + job->needs.tasks > INT32_MAX / 2) {
+        self->residue_bytes = before;
+        return false;
+    }
+    job->place = batch->count++;
+    ((ts_alignment_pair *)self->slot->in.host)[job->place] = pair;
+    self->text_bytes += text;
+    batch->tasks += (int32_t)job->needs.tasks;
+    batch->work_bytes += job->needs.bytes;
+    return true;
+}
+
+static void pack_residues(const ts_aligner *self, const ts_batch_slot *chosen) {
+    uint8_t *in = (uint8_t *)chosen->slot.in.host;
+#pragma omp parallel for if (ts_aligner_spreads(self, chosen->count))
+    for (int64_t k = 0; k < chosen->count; k++) {
+        const ts_job *job = &chosen->jobs[k];
+        if (!job->is_batched)
+            continue;
+        const ts_alignment_pair *pair = (const ts_alignment_pair *)in + job->place;
+        if (job->packs_query)
+            ts_span_copy(in + pair->query, job->query);
+        if (job->packs_target)
+            ts_span_copy(in + pair->target, job->target);
+    }
+}
+
+/* Starts a batch of the first jobs that fit the slot. */
+static void launch(ts_aligner *self, ts_batch_slot *vacant, ts_job *jobs, int64_t count,
+                   const ts_stage *stage) {
+    const ts_slot *slot = &vacant->slot;
+    filling filled = {.slot = slot};
+    int64_t taken = 0;
+    while (taken < count && (!jobs[taken].is_batched ||
+                             add_job(&filled, &jobs[taken], stage->traces, self->batch_work_bytes)))
+        taken++;
+    *vacant = (ts_batch_slot){*slot, *stage, jobs, taken};
+    ts_alignment_batch batch = filled.batch;
+    if (batch.count == 0)
         return;
-    batch.scoring = self->problem.scoring;
+    pack_residues(self, vacant);
+    batch.scoring = stage->scoring;
     batch.residues = (uint8_t *)slot->in.device;
     batch.pairs = (ts_alignment_pair *)slot->in.device;
     batch.results = (ts_pair_result *)slot->out.device;
-    batch.text = self->problem.traces ? slot->out.device : NULL;
+    batch.text = stage->traces ? slot->out.device : NULL;
     batch.work = self->work;
     batch.work_bytes += TS_ALIGNMENT_UNIT;
-    ts_slot_upload(self, slot, batch.count * (int64_t)sizeof *batch.pairs, filled->residue_bytes);
+    ts_slot_upload(self, slot, batch.count * (int64_t)sizeof *batch.pairs, filled.residue_bytes);
     self->kernels->align_batch(self->engine->device->compute, &batch);
-    ts_slot_download(self, slot, batch.count * (int64_t)sizeof *batch.results, filled->text_bytes);
+    ts_slot_download(self, slot, batch.count * (int64_t)sizeof *batch.results, filled.text_bytes);
 }
 
-/* A pair with an empty sequence aligns as one gap, or as nothing if both are empty. */
-static void deliver_empty(const ts_aligner *self, ts_pair_index pair) {
-    const ts_alignment_problem *problem = &self->problem;
-    char text[16], *end = text + sizeof text;
-    ts_traceback traceback = {.row = ts_pair_rows(problem, pair),
-                              .column = ts_pair_columns(problem, pair)};
-    int64_t residues = traceback.row + traceback.column;
-    ts_traceback_finish(&traceback, end);
-    double score =
-        ts_final_score(problem->scoring, ts_border_best(problem->scoring, residues), residues);
-    self->sink->put_pair(self->sink->context,
-                         &(ts_alignment){pair.query, pair.target, score,
-                                         problem->traces ? end - traceback.written : NULL,
-                                         problem->traces ? traceback.written : 0});
-}
-
-static void deliver(ts_aligner *self, ts_batch_slot *launched) {
+static void collect(ts_aligner *self, ts_batch_slot *launched) {
     const ts_slot *slot = &launched->slot;
-    const ts_alignment_pair *pair = (const ts_alignment_pair *)slot->in.host;
-    const ts_pair_result *result = (const ts_pair_result *)slot->out.host;
+    const ts_stage *stage = &launched->stage;
+    if (launched->count == 0)
+        return;
     ts_transport_await(self->engine->transport, slot->event);
-    double cells = launched->cells;
-    for (int64_t k = 0; k < launched->count && !ts_halted(); k++) {
-        ts_pair_index index = launched->pairs[k];
-        if (ts_pair_cells(&self->problem, index) == 0) {
-            deliver_empty(self, index);
-            continue;
+    int64_t count = ts_halted() ? 0 : launched->count;
+    double cells = 0, computed = 0;
+#pragma omp parallel for reduction(+ : cells, computed) if (ts_aligner_spreads(self, count))
+    for (int64_t k = 0; k < count; k++) {
+        ts_job *job = &launched->jobs[k];
+        const char *cigar = NULL;
+        if (job->is_batched) {
+            const ts_alignment_pair *pair = (const ts_alignment_pair *)slot->in.host + job->place;
+            ts_band_matrix matrix = ts_job_matrix(self, job, stage);
+            job->result = ((const ts_pair_result *)slot->out.host)[job->place];
+            job->is_done = !stage->is_trial;
+            cigar = stage->traces ? slot->out.host + pair->text_end - job->result.written : NULL;
+            computed += ts_band_cells(&matrix, job->band, 0);
+            cells += job->is_done ? job->cells : 0;
         }
-        ts_alignment aligned = {index.query, index.target, result->score, NULL, 0};
-        if (self->problem.traces) {
-            aligned.cigar = slot->out.host + pair->text_end - result->written;
-            aligned.cigar_bytes = result->written;
-        }
-        self->sink->put_pair(self->sink->context, &aligned);
-        pair++;
-        result++;
+        if (stage->delivers)
+            self->round.aligned[k] = ts_job_alignment(self, job, stage, cigar);
     }
-    *launched = (ts_batch_slot){.slot = *slot, .pairs = launched->pairs};
+    for (int64_t k = 0; stage->delivers && k < count; k++)
+        self->sink->put_pair(self->sink->context, &self->round.aligned[k]);
+    launched->count = 0;
+    self->cells_computed += computed;
     ts_aligner_advance(self, cells);
 }
 
-static void rotate(ts_aligner *self) {
-    ts_batch_slot filled = self->batches[0];
-    launch(self, &filled);
-    deliver(self, &self->batches[1]);
-    self->batches[0] = self->batches[1];
-    self->batches[1] = filled;
-}
-
-static int32_t pack_sequence(ts_batch_slot *filling, const ts_sequences *set, int64_t index) {
-    int64_t length = ts_sequence_length(set, index);
-    filling->residue_bytes += length;
-    int64_t start = filling->slot.in.bytes - filling->residue_bytes;
-    memcpy(filling->slot.in.host + start, ts_sequence_residues(set, index), length);
-    return (int32_t)start;
-}
-
-void ts_batches_add(ts_aligner *self, ts_pair_index index) {
-    const ts_alignment_problem *problem = &self->problem;
-    ts_batch_slot *filling = &self->batches[0];
-    ts_alignment_batch *batch = &filling->batch;
-    bool is_empty = ts_pair_cells(problem, index) == 0;
-    int64_t rows = is_empty ? 0 : ts_pair_rows(problem, index);
-    int64_t columns = is_empty ? 0 : ts_pair_columns(problem, index);
-    ts_pair_needs needs = is_empty ? (ts_pair_needs){0, 0}
-                                   : self->kernels->pair_needs(rows, columns, problem->traces);
-    int64_t in = filling->count * ts_batch_in_bytes(0, 0) + filling->residue_bytes;
-    int64_t out = filling->count * ts_batch_out_bytes(0, 0, false) + filling->text_bytes;
-    if (in + ts_batch_in_bytes(rows, columns) > filling->slot.in.bytes ||
-        out + ts_batch_out_bytes(rows, columns, problem->traces) > filling->slot.out.bytes ||
-        batch->work_bytes + needs.bytes + TS_ALIGNMENT_UNIT > self->work_bytes ||
-        filling->cells > self->most_cells)
-        rotate(self);
-    filling->pairs[filling->count++] = index;
-    if (is_empty)
-        return;
-    int32_t query = pack_sequence(filling, problem->queries, index.query);
-    ((ts_alignment_pair *)filling->slot.in.host)[batch->count++] =
-        (ts_alignment_pair){.query = query,
-                            .target = pack_sequence(filling, problem->targets, index.target),
-                            .rows = (int32_t)rows,
-                            .columns = (int32_t)columns,
-                            .first_task = batch->tasks,
-                            .text_end = (int32_t)(filling->slot.out.bytes - filling->text_bytes),
-                            .work = batch->work_bytes};
-    filling->text_bytes += problem->traces ? ts_traceback_bytes(rows, columns) : 0;
-    filling->cells += (double)rows * (double)columns;
-    batch->tasks += (int32_t)needs.tasks;
-    batch->work_bytes += needs.bytes;
+void ts_batches_run(ts_aligner *self, ts_job *jobs, int64_t count, const ts_stage *stage) {
+    for (int64_t done = 0; done < count && !ts_halted();) {
+        ts_batch_slot next = self->batches[0];
+        launch(self, &next, jobs + done, count - done, stage);
+        collect(self, &self->batches[1]);
+        self->batches[0] = self->batches[1];
+        self->batches[1] = next;
+        done += next.count;
+    }
 }
 
 void ts_batches_finish(ts_aligner *self) {
-    rotate(self);
-    rotate(self);
+    collect(self, &self->batches[1]);
 }

@@ -1,17 +1,18 @@
 /* Scores boxes of queries by targets. A box's short sequences go to the device as a grid, and its
  * other pairs go to batches or wavefronts once the grid has come back. A slot's input has the two
- * lists from its start and their residues from its end. */
+ * lists from its start and their residues from its end. With both strands each query is listed
+ * twice, and the reverse strands' scores follow the box of the forward ones. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "align/aligner/state.h"
 #include "runtime/halt.h"
 
 enum {
-    LEAST_ROWS = 64,          /* a box is narrow enough to hold this many queries */
+    LEAST_ROWS = 256,         /* a box is narrow enough to hold this many queries */
     LEAST_RESIDUES = 1 << 16, /* and this many of their residues */
-    TRIANGLE_SLICES = 16,     /* a set against itself then wastes 1/30 of the pairs */
+    LEAST_SLICE = 64,
+    TRIANGLE_SLICES = 16, /* a set against itself then wastes 1/30 of the pairs */
 };
 
 static bool is_short(const ts_aligner *self, const ts_sequences *set, int64_t index) {
@@ -24,10 +25,10 @@ static double residues_of(const ts_sequences *set, ts_range range) {
 }
 
 /* The longest prefix of `wanted`, of at most `most` sequences and `most_residues`, that fits half
- * of a slot's input. One sequence always fits. */
+ * of a slot's input for each strand. One sequence always fits. */
 static ts_range fitting(const ts_aligner *self, const ts_sequences *set, ts_range wanted,
-                        int64_t most, double most_residues) {
-    int64_t room = self->grids[0].slot.in.bytes / 2, count = 0;
+                        int64_t most, double most_residues, int strands) {
+    int64_t room = self->grids[0].slot.in.bytes / 2 / strands, count = 0;
     for (; count < ts_min(wanted.count, most); count++) {
         int64_t index = wanted.start + count;
         if (is_short(self, set, index))
@@ -45,12 +46,12 @@ typedef struct {
 
 /* Lists the short sequences by falling length, and packs their residues before *tail. */
 static side list_side(const ts_aligner *self, ts_staged_buffer in, int32_t first, int64_t *tail,
-                      const ts_sequences *set, ts_range range, int64_t stride) {
+                      const ts_sequences *set, ts_range range, int64_t stride, int strands) {
     side listed = {.first = first};
     int32_t *next = ts_calloc(self->longest_in_grid + 1, sizeof *next);
     for (int64_t index = range.start; index < ts_range_end(range); index++)
         if (is_short(self, set, index))
-            next[ts_sequence_length(set, index)]++;
+            next[ts_sequence_length(set, index)] += strands;
     for (int32_t length = (int32_t)self->longest_in_grid; length > 0; length--) {
         int32_t count = next[length];
         next[length] = first + listed.count;
@@ -62,10 +63,14 @@ static side list_side(const ts_aligner *self, ts_staged_buffer in, int32_t first
         if (!is_short(self, set, index))
             continue;
         int32_t length = (int32_t)ts_sequence_length(set, index);
-        *tail -= length;
-        memcpy(in.host + *tail, ts_sequence_residues(set, index), length);
-        ((ts_grid_entry *)in.host)[next[length]++] =
-            (ts_grid_entry){(int32_t)*tail, length, (int32_t)((index - range.start) * stride)};
+        for (int strand = 0; strand < strands; strand++) {
+            *tail -= length;
+            ts_span_copy((uint8_t *)in.host + *tail,
+                         (ts_span){ts_sequence_residues(set, index), length, strand, strand});
+            int64_t place = (strand * range.count + index - range.start) * stride;
+            ((ts_grid_entry *)in.host)[next[length]++] =
+                (ts_grid_entry){(int32_t)*tail, length, (int32_t)place};
+        }
     }
     free(next);
     return listed;
@@ -75,12 +80,18 @@ static void launch(ts_aligner *self, ts_grid_slot *box) {
     const ts_alignment_problem *problem = &self->problem;
     const ts_slot *slot = &box->slot;
     int64_t tail = slot->in.bytes;
-    side queries =
-        list_side(self, slot->in, 0, &tail, problem->queries, box->queries, box->targets.count);
+    int strands = ts_strand_count(problem);
+    side queries = list_side(self, slot->in, 0, &tail, problem->queries, box->queries,
+                             box->targets.count, strands);
     side targets =
-        list_side(self, slot->in, queries.count, &tail, problem->targets, box->targets, 1);
-    box->has_others = queries.count < box->queries.count || targets.count < box->targets.count;
-    box->cells = queries.residues * targets.residues;
+        list_side(self, slot->in, queries.count, &tail, problem->targets, box->targets, 1, 1);
+    box->has_others =
+        queries.count < box->queries.count * strands || targets.count < box->targets.count;
+    box->may_overflow =
+        problem->scoring->is_local &&
+        self->limits.gain * ts_min(queries.longest, targets.longest) > TS_LOCAL_SCORE_16;
+    box->cells = queries.residues * targets.residues / strands;
+    self->cells_computed += queries.residues * targets.residues;
     if (queries.count == 0 || targets.count == 0)
         return;
     bool is_transposed = queries.count > targets.count;
@@ -96,12 +107,12 @@ static void launch(ts_aligner *self, ts_grid_slot *box) {
                               .longest_column = columns.longest,
                               .scores = (double *)slot->out.device,
                               .work = self->work,
-                              .work_bytes = self->work_bytes};
+                              .work_bytes = self->batch_work_bytes};
     ts_slot_upload(self, slot, (rows.count + columns.count) * (int64_t)sizeof *entries,
                    slot->in.bytes - tail);
     self->kernels->score_grid(self->engine->device->compute, &grid);
-    ts_slot_download(self, slot, box->queries.count * box->targets.count * (int64_t)sizeof(double),
-                     0);
+    ts_slot_download(
+        self, slot, strands * box->queries.count * box->targets.count * (int64_t)sizeof(double), 0);
 }
 
 typedef struct {
@@ -128,22 +139,35 @@ static void score_others(ts_aligner *self, ts_grid_slot *box) {
     self->sink = &filler;
     for (int64_t query = box->queries.start; query < ts_range_end(box->queries) && !ts_halted();
          query++) {
-        bool is_done = is_short(self, problem->queries, query);
+        bool is_listed = is_short(self, problem->queries, query);
+        const double *scores =
+            (const double *)box->slot.out.host + (query - box->queries.start) * box->targets.count;
         for (int64_t target =
                  ts_max(box->targets.start, ts_order_targets(&problem->order, query).start);
              target < ts_range_end(box->targets); target++)
-            if (!is_done || !is_short(self, problem->targets, target))
-                ts_aligner_take(self, (ts_pair_index){query, target});
+            if (!is_listed || !is_short(self, problem->targets, target) ||
+                isnan(scores[target - box->targets.start]))
+                ts_rounds_add(self, (ts_pair_index){query, target}, 1);
     }
-    ts_batches_finish(self);
+    ts_rounds_finish(self);
     self->sink = sink;
+}
+
+/* NaN, for an overflow, outranks any score. */
+static void keep_better_strands(const ts_grid_slot *box) {
+    int64_t count = box->queries.count * box->targets.count;
+    double *forward = (double *)box->slot.out.host, *reverse = forward + count;
+    for (int64_t k = 0; k < count; k++)
+        forward[k] = reverse[k] > forward[k] || isnan(reverse[k]) ? reverse[k] : forward[k];
 }
 
 static void deliver(ts_aligner *self, ts_grid_slot *box) {
     if (box->queries.count == 0)
         return;
     ts_transport_await(self->engine->transport, box->slot.event);
-    if (box->has_others)
+    if (self->problem.both_strands)
+        keep_better_strands(box);
+    if (box->has_others || box->may_overflow)
         score_others(self, box);
     if (!ts_halted())
         self->sink->put_scores(self->sink->context, box->queries, box->targets,
@@ -164,17 +188,19 @@ static void score_box(ts_aligner *self, ts_range queries, ts_range targets) {
  * length. Later queries may need fewer of the targets. */
 static int64_t score_rows(ts_aligner *self, ts_range queries, ts_range targets) {
     const ts_alignment_problem *problem = &self->problem;
-    int64_t room = self->grids[0].slot.out.bytes / (int64_t)sizeof(double);
-    int64_t rows = ts_max(room / targets.count, ts_min(LEAST_ROWS, room / LEAST_ROWS + 1));
+    int strands = ts_strand_count(problem);
+    int64_t room = self->grids[0].slot.out.bytes / (int64_t)sizeof(double) / strands;
+    int64_t rows = ts_max(room / targets.count, ts_min(LEAST_ROWS, room / LEAST_SLICE + 1));
     if (problem->order.pairing == TS_PAIRING_WITHIN)
-        rows = ts_min(rows, ts_max(targets.count / TRIANGLE_SLICES, LEAST_ROWS));
+        rows = ts_min(rows, ts_max(targets.count / TRIANGLE_SLICES, LEAST_SLICE));
     double residues = self->most_cells / fmax(residues_of(problem->targets, targets), 1);
-    queries = fitting(self, problem->queries, queries, rows, fmax(residues, LEAST_RESIDUES));
+    queries =
+        fitting(self, problem->queries, queries, rows, fmax(residues, LEAST_RESIDUES), strands);
     residues = self->most_cells / fmax(residues_of(problem->queries, queries), 1);
     TS_EACH_TARGET_RUN (run, &self->shares, problem, queries.start, targets) {
         for (ts_range rest = run, part; rest.count > 0 && !ts_halted();
              rest = ts_range_after(rest, part)) {
-            part = fitting(self, problem->targets, rest, room / queries.count, residues);
+            part = fitting(self, problem->targets, rest, room / queries.count, residues, 1);
             score_box(self, queries, part);
         }
     }
@@ -187,7 +213,8 @@ void ts_grids_score(ts_aligner *self) {
     for (int64_t query = own.start; query < ts_range_end(own) && !ts_halted();) {
         /* This rank's range may start and end within a query's targets. */
         ts_range targets = ts_shares_targets(shares, &self->problem, query);
-        bool is_whole = targets.count == ts_order_targets(&self->problem.order, query).count;
+        bool is_whole = query > shares->begin.query ||
+                        shares->begin.target <= ts_order_targets(&self->problem.order, query).start;
         int64_t end =
             ts_min(shares->end.query, ts_range_end(ts_region_at(&shares->skipped, query)->rows));
         ts_range queries = {query, is_whole ? ts_max(end - query, 1) : 1};

@@ -5,10 +5,13 @@
 #include "align/aligner/state.h"
 #include "core/text.h"
 #include "runtime/comm.h"
+#include "runtime/halt.h"
 
 enum {
-    LARGEST_SLOT = 8 << 20, /* a few milliseconds of a GPU's work, at the least */
+    LARGEST_SLOT = 8 << 20,        /* a few milliseconds of a GPU's work, at the least */
+    LARGEST_SHARED_SLOT = 1 << 30, /* for long targets that many queries of a batch share */
     SMALLEST_SLOT = 256,
+    LARGEST_ROUND = 1 << 16, /* pairs */
     SLOTS_IN_BUDGET = 128,
     LEAST_GRID_SIDE = 16, /* sequences in the larger set */
     LONGEST_IN_GRID = 8192,
@@ -64,6 +67,13 @@ static ts_slot allocate_slot(sizing *self, int64_t in, int64_t out) {
         .event = ts_device_event(self->aligner->engine->device)};
 }
 
+static bool fits_16_bits(const ts_aligner *aligner, int64_t longest) {
+    ts_score_limits limits = aligner->limits;
+    if (aligner->problem.scoring->is_local)
+        return ts_max(ts_max(limits.gain, 2 * limits.drift), -limits.floor) <= TS_LOCAL_STEP_16 / 2;
+    return ts_score_span(limits, longest, longest) <= TS_SPAN_16;
+}
+
 static void size_grids(sizing *self) {
     ts_aligner *aligner = self->aligner;
     const ts_alignment_problem *problem = &aligner->problem;
@@ -71,56 +81,114 @@ static void size_grids(sizing *self) {
     if (problem->traces || problem->order.pairing == TS_PAIRING_ZIP ||
         ts_max(queries->count, targets->count) < LEAST_GRID_SIDE)
         return;
+    int strands = ts_strand_count(problem), times = problem->scoring->is_local ? 4 : 2;
     double side = (double)sizeof(ts_grid_entry) + fmax(self->queries.mean, self->targets.mean);
-    int64_t in = slot_bytes(self, 2 * side * (double)ts_max(queries->count, targets->count), 2);
+    int64_t in = slot_bytes(
+        self, 2 * strands * side * (double)ts_max(queries->count, targets->count), times);
     int64_t longest = aligner->shares.pairs < aligner->kernels->few_grid_pairs
                           ? LONGEST_IN_SMALL_GRID
                           : LONGEST_IN_GRID;
     longest = ts_min(ts_min(longest, ts_max(self->queries.longest, self->targets.longest)),
-                     in / 2 - (int64_t)sizeof(ts_grid_entry));
-    while (longest > 0 && (ts_score_span(aligner->limits, longest, longest) > TS_SPAN_16 ||
+                     in / 2 / strands - (int64_t)sizeof(ts_grid_entry));
+    while (longest > 0 && (!fits_16_bits(aligner, longest) ||
                            aligner->kernels->grid_bytes(longest, longest) > self->device / 2))
         longest--;
     if (longest < ts_max(ts_max(self->queries.shortest, self->targets.shortest), 1))
         return;
     aligner->longest_in_grid = longest;
     self->work = GRIDS_AT_ONCE * (double)aligner->kernels->grid_bytes(longest, longest);
-    double scores = (double)queries->count * (double)targets->count * sizeof(double);
+    double scores = (double)queries->count * (double)targets->count * strands * sizeof(double);
     for (int s = 0; s < 2; s++)
-        aligner->grids[s].slot = allocate_slot(self, in, slot_bytes(self, scores, 2));
+        aligner->grids[s].slot = allocate_slot(self, in, slot_bytes(self, scores, times));
+}
+
+/* The sides of the largest matrix that is traced for a pair. */
+static void trace_sides(const ts_aligner *aligner, int64_t *rows, int64_t *columns) {
+    if (aligner->problem.scoring->is_local) {
+        *rows = ts_min(*rows, ts_local_reach(aligner, *columns, 0));
+        *columns = ts_min(*columns, ts_local_reach(aligner, *rows, 0));
+    }
+}
+
+/* Short queries against long targets fill a GPU only if a batch holds the targets whole, with room
+ * for the queries beside them. */
+static int64_t shared_slot_bytes(const sizing *self) {
+    const ts_aligner *aligner = self->aligner;
+    const ts_alignment_problem *problem = &aligner->problem;
+    if (self->targets.longest <= LONGEST_IN_GRID || self->queries.shortest > LONGEST_IN_GRID ||
+        problem->order.pairing == TS_PAIRING_ZIP || problem->queries->count == 1)
+        return 0;
+    ts_budget budget = aligner->engine->device->budget;
+    return up_to((double)(problem->targets->starts[problem->targets->count] + self->slot),
+                 ts_min(ts_min(budget.host, budget.device) / 16, LARGEST_SHARED_SLOT));
+}
+
+/* The pairs that batches may get. */
+static double batched_pairs(const sizing *self) {
+    const ts_aligner *aligner = self->aligner;
+    const ts_alignment_problem *problem = &aligner->problem;
+    int64_t longest = ts_max(self->queries.longest, self->targets.longest);
+    int64_t least_rows = self->queries.shortest, least_columns = self->targets.shortest;
+    bool is_local = problem->scoring->is_local;
+    if (longest <= aligner->longest_in_grid && ts_min(least_rows, least_columns) > 0 &&
+        !(is_local && aligner->limits.gain * longest > TS_LOCAL_SCORE_16))
+        return (double)problem->traced_hits;
+    if (aligner->shares.pairs == 1 &&
+        least_rows * least_columns > aligner->kernels->most_batched_cells)
+        return 0;
+    return (double)(aligner->shares.pairs - aligner->shares.joint_count + problem->traced_hits);
 }
 
 /* No pair is larger than the longest query with the longest target. */
 static void size_batches(sizing *self) {
     ts_aligner *aligner = self->aligner;
+    const ts_alignment_problem *problem = &aligner->problem;
     const ts_alignment_kernels *kernels = aligner->kernels;
     int64_t rows = ts_max(self->queries.longest, 1), columns = ts_max(self->targets.longest, 1);
-    bool traces = aligner->problem.traces;
-    double pairs = (double)(aligner->shares.pairs - aligner->shares.joint_count);
-    if (self->queries.shortest * self->targets.shortest > kernels->most_batched_cells ||
-        (ts_max(rows, columns) <= aligner->longest_in_grid &&
-         ts_min(self->queries.shortest, self->targets.shortest) > 0))
-        pairs = 0;
-    int64_t in = slot_bytes(self, pairs * (double)ts_batch_in_bytes(rows, columns), 1);
-    int64_t out = slot_bytes(self, pairs * (double)ts_batch_out_bytes(rows, columns, traces), 2);
-    for (int s = 0; s < 2; s++) {
+    int strands = ts_strand_count(problem);
+    double pairs = batched_pairs(self), jobs = pairs * strands;
+    int64_t in = slot_bytes(self, jobs * (double)ts_batch_in_bytes(rows, columns), 1);
+    in = pairs > 0 ? ts_max(in, shared_slot_bytes(self)) : in;
+    double scoring_work = jobs * (double)kernels->pair_needs(rows, columns, 0, false).bytes;
+    double at_once =
+        (double)in / (self->queries.mean + fmin(self->targets.mean, LONGEST_IN_GRID) + 1) + 1;
+
+    double traced = fmin(problem->traces ? pairs : (double)problem->traced_hits, at_once);
+    trace_sides(aligner, &rows, &columns);
+    double results = jobs * (double)ts_batch_out_bytes(0, 0, false);
+    double text = (problem->traces ? pairs : traced) * (double)ts_traceback_bytes(rows, columns);
+    int64_t out = slot_bytes(self, results + text, 2);
+    for (int s = 0; s < 2; s++)
         aligner->batches[s].slot = allocate_slot(self, in, out);
-        aligner->batches[s].pairs = allocate(
-            self, TS_MEMORY_HOST, in / ts_batch_in_bytes(0, 0) * (int64_t)sizeof(ts_pair_index));
-    }
-    pairs = fmin(pairs, (double)in / (self->queries.mean + self->targets.mean + 1) + 1);
+    double work = fmax(scoring_work * fmin(at_once / fmax(jobs, 1), 1),
+                       traced * (double)kernels->pair_needs(rows, columns, 0, true).bytes);
     self->work =
-        fmax(self->work, fmin(pairs * (double)kernels->pair_needs(rows, columns, traces).bytes,
-                              (double)kernels->useful_batch_bytes));
-    self->work += TS_ALIGNMENT_UNIT;
+        fmax(self->work, fmin(work, (double)kernels->useful_batch_bytes)) + TS_ALIGNMENT_UNIT;
+
+    ts_round *round = &aligner->round;
+    int64_t room = 2 * self->slot / strands / (int64_t)sizeof(ts_job);
+    round->capacity = (int64_t)fmax(fmin(pairs, (double)ts_min(room, LARGEST_ROUND)), 1);
+    round->pairs = allocate(self, TS_MEMORY_HOST, round->capacity * (int64_t)sizeof *round->pairs);
+    round->aligned =
+        allocate(self, TS_MEMORY_HOST, round->capacity * (int64_t)sizeof *round->aligned);
+    for (int list = 0; list < 2; list++)
+        round->lists[list] =
+            allocate(self, TS_MEMORY_HOST, round->capacity * strands * (int64_t)sizeof(ts_job));
 }
 
-/* Makes room for a pair's tiles, or refuses it. */
-static void size_wavefront(sizing *self, ts_pair_index pair, bool is_joint, bool traces) {
+/* Refuses a pair whose whole matrix could not be computed. */
+static void require_wavefront(sizing *self, ts_pair_index pair, int team, bool traces) {
     ts_aligner *aligner = self->aligner;
-    ts_wavefront_task task = ts_wavefront_task_of(aligner, pair, is_joint, traces);
+    int64_t rows = ts_pair_rows(&aligner->problem, pair);
+    int64_t columns = ts_pair_columns(&aligner->problem, pair);
+    ts_wavefront_task task = ts_wavefront_task_of(aligner, rows, columns, team, false);
     int64_t bytes = ts_wavefront_plan_make(aligner->kernels, &task, self->device).bytes;
-    self->work = fmax(self->work, (double)bytes);
+    if (traces) {
+        trace_sides(aligner, &rows, &columns);
+        task = ts_wavefront_task_of(aligner, rows, columns, team, true);
+        int64_t traced = ts_wavefront_plan_make(aligner->kernels, &task, self->device).bytes;
+        bytes = bytes > self->device && aligner->problem.scoring->is_local ? bytes : traced;
+    }
     if (!self->status)
         self->status = ts_wavefront_require_exact(aligner, pair);
     if (!self->status && bytes > self->device)
@@ -129,31 +197,43 @@ static void size_wavefront(sizing *self, ts_pair_index pair, bool is_joint, bool
             "%s need %s of buffers on a rank, but only %s is available; give more --memory%s",
             ts_pair_text(&aligner->problem, pair).text, ts_text_bytes(bytes).text,
             ts_text_bytes(self->device).text,
-            aligner->problem.traces ? ", or --score-only"
-            : traces                ? ", or leave out --check"
-                                    : "");
+            !traces                               ? ""
+            : aligner->problem.recheck_cells == 0 ? ", or --score-only"
+                                                  : ", or leave out --check");
 }
 
-static void size_wavefronts(sizing *self) {
+static bool is_batched(const ts_aligner *aligner, int64_t rows, int64_t columns, bool traces) {
+    if (rows * columns == 0 || (!traces && ts_max(rows, columns) <= aligner->longest_in_grid))
+        return true;
+    if (ts_batches_admit(aligner, rows, columns, 0, false).tasks == 0)
+        return false;
+    trace_sides(aligner, &rows, &columns);
+    return ts_batches_admit(aligner, rows, columns, 0, traces).tasks > 0;
+}
+
+static void require_wavefronts(sizing *self) {
     ts_aligner *aligner = self->aligner;
     const ts_alignment_problem *problem = &aligner->problem;
     const ts_shares *shares = &aligner->shares;
     for (int joint = 0; joint < shares->joint_count; joint++)
-        size_wavefront(self, shares->joint[joint], true, problem->traces);
+        require_wavefront(self, shares->joint[joint], ts_comm_size(), problem->traces);
     if (ts_aligner_needs_recheck(aligner))
-        size_wavefront(self, shares->largest, true, true);
+        require_wavefront(self, shares->largest, ts_comm_size(), true);
+    /* Any pair may be a hit. */
+    if (problem->traced_hits > 0 &&
+        !is_batched(aligner, self->queries.longest, self->targets.longest, true))
+        require_wavefront(self, shares->largest, 1, true);
     ts_range own = ts_shares_queries(shares, problem);
     for (int64_t query = own.start; query < ts_range_end(own); query++) {
         int64_t rows = ts_sequence_length(problem->queries, query);
-        if (ts_batches_admit(aligner, rows, self->targets.longest) ||
-            ts_max(rows, self->targets.longest) <= aligner->longest_in_grid)
+        if (is_batched(aligner, rows, self->targets.longest, problem->traces))
             continue;
         ts_range targets = ts_shares_targets(shares, problem, query);
         TS_EACH_TARGET_RUN (run, shares, problem, query, targets)
             for (ts_pair_index pair = {query, run.start};
                  !self->status && pair.target < ts_range_end(run); pair.target++)
-                if (!ts_batches_admit(aligner, rows, ts_pair_columns(problem, pair)))
-                    size_wavefront(self, pair, false, problem->traces);
+                if (!is_batched(aligner, rows, ts_pair_columns(problem, pair), problem->traces))
+                    require_wavefront(self, pair, 1, problem->traces);
     }
 }
 
@@ -167,17 +247,28 @@ ts_status ts_aligner_allocate(ts_aligner *aligner) {
         .slot = ts_max(ts_min(ts_min(budget.host, budget.device) / SLOTS_IN_BUDGET, LARGEST_SLOT),
                        SMALLEST_SLOT),
         .device = budget.device};
+    aligner->longest = ts_max(self.queries.longest, self.targets.longest);
     aligner->staging_bytes =
         up_to((double)(self.queries.longest + self.targets.longest), self.slot);
     aligner->staging = allocate(&self, TS_MEMORY_STAGING, aligner->staging_bytes);
     size_grids(&self);
     size_batches(&self);
-    /* A provisional size, which decides the pairs that are too large for batches. */
-    aligner->work_bytes = (int64_t)fmin(self.work, (double)self.device);
     aligner->work_budget = self.device;
-    size_wavefronts(&self);
-    /* The most that any rank wants. */
-    aligner->work_bytes = -ts_comm_least(-(int64_t)fmin(self.work, (double)self.device));
+    aligner->work_bytes = aligner->batch_work_bytes = (int64_t)fmin(self.work, (double)self.device);
+    require_wavefronts(&self);
     aligner->work = allocate(&self, TS_MEMORY_DEVICE, aligner->work_bytes);
     return self.status;
+}
+
+bool ts_aligner_reserve(ts_aligner *self, int64_t bytes) {
+    ts_device *device = self->engine->device;
+    if (bytes <= self->work_bytes)
+        return true;
+    ts_status status = TS_OK;
+    if (self->work)
+        ts_device_drop(device, self->work, self->work_bytes);
+    self->work = ts_device_alloc(device, TS_MEMORY_DEVICE, bytes, &status);
+    self->work_bytes = status ? 0 : bytes;
+    ts_halt_on_failure(status);
+    return !status;
 }

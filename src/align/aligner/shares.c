@@ -8,8 +8,9 @@
 #include "align/kernels.h"
 
 enum {
-    OVERHEAD = 16,              /* a pair's fixed cost, as extra residues in each sequence */
-    JOINT_SHARE = 4,            /* a pair of more than a quarter of a rank's cells is joint */
+    LEAST_TARGETS = 16, /* a rank's part of divided targets has room for so many of the longest */
+    OVERHEAD = 16,      /* a pair's fixed cost, as extra residues in each sequence */
+    JOINT_SHARE = 4,    /* a pair of more than a quarter of a rank's cells is joint */
     LEAST_JOINT_CELLS = 1 << 22 /* a smaller one takes no longer than its messages would */
 };
 
@@ -17,8 +18,12 @@ enum {
 static double cells_of(const ts_alignment_problem *problem, int64_t query, ts_range targets,
                        int extra) {
     const int64_t *starts = problem->targets->starts;
+    int64_t residues =
+        problem->order.hits ? 0 : starts[ts_range_end(targets)] - starts[targets.start];
+    for (int64_t k = 0; problem->order.hits && k < targets.count; k++)
+        residues += ts_pair_columns(problem, (ts_pair_index){query, targets.start + k});
     return (double)(ts_sequence_length(problem->queries, query) + extra) *
-           (double)(starts[ts_range_end(targets)] - starts[targets.start] + extra * targets.count);
+           (double)(residues + extra * targets.count);
 }
 
 static int compare_pairs(const void *left, const void *right) {
@@ -45,15 +50,15 @@ static double cells_left(const ts_alignment_problem *problem, const ts_shares *s
 }
 
 /* Counts the cells and finds the largest pair. Queries are taken last to first, as each then has
- * all the targets of the one before, except with TS_PAIRING_ZIP. */
+ * all the targets of the one before, except with TS_PAIRING_ZIP or hits. */
 static void count_cells(const ts_alignment_problem *problem, ts_shares *shares) {
-    const ts_sequences *targets = problem->targets;
-    int64_t seen = targets->count, longest = -1, most_cells = -1;
+    int64_t seen = problem->order.targets, longest = -1, most_cells = -1;
     for (int64_t query = problem->queries->count - 1; query >= 0; query--) {
         ts_range met = ts_order_targets(&problem->order, query);
-        for (; seen > met.start; seen--)
+        for (seen = problem->order.hits ? met.count : seen; seen > met.start; seen--)
             if (!ts_range_has(met, longest) ||
-                ts_sequence_length(targets, seen - 1) >= ts_sequence_length(targets, longest))
+                ts_pair_columns(problem, (ts_pair_index){query, seen - 1}) >=
+                    ts_pair_columns(problem, (ts_pair_index){query, longest}))
                 longest = seen - 1;
         if (met.count == 0)
             continue;
@@ -67,7 +72,7 @@ static void count_cells(const ts_alignment_problem *problem, ts_shares *shares) 
     }
 }
 
-/* Each rank needs a band of rows, and the pipeline as many chunks of columns. */
+/* Each rank needs a stripe of rows, and the pipeline as many chunks of columns. */
 static bool employs(const ts_alignment_problem *problem, ts_pair_index pair, int ranks) {
     return ts_min(ts_pair_rows(problem, pair), ts_pair_columns(problem, pair)) >=
            (int64_t)ranks * TS_TILE_GRAIN;
@@ -130,17 +135,67 @@ static ts_pair_index cut(const ts_alignment_problem *problem, const ts_shares *s
     return (ts_pair_index){problem->queries->count, 0};
 }
 
+static bool divides_targets(const ts_alignment_problem *problem, const ts_shares *shares,
+                            int ranks) {
+    const ts_sequences *queries = problem->queries, *targets = problem->targets;
+    int64_t residues = targets->starts[targets->count];
+    return ranks > 1 && !problem->traces && problem->order.pairing == TS_PAIRING_ALL &&
+           !problem->order.hits && residues > queries->starts[queries->count] &&
+           ts_pair_columns(problem, shares->largest) <= residues / ranks / LEAST_TARGETS;
+}
+
+/* The cost of all queries' pairs with the targets before one. */
+static double cost_of_targets(const ts_alignment_problem *problem, const ts_shares *shares,
+                              int64_t end) {
+    const int64_t *queries = problem->queries->starts, *targets = problem->targets->starts;
+    double cost = 0;
+    for (int64_t b = 0; b < shares->skipped.count; b++) {
+        ts_range rows = shares->skipped.bands[b].rows;
+        int64_t height = queries[ts_range_end(rows)] - queries[rows.start] + OVERHEAD * rows.count;
+        TS_EACH_TARGET_RUN (run, shares, problem, rows.start, ts_range_between(0, end))
+            cost += (double)height * (double)(targets[ts_range_end(run)] - targets[run.start] +
+                                              OVERHEAD * run.count);
+    }
+    return cost;
+}
+
+/* The first target of a rank. */
+static int64_t cut_targets(const ts_alignment_problem *problem, const ts_shares *shares, int ranks,
+                           int rank) {
+    int64_t high = problem->order.targets, low = rank < ranks ? 0 : high;
+    double goal = cost_of_targets(problem, shares, high) * rank / ranks;
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (cost_of_targets(problem, shares, middle) < goal)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void divide_pairs(const ts_alignment_problem *problem, ts_shares *shares, int ranks,
+                         int rank) {
+    double total, reached;
+    cut(problem, shares, INFINITY, &total);
+    shares->begin = cut(problem, shares, total * rank / ranks, &reached);
+    if (rank + 1 < ranks)
+        shares->end = cut(problem, shares, total * (rank + 1) / ranks, &reached);
+}
+
 ts_shares ts_shares_make(const ts_alignment_problem *problem, int ranks, int rank) {
     ts_shares shares = {.pairs = ts_order_count(&problem->order),
                         .skipped = problem->finished ? ts_region_copy(problem->finished)
                                                      : ts_region_make(problem->order.queries)};
     count_cells(problem, &shares);
     find_joint(problem, ranks, &shares);
-    double total, reached;
-    shares.end = cut(problem, &shares, INFINITY, &total);
-    shares.begin = cut(problem, &shares, total * rank / ranks, &reached);
-    if (rank + 1 < ranks)
-        shares.end = cut(problem, &shares, total * (rank + 1) / ranks, &reached);
+    shares.end = (ts_pair_index){problem->queries->count, 0};
+    shares.targets = (ts_range){0, problem->order.targets};
+    if (divides_targets(problem, &shares, ranks))
+        shares.targets = ts_range_between(cut_targets(problem, &shares, ranks, rank),
+                                          cut_targets(problem, &shares, ranks, rank + 1));
+    else
+        divide_pairs(problem, &shares, ranks, rank);
 
     ts_range queries = ts_shares_queries(&shares, problem);
     for (int64_t query = queries.start; query < ts_range_end(queries); query++)
@@ -164,12 +219,15 @@ ts_range ts_shares_queries(const ts_shares *shares, const ts_alignment_problem *
 ts_range ts_shares_targets(const ts_shares *shares, const ts_alignment_problem *problem,
                            int64_t query) {
     ts_range met = ts_order_targets(&problem->order, query);
-    return ts_range_between(query == shares->begin.query ? shares->begin.target : met.start,
-                            query == shares->end.query ? shares->end.target : ts_range_end(met));
+    int64_t first =
+        query == shares->begin.query ? ts_max(shares->begin.target, met.start) : met.start;
+    int64_t end = query == shares->end.query ? shares->end.target : ts_range_end(met);
+    return ts_range_overlap(ts_range_between(first, end), shares->targets);
 }
 
 bool ts_shares_owns(const ts_shares *shares, ts_pair_index pair) {
-    return compare_pairs(&shares->begin, &pair) <= 0 && compare_pairs(&pair, &shares->end) < 0;
+    return compare_pairs(&shares->begin, &pair) <= 0 && compare_pairs(&pair, &shares->end) < 0 &&
+           ts_range_has(shares->targets, pair.target);
 }
 
 ts_text ts_pair_text(const ts_alignment_problem *problem, ts_pair_index pair) {

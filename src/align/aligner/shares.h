@@ -4,7 +4,7 @@
 #include "align/aligner.h"
 #include "core/text.h"
 
-/* A place in the order of pairs. */
+/* A place in the order of pairs. For hits, `target` is a column; see io/sequences/pair_order.h. */
 typedef struct {
     int64_t query, target;
 } ts_pair_index;
@@ -21,8 +21,11 @@ typedef struct {
 
     ts_region skipped; /* the finished and the joint pairs */
 
-    ts_pair_index begin, end; /* this rank's range of pairs */
-    double own_cells;         /* with its part of the joint pairs */
+    /* This rank has the pairs of a range whose targets are among its own. Scores alone may come in
+     * any order, so the ranks then divide a large set of targets, and each reads only its part. */
+    ts_pair_index begin, end;
+    ts_range targets;
+    double own_cells; /* with its part of the joint pairs */
 } ts_shares;
 
 ts_shares ts_shares_make(const ts_alignment_problem *problem, int ranks, int rank);
@@ -57,7 +60,8 @@ static inline int64_t ts_pair_rows(const ts_alignment_problem *problem, ts_pair_
 }
 
 static inline int64_t ts_pair_columns(const ts_alignment_problem *problem, ts_pair_index pair) {
-    return ts_sequence_length(problem->targets, pair.target);
+    return ts_sequence_length(problem->targets,
+                              ts_order_target(&problem->order, pair.query, pair.target));
 }
 
 static inline int64_t ts_pair_cells(const ts_alignment_problem *problem, ts_pair_index pair) {

@@ -5,10 +5,10 @@
 
 #include "core/dtype.h"
 
-void ts_speculation_consider(ts_speculation *speculation, const ts_alignment_tile *band,
+void ts_speculation_consider(ts_speculation *speculation, const ts_alignment_tile *stripe,
                              int64_t column, const void *cell) {
-    int64_t lifted = ts_element_integer(cell, band->is_wide ? TS_I64 : TS_I32, 0);
-    int64_t score = lifted - band->scoring->extend * column;
+    int64_t lifted = ts_element_integer(cell, stripe->is_wide ? TS_I64 : TS_I32, 0);
+    int64_t score = lifted - stripe->scoring->extend * column;
     if (speculation->column == 0 || score > speculation->score) {
         speculation->column = column;
         speculation->score = score;
@@ -28,11 +28,9 @@ void ts_speculation_add_stop(ts_speculation *speculation, ts_traceback stop) {
 
 /* Copies the text one CIGAR run at a time, because the two tracebacks may have arrived with pending
  * runs of different lengths. */
-static void replay(const ts_speculation *speculation, const ts_traceback *from,
-                   ts_traceback *traceback, char *text_end) {
-    const ts_traceback *last = &speculation->stops[speculation->count - 1];
-    const char *at = speculation->text_end - from->written,
-               *first = speculation->text_end - last->written;
+void ts_traceback_replay(const char *own_end, const ts_traceback *from, const ts_traceback *last,
+                         ts_traceback *traceback, char *text_end) {
+    const char *at = own_end - from->written, *first = own_end - last->written;
     int64_t taken = from->run;
     for (; at > first; taken = 0) {
         int operation = (unsigned char)*--at;
@@ -52,7 +50,8 @@ int64_t ts_speculation_join(ts_speculation *speculation, ts_traceback *traceback
             break;
         if (stop->row == traceback->row && stop->column == traceback->column &&
             stop->operation == traceback->operation)
-            replay(speculation, stop, traceback, text_end);
+            ts_traceback_replay(speculation->text_end, stop,
+                                &speculation->stops[speculation->count - 1], traceback, text_end);
     }
     return row - traceback->row;
 }

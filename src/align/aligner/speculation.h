@@ -1,4 +1,4 @@
-/* A speculative traceback through a band. It starts from a likely cell of the band's last row,
+/* A speculative traceback through a stripe. It starts from a likely cell of the stripe's last row,
  * before the true entry point is known. Pure.
  *
  * A traceback's next step depends only on its cell and its last operation (align/traceback.h). So
@@ -7,6 +7,11 @@
 #pragma once
 
 #include "align/kernels.h"
+
+/* Makes `traceback` take the steps that another one took between two of its states. The other's
+ * text ends at `own_end`. */
+void ts_traceback_replay(const char *own_end, const ts_traceback *from, const ts_traceback *last,
+                         ts_traceback *traceback, char *text_end);
 
 /* Starts zeroed. */
 typedef struct {
@@ -17,8 +22,8 @@ typedef struct {
     int64_t count, passed; /* stops in all, and those that the true traceback has passed */
 } ts_speculation;
 
-/* Considers a cell of the band's last row, in the format of an edge, as the start. */
-void ts_speculation_consider(ts_speculation *speculation, const ts_alignment_tile *band,
+/* Considers a cell of the stripe's last row, in the format of an edge, as the start. */
+void ts_speculation_consider(ts_speculation *speculation, const ts_alignment_tile *stripe,
                              int64_t column, const void *cell);
 
 /* Allocates the text for a traceback from `column` up that many rows. */

@@ -36,22 +36,22 @@ int64_t ts_wavefront_rows_at_once(const ts_alignment_kernels *kernels) {
 }
 
 /* The best chunk width. A pipeline of c chunks takes the time (c + team - 1) (columns / c + ramp).
- * Each round of a tall band starts as the previous one ends, so the rounds share one ramp, provided
- * that a chunk is at least as wide as the ramp. */
+ * Each round of a tall stripe starts as the previous one ends, so the rounds share one ramp,
+ * provided that a chunk is at least as wide as the ramp. */
 static double pipelined_columns(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
-                                int64_t band, double ramp) {
+                                int64_t stripe, double ramp) {
     double width = sqrt((double)task->columns * ramp / (task->team - 1));
-    double rounds = (double)band / (double)ts_wavefront_rows_at_once(kernels);
+    double rounds = (double)stripe / (double)ts_wavefront_rows_at_once(kernels);
     return fmin(width, fmax(width / sqrt(rounds), fmax(ramp, WIDE_CHUNK)));
 }
 
 /* A rank alone has chunks only to show its progress. */
 static int64_t chunk_columns(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
-                             int64_t band) {
-    double ramp = (double)ts_max(kernels->ramp_columns(band), 1);
+                             int64_t stripe) {
+    double ramp = (double)ts_max(kernels->ramp_columns(stripe), 1);
     double width = task->team > 1
-                       ? pipelined_columns(kernels, task, band, ramp)
-                       : fmax(RAMPS_IN_CHUNK * ramp, LEAST_LONE_CHUNK_CELLS / (double)band);
+                       ? pipelined_columns(kernels, task, stripe, ramp)
+                       : fmax(RAMPS_IN_CHUNK * ramp, LEAST_LONE_CHUNK_CELLS / (double)stripe);
     return ts_ceil_div(task->columns, ts_max(task->columns / ts_max((int64_t)width, 1), 1));
 }
 
@@ -81,8 +81,8 @@ static int64_t spacing_for(const ts_alignment_kernels *kernels, const ts_wavefro
 static ts_wavefront_plan lay_out(const ts_alignment_kernels *kernels, const ts_wavefront_task *task,
                                  int fan, int64_t leaf_bytes, int64_t widest_chunk) {
     ts_wavefront_plan plan = {.granule = grain_for(task->rows / task->team)};
-    int64_t band = ts_partition((ts_range){0, task->rows}, plan.granule, task->team, 0).count;
-    int64_t rows = band, columns = task->columns, edges = task->rows + task->columns;
+    int64_t stripe = ts_partition((ts_range){0, task->rows}, plan.granule, task->team, 0).count;
+    int64_t rows = stripe, columns = task->columns, edges = task->rows + task->columns;
     int64_t cell = ts_edge_bytes(1, task->is_wide);
     int64_t work = 0;
     while (task->traces && !is_leaf(kernels, task, rows, columns, leaf_bytes)) {
@@ -101,15 +101,15 @@ static ts_wavefront_plan lay_out(const ts_alignment_kernels *kernels, const ts_w
     }
 
     /* A chunk starts at a column line, or else at what the chunk before left in `sides`. */
-    plan.chunk = ts_round_up(ts_min(chunk_columns(kernels, task, band), widest_chunk),
+    plan.chunk = ts_round_up(ts_min(chunk_columns(kernels, task, stripe), widest_chunk),
                              plan.levels ? plan.level[0].spacing : TS_TILE_GRAIN);
     int64_t chunk = ts_min(plan.chunk, task->columns);
-    plan.work = take(&plan, ts_max(work, kernels->tile_bytes(band, chunk, task->is_wide, false)));
+    plan.work = take(&plan, ts_max(work, kernels->tile_bytes(stripe, chunk, task->is_wide, false)));
     for (int side = 0; side < 2 && !plan.levels && plan.chunk < task->columns; side++)
-        plan.sides[side] = take(&plan, band * cell);
+        plan.sides[side] = take(&plan, stripe * cell);
     plan.top = take(&plan, task->team > 1 ? task->columns * cell : 0);
     plan.bottom = take(&plan, task->team > 1 ? 2 * chunk * cell : 0);
-    plan.query = take(&plan, band);
+    plan.query = take(&plan, stripe);
     plan.target = take(&plan, task->columns);
     plan.scalars = take(&plan, sizeof(ts_traceback));
     return plan;

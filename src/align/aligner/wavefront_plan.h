@@ -1,6 +1,6 @@
 /* How one pair is cut into tiles, and where they lie in a workspace. Pure.
  *
- * Each rank of a team has a band of rows, and sweeps it in chunks of columns; a chunk's last row
+ * Each rank of a team has a stripe of rows, and sweeps it in chunks of columns; a chunk's last row
  * goes to the next rank. For the traceback, the sweep saves a grid of rows and columns, its
  * "lines". Only the tiles that the traceback enters are swept again, with a finer grid at each
  * level, down to a "leaf" tile that is small enough to store every cell's move. */
@@ -23,7 +23,7 @@ typedef struct {
 
 /* The same for each rank of the team. Offsets are bytes into the workspace. */
 typedef struct {
-    int64_t granule, chunk; /* bands are cut at multiples of `granule` rows; columns in a chunk */
+    int64_t granule, chunk; /* stripes are cut at multiples of `granule` rows; columns in a chunk */
     int levels;
     ts_line_level level[TS_MOST_LEVELS];
     int64_t query, target, top, bottom, sides[2], work, scalars, text_end;

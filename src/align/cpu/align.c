@@ -9,7 +9,7 @@ static int64_t ramp_columns(int64_t rows) {
 }
 
 static int64_t grid_bytes(int64_t longest_row, int64_t longest_column) {
-    return ts_max(ts_cpu_pair_bytes(longest_row, longest_column, false), TS_ALIGNMENT_UNIT);
+    return ts_max(ts_cpu_pair_bytes(longest_row, longest_column, 0, false), TS_ALIGNMENT_UNIT);
 }
 
 static void run_grid(const void *grid) {
@@ -20,20 +20,17 @@ static void queue_grid(ts_queue *queue, const ts_alignment_grid *grid) {
     ts_cpu_submit(queue, run_grid, grid, sizeof *grid);
 }
 
-static ts_pair_needs pair_needs(int64_t rows, int64_t columns, bool traces) {
-    return (ts_pair_needs){ts_max(ts_cpu_pair_bytes(rows, columns, traces), TS_ALIGNMENT_UNIT), 1};
+static ts_pair_needs pair_needs(int64_t rows, int64_t columns, int64_t diagonals, bool traces) {
+    int64_t bytes = ts_cpu_pair_bytes(rows, columns, diagonals, traces);
+    return (ts_pair_needs){ts_max(bytes, TS_ALIGNMENT_UNIT), 1};
 }
 
 static void run_batch(const void *arguments) {
     const ts_alignment_batch *batch = arguments;
     ts_block_kernel blocks = ts_cpu_choose_blocks(batch->scoring);
 #pragma omp parallel for schedule(dynamic, 1 + batch->count / 4096) if (batch->count > 1)
-    for (int32_t p = 0; p < batch->count; p++) {
-        const ts_alignment_pair *pair = &batch->pairs[p];
-        batch->results[p] = ts_cpu_align_pair(&blocks, batch->scoring, batch->residues, pair,
-                                              (char *)batch->work + pair->work,
-                                              batch->text ? batch->text + pair->text_end : NULL);
-    }
+    for (int32_t p = 0; p < batch->count; p++)
+        ts_cpu_align_pair(&blocks, batch, p);
 }
 
 static void queue_batch(ts_queue *queue, const ts_alignment_batch *batch) {
@@ -50,9 +47,9 @@ typedef struct {
 static void run_sweep(const void *arguments) {
     const tile_task *task = arguments;
     ts_block_kernel blocks = ts_cpu_choose_blocks(task->tile.scoring);
-    double score = ts_cpu_sweep_tile(&blocks, &task->tile, &task->edges);
-    if (task->edges.score)
-        *task->edges.score = score;
+    ts_pair_result result = ts_cpu_sweep_tile(&blocks, &task->tile, &task->edges);
+    if (task->edges.result)
+        *task->edges.result = result;
 }
 
 static void queue_sweep(ts_queue *queue, const ts_alignment_tile *tile,
@@ -74,6 +71,8 @@ static void queue_trace(ts_queue *queue, const ts_alignment_tile *tile, ts_trace
 }
 
 const ts_alignment_kernels ts_cpu_alignment = {.most_batched_cells = 1 << 24,
+                                               .widest_thin_pair = TS_BLOCK_COLUMNS,
+                                               .band_overhead = 512,
                                                .useful_batch_bytes = 256 << 20,
                                                .useful_trace_bytes = 1 << 20,
                                                .ramp_columns = ramp_columns,

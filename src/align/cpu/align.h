@@ -19,7 +19,8 @@ typedef struct {
     ts_range rows, columns;        /* of the whole matrix */
     const uint8_t *query, *target; /* from the block's first row and column on */
     int32_t open_down, open_across;
-    void *moves; /* NULL for values alone */
+    void *moves;          /* NULL for values alone */
+    ts_pair_result *peak; /* if local: the best so far, with its score in the scoring's units */
 } ts_matrix_block;
 
 typedef struct {
@@ -43,20 +44,17 @@ ts_block_kernel ts_cpu_choose_blocks(const ts_scoring *scoring);
 
 int64_t ts_cpu_tile_bytes(int64_t rows, int64_t columns, bool is_wide, bool traces);
 
-/* Both use all threads unless called by one of a team, and return the score if the tile ends the
- * matrix. */
-double ts_cpu_sweep_tile(const ts_block_kernel *kernel, const ts_alignment_tile *tile,
-                         const ts_tile_edges *edges);
-double ts_cpu_trace_tile(const ts_block_kernel *kernel, const ts_alignment_tile *tile,
-                         ts_traceback *traceback, char *text_end);
+/* Both use all threads unless called by one of a team. The result is as in ts_tile_edges. */
+ts_pair_result ts_cpu_sweep_tile(const ts_block_kernel *kernel, const ts_alignment_tile *tile,
+                                 const ts_tile_edges *edges);
+ts_pair_result ts_cpu_trace_tile(const ts_block_kernel *kernel, const ts_alignment_tile *tile,
+                                 ts_traceback *traceback, char *text_end);
 
-/* The workspace of a whole pair. A short one needs none, as it stays on the stack and in cache. */
-int64_t ts_cpu_pair_bytes(int64_t rows, int64_t columns, bool traces);
+/* The workspace of a pair in a batch. A short one needs none, as it stays on the stack and in
+ * cache. */
+int64_t ts_cpu_pair_bytes(int64_t rows, int64_t columns, int64_t diagonals, bool traces);
 
-/* Only `query`, `target`, `rows` and `columns` of the pair are read. `text_end` is NULL for the
- * score alone. */
-ts_pair_result ts_cpu_align_pair(const ts_block_kernel *kernel, const ts_scoring *scoring,
-                                 const uint8_t *residues, const ts_alignment_pair *pair, void *work,
-                                 char *text_end);
+void ts_cpu_align_pair(const ts_block_kernel *kernel, const ts_alignment_batch *batch,
+                       int32_t index);
 
 void ts_cpu_score_grid(const ts_alignment_grid *grid);

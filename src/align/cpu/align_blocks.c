@@ -37,14 +37,18 @@ const ts_block_kernel ts_cpu_plain_blocks = {TS_BLOCK_ROWS, ROW_VECTORS, compute
  * are one gap opening lower. Upper bound: a path into the block crosses the corner's row or column
  * at or before the corner, where its value is at most one gap opening above the corner's. From
  * there it gains at most once per row, or per column. This does not hold along a free last row or
- * column, so those are never in such blocks. */
+ * column, so those are never in such blocks.
+ *
+ * The edge of a band adds one gap opening to either bound. Local alignment also takes the lift of
+ * the columns off a value. */
 static int64_t longest_side(const ts_scoring *scoring, int64_t most) {
     ts_score_limits limits = ts_scoring_limits(scoring);
-    int64_t gap_open = ts_lifted_open(scoring, false);
-    int64_t side = (most - 1 + gap_open) / ts_max(limits.gain + 2 * limits.drift, 1);
-    return limits.floor + gap_open < -most || side < SMALLEST_SIDE
-               ? 0
-               : ts_floor_power_of_two(ts_min(side, TS_BLOCK_ROWS));
+    int64_t gap_open = ts_lifted_open(scoring, false), spare = most + limits.floor + 2 * gap_open;
+    int64_t side = (most - 1 + 2 * gap_open) / ts_max(limits.gain + 2 * limits.drift, 1);
+    if (scoring->is_local && limits.drift)
+        side = ts_min(side, spare / limits.drift);
+    return spare < 0 || side < SMALLEST_SIDE ? 0
+                                             : ts_floor_power_of_two(ts_min(side, TS_BLOCK_ROWS));
 }
 
 ts_block_kernel ts_cpu_choose_blocks(const ts_scoring *scoring) {

@@ -1,6 +1,7 @@
 /* A grid's scores: one sequence against as many as a vector has lanes, a few of their residues at a
  * time. A score is the same with query and target exchanged, so the lanes take the side that fills
  * them better, and here that side is called the columns. */
+#include <math.h>
 #include <omp.h>
 
 #include "align/cpu/align.h"
@@ -22,7 +23,7 @@ typedef struct {
     bool is_exchanged;
     int64_t floor;
     ts_block_kernel blocks;
-    vector scores[TS_RESIDUES][2]; /* lifted: for a row's residue, by the column's */
+    vector scores[TS_RESIDUES][2]; /* for a row's residue, by the column's; lifted unless local */
 } grid_plan;
 
 typedef struct {
@@ -106,13 +107,66 @@ TS_VECTORISED static void score_lanes(const grid_plan *plan, ts_grid_entry row,
     }
 }
 
+typedef int16_t signed_vector __attribute__((vector_size(sizeof(vector))));
+
+/* Local scores need no lifting and no floor. Past its end, a lane has a letter that scores 0. A sum
+ * wraps only after the peak has passed TS_LOCAL_SCORE_16. */
+TS_VECTORISED static void score_lanes_locally(const grid_plan *plan, ts_grid_entry row,
+                                              const ts_grid_entry *columns, int count) {
+    const ts_scoring *scoring = plan->grid->scoring;
+    const uint8_t *residues = plan->grid->residues, *letters = residues + row.start;
+    const signed_vector zero = {0};
+    int16_t open = (int16_t)scoring->open, extend = (int16_t)scoring->extend;
+    signed_vector side[LONGEST_ROW][2], peak = zero;
+    for (int i = 0; i < row.length; i++)
+        side[i][0] = side[i][1] = zero;
+    for (int32_t first = 0; first < columns->length; first += STRIP) {
+        vector profile[TS_RESIDUES][STRIP];
+        for (int c = 0; c < STRIP; c++) {
+            vector codes = (vector){0} + TS_RESIDUES;
+            for (int lane = 0; lane < count && first + c < columns[lane].length; lane++)
+                codes[lane] = residues[columns[lane].start + first + c];
+            for (int letter = 0; letter < scoring->letters; letter++)
+                profile[letter][c] =
+                    TS_PICK(plan->scores[letter][0], plan->scores[letter][1], codes);
+        }
+        signed_vector best[STRIP] = {0}, down[STRIP] = {0}, corner = zero;
+        for (int i = 0; i < row.length; i++) {
+            signed_vector diagonal = corner, across = side[i][1];
+            corner = side[i][0];
+#pragma GCC unroll 4
+            for (int c = 0; c < STRIP; c++) {
+                signed_vector early = (signed_vector)((vector)diagonal + profile[letters[i]][c]);
+                TS_RAISE(early, zero);
+                TS_RAISE(peak, early);
+                TS_RAISE(early, down[c]);
+                diagonal = best[c];
+                best[c] = early;
+                TS_RAISE(best[c], across);
+                across -= extend;
+                down[c] -= extend;
+                TS_RAISE(across, early - open);
+                TS_RAISE(down[c], early - open);
+            }
+            side[i][0] = best[STRIP - 1];
+            side[i][1] = across;
+        }
+    }
+    for (int lane = 0; lane < count; lane++)
+        plan->grid->scores[row.place + columns[lane].place] =
+            peak[lane] > TS_LOCAL_SCORE_16 ? NAN : ts_final_score(scoring, peak[lane], 0);
+}
+
 static void score_pair(const grid_plan *plan, ts_grid_entry row, ts_grid_entry column, void *work) {
     const ts_alignment_grid *grid = plan->grid;
     ts_grid_entry query = plan->is_exchanged ? column : row;
     ts_grid_entry target = plan->is_exchanged ? row : column;
     ts_alignment_pair pair = {query.start, target.start, query.length, .columns = target.length};
-    grid->scores[row.place + column.place] =
-        ts_cpu_align_pair(&plan->blocks, grid->scoring, grid->residues, &pair, work, NULL).score;
+    ts_pair_result result;
+    ts_alignment_batch one = {grid->scoring, grid->residues, &pair, .results = &result,
+                              .work = work};
+    ts_cpu_align_pair(&plan->blocks, &one, 0);
+    grid->scores[row.place + column.place] = result.score;
 }
 
 /* Columns that are far longer than the rest go one by one. */
@@ -123,7 +177,8 @@ static void score_group(const grid_plan *plan, ts_grid_entry row, const ts_grid_
         total += columns[lane].length;
     for (; count > 0; count--, columns++) {
         if (row.length <= LONGEST_ROW && total >= FEWEST_LANES * (int64_t)columns->length) {
-            score_lanes(plan, row, columns, count);
+            (plan->grid->scoring->is_local ? score_lanes_locally : score_lanes)(plan, row, columns,
+                                                                                count);
             return;
         }
         score_pair(plan, row, *columns, work);
@@ -145,7 +200,8 @@ void ts_cpu_score_grid(const ts_alignment_grid *grid) {
     for (int own = 0; own < scoring->letters; own++)
         for (int other = 0; other < scoring->letters; other++)
             plan.scores[own][other / LANES][other % LANES] =
-                ts_lifted_score(scoring, exchanges ? other : own, exchanges ? own : other);
+                ts_lifted_score(scoring, exchanges ? other : own, exchanges ? own : other) -
+                (scoring->is_local ? 2 * scoring->extend : 0);
     const ts_grid_entry *rows = exchanges ? grid->columns : grid->rows;
     const ts_grid_entry *columns = exchanges ? grid->rows : grid->columns;
     int64_t row_count = exchanges ? grid->column_count : grid->row_count;
@@ -154,7 +210,7 @@ void ts_cpu_score_grid(const ts_alignment_grid *grid) {
     /* Where pairs go one by one anyway, each is a task. */
     int64_t group = rows->length > LONGEST_ROW && row_count < LANES ? 1 : LANES;
     int64_t tasks = row_count * ts_ceil_div(column_count, group);
-    int64_t bytes = ts_cpu_pair_bytes(grid->longest_row, grid->longest_column, false);
+    int64_t bytes = ts_cpu_pair_bytes(grid->longest_row, grid->longest_column, 0, false);
     int64_t slots = bytes ? ts_min(grid->work_bytes / bytes, tasks) : tasks;
     slots = ts_min(slots, omp_get_max_threads()); /* NOLINT(clang-analyzer-deadcode.DeadStores) */
     const int *halt = ts_halt_flag();

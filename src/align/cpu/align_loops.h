@@ -19,13 +19,61 @@ typedef struct {
     Vector early[ROW_VECTORS]; /* the sum on the diagonal; without moves, raised to `down` */
 } NAMED(row);
 
+/* What local alignment adds. A cell's lifted zero is the sum of its row's and its column's parts.
+ */
+typedef struct {
+    Vector lift[ROW_VECTORS]; /* the columns' */
+    Vector zero;              /* the row's */
+    Vector highest;           /* each lane's best value in the row, less its column's part */
+} NAMED(floor);
+
+TS_SHARED void NAMED(raise_to_zero)(NAMED(floor) *floor, int k, Vector *early) {
+    TS_RAISE(*early, floor->zero + floor->lift[k]);
+    TS_RAISE(floor->highest, *early - floor->lift[k]);
+}
+
+/* The lifted zero of the cell before the block's row `i`, relative to `base`. */
+TS_SHARED int64_t NAMED(zero_before)(const ts_matrix_block *block, int i, int64_t base) {
+    return block->scoring->extend * (block->rows.start + i + 1 + block->columns.start) - base;
+}
+
+TS_SHARED void NAMED(start_floor)(const ts_matrix_block *block, NAMED(floor) *floor, int i,
+                                  int64_t base) {
+    floor->zero = (Vector){0} + (Value)ts_max(NAMED(zero_before)(block, i, base), LOWEST);
+    floor->highest = (Vector){0} + LOWEST;
+}
+
+/* Takes the best cell of row `i`, which has just been started, if it outranks the peak. No peak
+ * needs a gap across, so `early` has it. */
+TS_SHARED void NAMED(seek_peak)(const ts_matrix_block *block, const NAMED(row) *row,
+                                const NAMED(floor) *floor, int vectors, int i, int64_t base) {
+    Vector highest = floor->highest;
+    Value most = LOWEST;
+#pragma omp simd reduction(max : most)
+    for (int lane = 0; lane < LANES; lane++)
+        most = highest[lane] > most ? highest[lane] : most;
+    ts_pair_result found = {.score = (double)(most - NAMED(zero_before)(block, i, base))};
+    if (found.score == 0 || found.score < block->peak->score)
+        return;
+    int lane = 0, k = 0;
+    while (highest[lane] != most)
+        lane++;
+    while (row->early[k][lane] - floor->lift[k][lane] != most)
+        k++;
+    found.row = (int32_t)(block->rows.start + i + 1);
+    found.column = (int32_t)(block->columns.start + lane * vectors + k + 1);
+    if (ts_peak_outranks(found, *block->peak))
+        *block->peak = found;
+}
+
 /* Finishes the current row. With `scores` it also starts the next; without, it leaves the row's
  * best scores in `early`. `peaks` has each lane's best score without gaps across. `edge` holds the
- * cell to the row's left on entry, and the row's last cell on return. */
+ * cell to the row's left on entry, and the row's last cell on return. `floor` is NULL unless the
+ * alignment is local. */
 TS_SHARED void NAMED(finish_row)(const ts_matrix_block *block, NAMED(row) *row, int vectors,
                                  int last, Vector *peaks, const Vector *scores, bool starts_next,
-                                 NAMED(words) *moves, bool traces, int64_t base,
-                                 ts_edge_cell *edge) {
+                                 NAMED(words) *moves, bool traces, NAMED(floor) *floor,
+                                 int64_t base, ts_edge_cell *edge) {
     const Vector zero = {0}, lanes = {LANE_NUMBERS};
     Vector gap_open = zero + (Value)block->open_across;
     Vector open_down = LANES > 1 ? gap_open : zero + (Value)block->open_down;
@@ -74,6 +122,8 @@ TS_SHARED void NAMED(finish_row)(const ts_matrix_block *block, NAMED(row) *row, 
         if (starts_next) {
             early = sum = diagonal + scores[k];
             TS_RAISE(early, down);
+            if (floor)
+                NAMED(raise_to_zero)(floor, k, &early);
             TS_RAISE(peak, early);
         }
         row->early[k] = !starts_next ? best : traces ? sum : early;
@@ -84,8 +134,8 @@ TS_SHARED void NAMED(finish_row)(const ts_matrix_block *block, NAMED(row) *row, 
     (void)lanes, (void)last;
 }
 
-TS_SHARED void NAMED(compute_rows)(const ts_matrix_block *shared, bool traces, int64_t base,
-                                   ts_edge_cell *top, ts_edge_cell *left) {
+TS_SHARED void NAMED(compute_rows)(const ts_matrix_block *shared, bool traces, bool is_local,
+                                   int64_t base, ts_edge_cell *top, ts_edge_cell *left) {
     const ts_matrix_block block = *shared;
     int rows = (int)block.rows.count, columns = (int)block.columns.count;
     int vectors = (columns + LANES - 1) / LANES;
@@ -95,12 +145,16 @@ TS_SHARED void NAMED(compute_rows)(const ts_matrix_block *shared, bool traces, i
     /* Columns past the last act as a gap from it would, so they raise nothing. */
     uint8_t letters[ROW_VECTORS * LANES];
     Value before = 0;
+    NAMED(floor) local, *floor = is_local ? &local : NULL;
     for (int lane = 0, j = 0; lane < LANES; lane++)
         for (int place = lane; place < vectors * LANES; place += LANES, j++) {
             letters[place] = j < columns ? block.target[j] : TS_RESIDUES;
             early[place] = before;
             down[place] = (Value)(j < columns ? top[j].gap - base : before + block.open_down);
             before = (Value)(j < columns ? top[j].best - base : before);
+            if (is_local)
+                ((Value *)local.lift)[place] =
+                    (Value)(block.scoring->extend * ts_min(j + 1, columns));
         }
 
     Vector profile[TS_RESIDUES][ROW_VECTORS];
@@ -118,21 +172,29 @@ TS_SHARED void NAMED(compute_rows)(const ts_matrix_block *shared, bool traces, i
     }
 
     Vector peaks = (Vector){0} + LOWEST;
+    if (is_local)
+        NAMED(start_floor)(&block, floor, 0, base);
     for (int k = 0; k < vectors; k++) {
         Vector sum = row.early[k] + profile[block.query[0]][k], raised = sum;
         TS_RAISE(raised, row.down[k]);
+        if (is_local)
+            NAMED(raise_to_zero)(floor, k, &raised);
         TS_RAISE(peaks, raised);
         row.early[k] = traces ? sum : raised;
     }
     int last = (columns - 1) % vectors * LANES + (columns - 1) / vectors;
     for (int i = 0; i < rows; i++) {
         NAMED(words) *moves = traces ? (NAMED(words) *)block.moves + i / WORD_ROWS * vectors : NULL;
+        if (is_local) {
+            NAMED(seek_peak)(&block, &row, floor, vectors, i, base);
+            NAMED(start_floor)(&block, floor, i + 1, base);
+        }
         if (i + 1 < rows)
             NAMED(finish_row)(&block, &row, vectors, last, &peaks, profile[block.query[i + 1]],
-                              true, moves, traces, base, &left[i]);
+                              true, moves, traces, floor, base, &left[i]);
         else
-            NAMED(finish_row)(&block, &row, vectors, last, &peaks, NULL, false, moves, traces, base,
-                              &left[i]);
+            NAMED(finish_row)(&block, &row, vectors, last, &peaks, NULL, false, moves, traces, NULL,
+                              base, &left[i]);
     }
 
     for (int lane = 0, j = 0; lane < LANES; lane++)
@@ -146,9 +208,11 @@ TS_VECTORISED
 static void NAMED(compute)(const ts_matrix_block *block, int64_t corner, ts_edge_cell *top,
                            ts_edge_cell *left) {
     if (block->moves)
-        NAMED(compute_rows)(block, true, corner, top, left);
+        NAMED(compute_rows)(block, true, false, corner, top, left);
+    else if (block->scoring->is_local)
+        NAMED(compute_rows)(block, false, true, corner, top, left);
     else
-        NAMED(compute_rows)(block, false, corner, top, left);
+        NAMED(compute_rows)(block, false, false, corner, top, left);
 }
 
 static void NAMED(trace_back)(const ts_matrix_block *block, ts_traceback *shared, char *text_end) {

@@ -1,4 +1,5 @@
 #include "app/command.h"
+#include "io/sequences/score_matrix.h"
 
 #define FIELD(name) offsetof(ts_align_options, name)
 
@@ -10,6 +11,23 @@ static const ts_option options[] = {
      .initial = "all",
      .help = "all aligns each query with each target, and zip aligns query k with target k. With "
              "one operand, all aligns each pair of its sequences once"},
+    {.name = "local",
+     .kind = TS_OPTION_FLAG,
+     .offset = FIELD(local),
+     .help = "Align the parts of the two sequences that score best (Smith-Waterman)"},
+    {.name = "strands",
+     .kind = TS_OPTION_CHOICE,
+     .offset = FIELD(strands),
+     .argument = "forward|both",
+     .initial = "forward",
+     .help = "both also aligns each query's reverse complement, and keeps the better of the two"},
+    {.name = "top",
+     .kind = TS_OPTION_COUNT,
+     .offset = FIELD(top),
+     .argument = "K",
+     .least = 1,
+     .most = TS_MOST_HITS,
+     .help = "Keep only each query's K best targets, and align only those"},
     {.name = "match",
      .kind = TS_OPTION_REAL,
      .offset = FIELD(match),
@@ -25,7 +43,7 @@ static const ts_option options[] = {
     {.name = "matrix",
      .kind = TS_OPTION_TEXT,
      .offset = FIELD(matrix),
-     .argument = "blosum62|ednafull|FILE",
+     .argument = TS_MATRIX_NAMES "|FILE",
      .help = "A substitution matrix, in place of --match and --mismatch. FILE must have NCBI's "
              "layout, with a row for each residue of the query"},
     {.name = "unknown",
@@ -72,7 +90,7 @@ const ts_command ts_align_command = {
     .operand_count = 2,
     .optional_count = 1,
     .reads_sequences = true,
-    .summary = "Find optimal global alignments of DNA or protein sequences",
+    .summary = "Find optimal alignments of DNA or protein sequences, or search for the best",
     .example = "tessera align gen:dna,length=60 gen:dna,length=50,seed=1 --check",
     .options = options,
     .options_size = sizeof(ts_align_options),
