@@ -9,6 +9,7 @@ enum {
     BLOCKS_ON_MULTIPROCESSOR = 4,
     LEAST_HELD = TS_TILE_GRAIN / TS_CUDA_WARP,
     STRIP_LAG = 80,            /* columns from one strip to the next */
+    MOST_TASKS_IN_TURN = 64,
     LONGEST_THREAD_PATH = 1024 /* rows and columns of a pair that one thread traces */
 };
 
@@ -50,6 +51,15 @@ static __host__ __device__ int held_in_batch(int64_t rows, int64_t diagonals, bo
                                                   : 16;
 }
 
+/* In a narrow band only a few strips can be at work at once, and warps that took the others would
+ * wait. So a few tasks take all its strips in turn. They wait for each other, so they must be few
+ * enough to run together on any GPU. */
+static __host__ __device__ int64_t tasks_of(int64_t rows, int64_t diagonals, int held) {
+    int64_t strips = ts_strip_count(rows, held);
+    int64_t at_once = diagonals / (held * TS_CUDA_WARP + 2 * STRIP_LAG) + 1;
+    return diagonals && at_once <= MOST_TASKS_IN_TURN ? ts_min(at_once, strips) : strips;
+}
+
 static __device__ int held_of(const ts_alignment_tile &tile, bool traces) {
     return held_in_batch(tile.rows.count, tile.band.count, traces);
 }
@@ -88,14 +98,17 @@ static __global__ void __launch_bounds__(TS_STRIP_THREADS, BLOCKS_ON_MULTIPROCES
         int index = pair_of_task(batch, task), strip = task - batch.pairs[index].first_task;
         ts_matrix matrix = pair_matrix(batch, index);
         int held = held_of(matrix.tile, KIND == TS_SWEEP_MOVES);
-        if (held == 4)
-            ts_strip_sweep<int, 4, KIND>(&scoring, matrix, has_byte_scores, strip);
-        else if (held == 5)
-            ts_strip_sweep<int, 5, KIND>(&scoring, matrix, has_byte_scores, strip);
-        else if (held == 8)
-            ts_strip_sweep<int, 8, KIND>(&scoring, matrix, has_byte_scores, strip);
-        else if constexpr (KIND != TS_SWEEP_MOVES)
-            ts_strip_sweep<int, 16, KIND>(&scoring, matrix, has_byte_scores, strip);
+        int strips = (int)ts_strip_count(matrix.tile.rows.count, held);
+        int tasks = (int)tasks_of(matrix.tile.rows.count, matrix.tile.band.count, held);
+        for (; strip < strips; strip += tasks)
+            if (held == 4)
+                ts_strip_sweep<int, 4, KIND>(&scoring, matrix, has_byte_scores, strip);
+            else if (held == 5)
+                ts_strip_sweep<int, 5, KIND>(&scoring, matrix, has_byte_scores, strip);
+            else if (held == 8)
+                ts_strip_sweep<int, 8, KIND>(&scoring, matrix, has_byte_scores, strip);
+            else if constexpr (KIND != TS_SWEEP_MOVES)
+                ts_strip_sweep<int, 16, KIND>(&scoring, matrix, has_byte_scores, strip);
     }
 }
 
@@ -132,12 +145,12 @@ template <int THREADS> static __global__ void trace_back_pairs(const ts_alignmen
 static ts_pair_needs pair_needs(int64_t rows, int64_t columns, int64_t diagonals, bool traces) {
     int held = held_in_batch(rows, diagonals, traces);
     return {matrix_bytes(rows, columns, diagonals, held, false, traces),
-            ts_strip_count(rows, held)};
+            tasks_of(rows, diagonals, held)};
 }
 
 static void align_batch(ts_queue *queue, const ts_alignment_batch *batch) {
     ts_cuda_clear(queue, batch->work, sizeof(int));
-    if (batch->tasks > batch->count)
+    if (batch->tasks > batch->count) /* else a warp reads only the links that it has written */
         ts_cuda_launch(clear_links, {(unsigned)batch->count, TS_STRIP_THREADS}, queue, ALIGNING,
                        *batch);
     /* Tracing takes fewer registers, and more warps hide its waits. */

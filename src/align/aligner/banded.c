@@ -196,7 +196,10 @@ static void complete(const ts_banded *self, ts_job *job) {
 
 static void try_bands(ts_banded *self, ts_job *job) {
     const ts_band_matrix *matrix = &self->matrix;
-    int64_t first = ts_max(self->aligner->kernels->band_overhead / 8, LEAST_MARGIN);
+    /* Diagonals cost little while they are few beside the overhead, and the stages' ramps few beside
+     * the rows. */
+    int64_t first = ts_min(self->aligner->kernels->band_overhead / 8, matrix->rows / (8 * STAGES));
+    first = ts_max(first, LEAST_MARGIN);
     double spent = 0;
     ts_range proven = ts_band_proven(matrix, job->least);
     while (first > LEAST_MARGIN && !pays(self, ts_band_trial(matrix, first)))
