@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
@@ -119,13 +120,20 @@ class Result(Mapping[str, "h5py.Dataset"]):
     def target_names(self) -> h5py.Dataset:
         return self["target_names"].asstr(errors="replace")
 
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether align has aligned one set with itself, and stored each pair in one order."""
+        return len(self.record["inputs"]) == 1 and "target" not in self.file
+
     def cigar(self, *index: int) -> str:
         """The alignment whose score is data[index]."""
         span = self.cigar_span(*index)
-        is_one_set = len(self.record["inputs"]) == 1
-        if is_one_set and index[0] % len(self.data) > index[1] % len(self.data):
-            # Only the pair in the other order is stored.
-            return self.cigar(*reversed(index)).translate(str.maketrans("ID", "DI"))
+        if self.is_mirrored and index[0] % len(self.data) > index[1] % len(self.data):
+            # Only the pair in the other order is stored. On the reverse strand, it is read along
+            # the other sequence.
+            runs = re.findall(r"\d+\D", self.cigar(*reversed(index)))
+            strand = int(self["strand"][index[::-1]]) if "strand" in self.file else 1
+            return "".join(runs[::strand]).translate(str.maketrans("ID", "DI"))
         return bytes(self["cigar/text"][span]).decode()
 
     def cigar_span(self, *index: int) -> slice:

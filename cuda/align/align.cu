@@ -8,7 +8,7 @@ enum {
     WARPS = TS_STRIP_THREADS / TS_CUDA_WARP, /* one for each scheduler of a multiprocessor */
     BLOCKS_ON_MULTIPROCESSOR = 4,
     LEAST_HELD = TS_TILE_GRAIN / TS_CUDA_WARP,
-    STRIP_LAG = 80,            /* columns from one strip to the next */
+    STRIP_LAG = 80, /* columns from one strip to the next */
     MOST_TASKS_IN_TURN = 64,
     LONGEST_THREAD_PATH = 1024 /* rows and columns of a pair that one thread traces */
 };
@@ -56,7 +56,7 @@ static __host__ __device__ int held_in_batch(int64_t rows, int64_t diagonals, bo
  * enough to run together on any GPU. */
 static __host__ __device__ int64_t tasks_of(int64_t rows, int64_t diagonals, int held) {
     int64_t strips = ts_strip_count(rows, held);
-    int64_t at_once = diagonals / (held * TS_CUDA_WARP + 2 * STRIP_LAG) + 1;
+    int64_t at_once = diagonals / (held * TS_CUDA_WARP + STRIP_LAG) + 2;
     return diagonals && at_once <= MOST_TASKS_IN_TURN ? ts_min(at_once, strips) : strips;
 }
 

@@ -83,7 +83,7 @@ def test_generated_residues_are_uniform_and_depend_on_seed_and_index(cpu, kind, 
         ("align two.fa --match 0.25", "at most one decimal"),
         ("align two.fa --mismatch -1000001", "at most 1000000"),
         ("align two.fa --matrix ednafull --match 2", "either it or --match"),
-        ("align two.fa --matrix blosum46", "nor one of blosum45|"),
+        ("align two.fa --matrix blosum46", "nor one of blosum45, "),
         ("align two.fa --matrix ednafull", "two.fa, record 2 (t1): the matrix ednafull lacks X, at position 3; give --unknown N"),  # noqa: E501
         ("align two.fa --matrix ednafull --unknown X", "not a letter of the matrix"),
         ("align two.fa --unknown N", "give --matrix too"),

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -18,6 +17,7 @@ from sequences import (
     mutate,
     options_of,
     reverse_complement,
+    tool,
     trace,
     trace_locally,
 )
@@ -145,12 +145,6 @@ def test_one_operand_has_positions_above_the_diagonal(cpu):
         ) == right
 
 
-def samtools(cpu, *words):
-    return subprocess.run(
-        ["samtools", *words], cwd=cpu.folder, capture_output=True, text=True, check=True
-    )
-
-
 def test_samtools_finds_simulated_reads_where_they_came_from(cpu):
     """Each read has an adapter that matches nothing, and two substitutions away from its ends."""
     rng = np.random.default_rng(9)
@@ -173,14 +167,14 @@ def test_samtools_finds_simulated_reads_where_they_came_from(cpu):
     cpu.run(*command, "--top=1", "-o", "a.sam", ranks=2)
     for name in "all.sam", "a.sam":
         rows = [
-            line.split("\t") for line in samtools(cpu, "view", "-F256", name).stdout.splitlines()
+            line.split("\t") for line in tool(cpu, "samtools", "view", "-F256", name).splitlines()
         ]
         assert [row[:4] + row[9:11] for row in rows] == truth
         assert all(row[5].startswith("5S") for row in rows)
-    assert "different NM" not in samtools(cpu, "calmd", "a.sam", "genome.fa").stderr
-    stats = samtools(cpu, "stats", "a.sam").stdout
+    tool(cpu, "samtools", "calmd", "a.sam", "genome.fa")  # it would warn of a wrong NM
+    stats = tool(cpu, "samtools", "stats", "a.sam")
     assert float(re.search(r"error rate:\s+(\S+)", stats)[1]) == 2 / 100
-    assert samtools(cpu, "fastq", "a.sam").stdout == (cpu.folder / "reads.fq").read_text()
+    assert tool(cpu, "samtools", "fastq", "a.sam") == (cpu.folder / "reads.fq").read_text()
 
     cpu.run(*command, "--top=1", "-o", "a.paf")
     for line, (_, flag, name, start, *_) in zip(

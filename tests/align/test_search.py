@@ -10,7 +10,17 @@ import numpy as np
 import pytest
 
 from harness import BUILD, assert_same_bits
-from sequences import AMINO_ACIDS, POSITIONS, align, draw, family, fasta, mutate, reverse_complement
+from sequences import (
+    AMINO_ACIDS,
+    POSITIONS,
+    align,
+    draw,
+    family,
+    fasta,
+    mutate,
+    reverse_complement,
+    tool,
+)
 
 BLASTP = "--local", "--matrix=blosum62", "--gap-open=12", "--gap-extend=1"
 
@@ -81,21 +91,9 @@ def m8_rows(cpu, *arguments, **options):
 @pytest.mark.parametrize("matrix, theirs", [("blosum62", "BL62"), ("blosum80-blast", "BL80")])
 def test_hits_have_the_highest_raw_scores_of_ssearch(cpu, matrix, theirs):
     operands = proteins(cpu)
-    command = [
-        "ssearch36",
-        "-q",
-        "-p",
-        "-s",
-        theirs,
-        "-f",
-        "-11",
-        "-g",
-        "-1",
-        "-R",
-        "raw.txt",
-        *operands,
-    ]
-    subprocess.run(command, cwd=cpu.folder, capture_output=True, check=True)
+    tool(
+        cpu, "ssearch36", "-q", "-p", "-s", theirs, "-f", -11, "-g", -1, "-R", "raw.txt", *operands
+    )
     raw = np.full((5, 160), -1)
     for query, block in enumerate((cpu.folder / "raw.txt").read_text().split("\n>>>")[1:]):
         for target, score in re.findall(r"^t(\d+)(?:\s+\S+){4}\s+(\d+)", block, re.MULTILINE):

@@ -53,6 +53,14 @@ def test_names_and_cigars(cpu):
                 result.cigar(*index)
 
 
+@pytest.mark.parametrize("more", [[], ["--top=1"]])
+def test_cigars_of_the_reverse_strand_within_one_set(cpu, more):
+    (cpu.folder / "set.fa").write_text(">a\nAACCAGGGGG\n>b\nCCCCCGGTT\n")
+    cpu.run("align", "set.fa", "--strands=both", *more, "-o", "a.h5")
+    with tessera_analysis.open(cpu.folder / "a.h5") as result:
+        assert [result.cigar(0, -1), result.cigar(1, 0)] == ["5=1I4=", "4=1D5="]
+
+
 def test_a_set_aligned_with_itself_has_cigars_in_both_orders(cpu):
     (cpu.folder / "set.fa").write_text(">a\nCCAGG\n>b\nCCGG\n")
     cpu.run("align", "set.fa", "-o", "all.h5")

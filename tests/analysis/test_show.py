@@ -191,6 +191,17 @@ def test_scores_with_names_and_the_path_of_a_pair(cpu):
     assert "identity 80.0%" in path.get_title()
 
 
+def test_the_path_of_a_hit_lies_where_it_is_in_both_sequences(cpu):
+    (cpu.folder / "q.fa").write_text(">q\nTTGGGCATT\n")
+    (cpu.folder / "t.fa").write_text(">far\nAAAA\n>near\nCTGCCCC\n")
+    cpu.run("align", "q.fa", "t.fa", "--local", "--strands=both", "--top=3", "-o", "a.h5")
+    (scores,) = panels(cpu.folder / "a.h5")
+    assert cells(scores)[0, :2].tolist() == [5, 2] and "2 hits" in scores.get_title()
+    (path,) = panels(cpu.folder / "a.h5", 0, 0)
+    assert np.array(path.collections[0].get_segments()).tolist() == [[[1, 7], [6, 2]]]
+    assert "near" in path.get_xlabel()
+
+
 def test_a_long_path_is_read_in_pieces(cpu, monkeypatch):
     monkeypatch.setattr(views, "READ_AT_ONCE", 101)
     cpu.run("align", "gen:dna,length=3000", "gen:dna,length=2500,seed=1", "-o", "a.h5")

@@ -1,21 +1,15 @@
 """What align writes: SAM, PAF and arrays of scores."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
 
-from harness import execute
-from sequences import align, family, fasta, sam_rows, trace
+from sequences import align, family, fasta, sam_rows, tool, trace
 
 
 def samtools(cpu, *arguments):
-    if not shutil.which("samtools"):
-        pytest.skip("no samtools")
-    done = execute(["samtools", *arguments], cpu.folder)
-    assert (done.returncode, done.stderr) == (0, "")
-    return [line.split("\t") for line in done.stdout.splitlines()]
+    return [line.split("\t") for line in tool(cpu, "samtools", *arguments).splitlines()]
 
 
 def test_an_input_or_an_earlier_result_is_not_replaced(cpu):

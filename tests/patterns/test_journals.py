@@ -174,7 +174,7 @@ def test_many_pairs_survive_three_signals_and_a_kill(tessera, operands, options,
 
 
 def test_a_search_also_resumes_while_it_aligns_its_hits(tessera):
-    problem = "align", *READS, "--local", "--top=9", "--memory=300K"
+    problem = "align", *READS, "--local", "--gap-open=3", "--top=9", "--memory=300K"
     writing = *problem, "-o", "hits.m8"
     items = [stop(tessera, writing, 300, ranks=2), stop(tessera, writing, 100)]
     assert 150 * 150 < items[0] < items[1] < 150 * 159

@@ -2,10 +2,15 @@
 
 import itertools
 import json
+import re
+import shutil
 from dataclasses import dataclass
 
 import h5py
 import numpy as np
+import pytest
+
+from harness import execute
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 POSITIONS = "query_start", "query_end", "target_start", "target_end"
@@ -72,6 +77,15 @@ def sam_rows(tessera, *arguments, **options):
     tessera.run("align", *arguments, "-o", "a.sam", "--force", **options)
     lines = (tessera.folder / "a.sam").read_text().splitlines()
     return [line.split("\t") for line in lines if not line.startswith("@")]
+
+
+def tool(tessera, name, *arguments):
+    """The output of another program, which must have no complaint."""
+    if not shutil.which(name):
+        pytest.skip(f"no {name}")
+    done = execute([name, *arguments], tessera.folder)
+    assert (done.returncode, re.sub(r"\[M::.*\n", "", done.stderr)) == (0, "")
+    return done.stdout
 
 
 def trace(query, target, match=1, mismatch=-1, gap_open=1, gap_extend=1, free_ends=False):

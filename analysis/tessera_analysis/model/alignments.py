@@ -34,6 +34,10 @@ class Pairs:
     def of(record: Record) -> "Pairs":
         result, facts, counts = record["result"], record["plan"], record["counts"]
         rows, columns = facts["largest"]
+        if "hits" in result or counts.get("computed_cells", math.inf) < result["cells"] / 2:
+            raise NotModelled(
+                "the model does not cover --top, or sequences similar enough for a band"
+            )
         above = result["pairs"] * rows * (1 - 1 / record["ranks"])
         return Pairs(
             result["pairs"],

@@ -150,7 +150,7 @@ def _rows() -> Iterator[Row]:
         lambda g: 2**20,
     )
     yield long_pair("`align`, one DNA pair, score", False, 0)
-    yield long_pair("`align`, one related DNA pair, CIGAR", True, 1)
+    yield long_pair("`align`, one distantly related DNA pair, CIGAR", True, 1)
     yield long_pair("`align`, one unrelated DNA pair, CIGAR", True, 0)
 
 

@@ -71,6 +71,16 @@ def _trace(
     return np.concatenate(corners), np.concatenate(kinds), equal / max(columns, 1)
 
 
+def _place(result: Result, index: tuple[int, ...], corners: Integers) -> Integers:
+    """Moves a path to the parts that it covers. On the reverse strand it goes down the query."""
+    is_local = "query_start" in result
+    start = [result[f"{side}_start"][index] if is_local else 0 for side in ("target", "query")]
+    if "strand" in result and result["strand"][index] < 0:
+        corners = corners * [1, -1] + [0, corners[-1, 1]]
+    placed: Integers = corners + start
+    return placed
+
+
 def _colour_runs(axes: Axes, corners: Integers, kinds: NDArray[np.uint8]) -> None:
     segments = np.stack([corners[:-1], corners[1:]], axis=1)
     for letter, (meaning, colour) in OPERATIONS.items():
@@ -84,7 +94,10 @@ def _draw_path(figure: Figure, result: Result, index: tuple[int, ...]) -> None:
     span = result.cigar_span(*index)
     has_free_ends = "--free-end-gaps" in result.record["argv"]
     corners, kinds, identity = _trace(result["cigar/text"], span, has_free_ends)
+    covered = f"{counted(corners[-1, 1], 'residue')} with {corners[-1, 0]:,}"
+    corners = _place(result, index, corners)
     target, query = corners.T
+    column = result["target"][index] if "target" in result else index[-1]
     if span.stop - span.start <= COLOURED_BYTES:
         path = figure.subplots()
         _colour_runs(path, corners, kinds)
@@ -92,15 +105,15 @@ def _draw_path(figure: Figure, result: Result, index: tuple[int, ...]) -> None:
         figure.set_size_inches(*TWO_PANELS)
         path, shift = figure.subplots(1, 2)
         path.plot(target, query)
-        shift.plot(target, query - target, linewidth=1)
+        shift.plot(target, abs(query - query[0]) - (target - target[0]), linewidth=1)
         shift.set_title("up: residues only in the query\ndown: only in the target")
         shift.set(xlabel="residues of the target", ylabel="query − target (residues)")
         shift.grid(alpha=0.3)
-    path.set_xlabel(f"residues of the target “{plain(result.target_names[index[-1]], 24)}”")
+    path.set_xlabel(f"residues of the target “{plain(result.target_names[column], 24)}”")
     path.set_ylabel(f"residues of the query “{plain(result.query_names[index[0]], 24)}”")
     path.set_title(
         title(
-            f"{counted(query[-1], 'residue')} with {target[-1]:,}",
+            covered,
             f"score {result.data[index]:.12g}, identity {identity:.1%}",
         )
     )
@@ -117,23 +130,30 @@ def _name_ticks(axis: Axis, names: h5py.Dataset, noun: str) -> None:
 
 def _draw_scores(figure: Figure, result: Result) -> None:
     figure.set_size_inches(8, 7 if result.data.ndim == 2 else 5)
-    axes, part = figure.subplots(), Part.whole(result.data)
+    axes, part, has_hits = figure.subplots(), Part.whole(result.data), "target" in result
     if result.data.ndim == 1:
         note = arrays.curve(axes, part, "score", line="")
         _name_ticks(axes.xaxis, result.query_names, "query of the pair")
     else:
         plane = views.plane(part)
-        image = arrays.heat_map(axes, plane, "score", "viridis", bad=("0.85", "with itself"))
+        image = arrays.heat_map(
+            axes, plane, "score", "viridis", bad=("0.85", "no hit" if has_hits else "with itself")
+        )
         axes.set_aspect("auto")  # names need room on both sides
         arrays.number_cells(axes, image, plane)
         _name_ticks(axes.yaxis, result.query_names, "query")
-        _name_ticks(axes.xaxis, result.target_names, "target")
+        if has_hits:
+            axes.set_xlabel("hit, from the best")
+            tick_whole_numbers(axes.xaxis)
+        else:
+            _name_ticks(axes.xaxis, result.target_names, "target")
         note = plane.note
-    axes.set_title(title(f"scores of {counted(result.record['result']['pairs'], 'pair')}", note))
+    noun = "hit" if has_hits else "pair"
+    axes.set_title(title(f"scores of {counted(result.record['result'][noun + 's'], noun)}", note))
 
 
 def draw(figure: Figure, result: Result, index: tuple[int, ...]) -> None:
-    shape, is_mirrored = result.data.shape, len(result.record["inputs"]) == 1
+    shape, is_mirrored = result.data.shape, result.is_mirrored
     if result.data.size == 0:
         arrays.state(figure, "no pairs", arrays.describe(result))
     elif index:
@@ -142,6 +162,8 @@ def draw(figure: Figure, result: Result, index: tuple[int, ...]) -> None:
             raise AnalysisError(
                 f"--index: {result.path} has no alignment of a sequence with itself"
             )
+        if "target" in result and result["target"][index] < 0:
+            raise AnalysisError(f"--index: {result.path} has fewer hits for that query")
         _draw_path(figure, result, tuple(sorted(index)) if is_mirrored else index)
     elif result.record["result"]["pairs"] == 1 and "cigar/text" in result:
         _draw_path(figure, result, (0, 1) if is_mirrored else (0,) * len(shape))

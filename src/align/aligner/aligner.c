@@ -14,7 +14,7 @@ static void drop_scores(void *context, ts_range queries, ts_range targets, const
     (void)context, (void)queries, (void)targets, (void)scores;
 }
 
-static const ts_alignment_sink NOWHERE = {.put_pair = drop_pair, .put_scores = drop_scores};
+const ts_alignment_sink ts_sink_nowhere = {.put_pair = drop_pair, .put_scores = drop_scores};
 
 static ts_scoring transpose(const ts_scoring *scoring) {
     ts_scoring transposed = *scoring;
@@ -86,7 +86,7 @@ ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem
     return status;
 }
 
-static void offer_pause(const ts_aligner *self, ts_aligner_pause pause) {
+void ts_aligner_pause_at(const ts_aligner *self, ts_aligner_pause pause) {
     if (self->sink->pause)
         self->sink->pause(self->sink->context, pause);
 }
@@ -97,41 +97,31 @@ void ts_aligner_advance(ts_aligner *self, double cells) {
     ts_sequences_let_go(self->problem.targets);
     ts_trials_progress(&self->engine->trials,
                        fmin(self->cells_done / fmax(self->shares.own_cells, 1), 1));
-    if (!self->is_in_joint_pair)
-        offer_pause(self, TS_PAUSE_ALONE);
+    if (!self->role.ranks)
+        ts_aligner_pause_at(self, TS_PAUSE_ALONE);
+}
+
+void ts_aligner_broadcast(const ts_aligner *self, int rank, void *data, int64_t bytes) {
+    const int64_t most = 1 << 30;
+    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
+    for (int64_t done = 0; done < bytes; done += most)
+        ts_comm_broadcast_from(rank, (char *)data + done, (int)ts_min(bytes - done, most));
+    ts_transport_count(self->engine->transport, rank == ts_comm_rank() ? 0 : bytes);
+    ts_clock_enter(before);
 }
 
 int ts_aligner_team(const ts_aligner *self) {
-    return self->is_in_joint_pair ? ts_comm_size() : 1;
+    return self->role.is_together ? ts_comm_size() : 1;
 }
 
 bool ts_aligner_stops(const ts_aligner *self) {
-    return self->is_in_joint_pair ? ts_halt_agree() != TS_OK : ts_halted();
+    return self->role.is_together ? ts_halt_agree() != TS_OK
+                                  : ts_halted() || self->role.has_given_up;
 }
 
 /* On the CPU, the threads are busy with the batch before. */
 bool ts_aligner_spreads(const ts_aligner *self, int64_t count) {
     return !self->engine->device->backend->is_host && count >= 4096;
-}
-
-static void align_jointly(ts_aligner *self, ts_pair_index pair, const ts_alignment_sink *sink) {
-    const ts_alignment_sink *usual = self->sink;
-    self->sink = sink;
-    self->is_in_joint_pair = true;
-    ts_rounds_add(self, pair, 1);
-    ts_rounds_finish(self);
-    self->is_in_joint_pair = false;
-    self->sink = usual;
-}
-
-static void align_joint_pairs(ts_aligner *self) {
-    for (int joint = 0; joint < self->shares.joint_count && !ts_halt_agree(); joint++) {
-        ts_pair_index pair = self->shares.joint[joint];
-        offer_pause(self, TS_PAUSE_BEFORE_JOINT);
-        align_jointly(self, pair, ts_shares_owns(&self->shares, pair) ? self->sink : &NOWHERE);
-        ts_halt_agree();
-        offer_pause(self, TS_PAUSE_AFTER_JOINT);
-    }
 }
 
 static void align_in_order(ts_aligner *self) {
@@ -154,10 +144,10 @@ static void align_in_order(ts_aligner *self) {
 
 void ts_aligner_run(ts_aligner *self, const ts_alignment_sink *sink) {
     ts_phase before = ts_clock_enter(TS_PHASE_COMPUTE);
-    self->sink = sink ? sink : &NOWHERE;
+    self->sink = sink ? sink : &ts_sink_nowhere;
     self->cells_done = 0;
     self->cells_computed = self->problem.order.hits ? self->cells_computed : 0;
-    align_joint_pairs(self);
+    ts_joint_align_all(self);
     (self->longest_in_grid && !self->problem.order.hits ? ts_grids_score : align_in_order)(self);
     ts_clock_enter(before);
 }
@@ -182,7 +172,7 @@ void ts_aligner_recheck(ts_aligner *self, const ts_alignment_sink *sink) {
     if (!ts_aligner_needs_recheck(self))
         return;
     self->problem.traces = true;
-    align_jointly(self, self->shares.largest, sink);
+    ts_joint_align(self, self->shares.largest, sink);
     self->problem.traces = false;
 }
 

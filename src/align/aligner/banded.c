@@ -112,13 +112,13 @@ static bool prepare(ts_banded *self, const ts_job *job, ts_range band) {
 
 static double cost_of(const ts_banded *self, ts_range band) {
     double cells = ts_band_cells(&self->matrix, band, self->aligner->kernels->band_overhead);
-    return band.count ? cells : cells / ts_aligner_team(self->aligner);
+    return band.count ? cells : cells / (double)ts_max(self->aligner->role.ranks, 1);
 }
 
 static bool pays(const ts_banded *self, ts_range band) {
-    return band.count > 0 &&
-           ts_band_cells(&self->matrix, band, 0) * PAYING_SHARE * ts_aligner_team(self->aligner) <=
-               ts_band_cells(&self->matrix, (ts_range){0, 0}, 0);
+    return band.count > 0 && ts_band_cells(&self->matrix, band, 0) * PAYING_SHARE *
+                                     (double)ts_max(self->aligner->role.ranks, 1) <=
+                                 ts_band_cells(&self->matrix, (ts_range){0, 0}, 0);
 }
 
 /* The band of the paths from a line that can still score `least`; empty if there is none. */
@@ -196,8 +196,8 @@ static void complete(const ts_banded *self, ts_job *job) {
 
 static void try_bands(ts_banded *self, ts_job *job) {
     const ts_band_matrix *matrix = &self->matrix;
-    /* Diagonals cost little while they are few beside the overhead, and the stages' ramps few beside
-     * the rows. */
+    /* Diagonals cost little while they are few beside the overhead, and the stages' ramps few
+     * beside the rows. */
     int64_t first = ts_min(self->aligner->kernels->band_overhead / 8, matrix->rows / (8 * STAGES));
     first = ts_max(first, LEAST_MARGIN);
     double spent = 0;

@@ -92,9 +92,9 @@ static bool add_job(filling *self, ts_job *job, bool traces, int64_t work_bytes)
     return true;
 }
 
-static void pack_residues(const ts_aligner *self, const ts_batch_slot *chosen) {
+static void pack_residues(const ts_aligner *self, const ts_batch_slot *chosen, int64_t bytes) {
     uint8_t *in = (uint8_t *)chosen->slot.in.host;
-#pragma omp parallel for if (ts_aligner_spreads(self, chosen->count))
+#pragma omp parallel for if (ts_aligner_spreads(self, bytes / 256))
     for (int64_t k = 0; k < chosen->count; k++) {
         const ts_job *job = &chosen->jobs[k];
         if (!job->is_batched)
@@ -113,14 +113,19 @@ static void launch(ts_aligner *self, ts_batch_slot *vacant, ts_job *jobs, int64_
     const ts_slot *slot = &vacant->slot;
     filling filled = {.slot = slot};
     int64_t taken = 0;
-    while (taken < count && (!jobs[taken].is_batched ||
-                             add_job(&filled, &jobs[taken], stage->traces, self->batch_work_bytes)))
-        taken++;
+    for (; taken < count; taken++) {
+        /* Other threads have written the jobs, so each would be a wait for another core's cache. */
+        for (size_t line = 0; line < sizeof *jobs; line += 64)
+            __builtin_prefetch((char *)&jobs[ts_min(taken + 16, count - 1)] + line, 1);
+        if (jobs[taken].is_batched &&
+            !add_job(&filled, &jobs[taken], stage->traces, self->batch_work_bytes))
+            break;
+    }
     *vacant = (ts_batch_slot){*slot, *stage, jobs, taken};
     ts_alignment_batch batch = filled.batch;
     if (batch.count == 0)
         return;
-    pack_residues(self, vacant);
+    pack_residues(self, vacant, filled.residue_bytes);
     batch.scoring = stage->scoring;
     batch.residues = (uint8_t *)slot->in.device;
     batch.pairs = (ts_alignment_pair *)slot->in.device;
@@ -169,12 +174,19 @@ void ts_batches_run(ts_aligner *self, ts_job *jobs, int64_t count, const ts_stag
         ts_batch_slot next = self->batches[0];
         launch(self, &next, jobs + done, count - done, stage);
         collect(self, &self->batches[1]);
-        self->batches[0] = self->batches[1];
-        self->batches[1] = next;
+        for (int s = 0; s < TS_BATCH_SLOTS; s++)
+            self->batches[s] = s + 1 < TS_BATCH_SLOTS ? self->batches[s + 1] : next;
         done += next.count;
     }
 }
 
 void ts_batches_finish(ts_aligner *self) {
-    collect(self, &self->batches[1]);
+    for (int s = 1; s < TS_BATCH_SLOTS; s++)
+        collect(self, &self->batches[s]);
+}
+
+void ts_batches_release(ts_aligner *self, const ts_job *jobs, int64_t count) {
+    for (int s = 1; s < TS_BATCH_SLOTS; s++)
+        if ((uintptr_t)self->batches[s].jobs - (uintptr_t)jobs < count * sizeof *jobs)
+            collect(self, &self->batches[s]);
 }

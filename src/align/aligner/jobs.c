@@ -6,8 +6,9 @@
 #include "align/aligner/state.h"
 #include "runtime/halt.h"
 
-/* Of trials in batches: the first one's margin, and what a band costs beyond its diagonals. */
-enum { FIRST_MARGIN = 64, BATCH_OVERHEAD = 256 };
+/* Of trials in batches: the first one's margin, what a band costs beyond its diagonals, and how
+ * many times dearer than theirs a cell with a traceback is. */
+enum { FIRST_MARGIN = 64, BATCH_OVERHEAD = 768, TRACING_COST = 3 };
 
 void ts_job_take_cigar(ts_job *job, ts_traceback *traceback, char *text, int64_t room) {
     ts_traceback_finish(traceback, text + room);
@@ -51,7 +52,7 @@ static bool is_empty(const ts_job *job) {
 static void admit(const ts_aligner *self, ts_job *job, ts_range band, bool traces) {
     job->band = band;
     job->needs = ts_batches_admit(self, job->query.length, job->target.length, band.count, traces);
-    job->is_batched = job->needs.tasks > 0 && !self->is_in_joint_pair;
+    job->is_batched = job->needs.tasks > 0 && !self->role.ranks;
 }
 
 static void share_least(ts_job *jobs, int64_t count, int rivals) {
@@ -60,33 +61,49 @@ static void share_least(ts_job *jobs, int64_t count, int rivals) {
 }
 
 /* Batches a job's trial with that margin, if it and those before it cost little beside the band
- * that is proven so far. A job that no batch would take is left to the trials of banded.c. */
-static bool choose_trial(const ts_aligner *self, ts_job *job, const ts_stage *stage,
-                         int64_t margin) {
+ * that is proven so far. Returns the cost of that band, or 0. A job that no batch would take is
+ * left to the trials of banded.c. */
+static double choose_trial(const ts_aligner *self, ts_job *job, const ts_stage *stage,
+                           int64_t margin) {
     job->is_batched = false;
     if (job->is_done || !job->needs_trials || is_empty(job))
-        return false;
+        return 0;
     ts_band_matrix matrix = ts_job_matrix(self, job, stage);
     ts_range proven = ts_band_proven(&matrix, job->least);
-    double cost = 0;
+    double cost = 0,
+           at_stake = ts_band_cells(&matrix, proven, 0) * (stage->traces ? TRACING_COST : 1);
     for (int64_t tried = FIRST_MARGIN; tried <= margin; tried *= TS_TRIAL_GROWTH)
         cost += ts_band_cells(&matrix, ts_band_trial(&matrix, tried), BATCH_OVERHEAD);
-    if (cost * TS_TRIAL_SHARE > ts_band_cells(&matrix, proven, 0))
-        return false;
+    if (cost * TS_TRIAL_SHARE > at_stake)
+        return 0;
     admit(self, job, proven, false);
     if (job->is_batched)
         admit(self, job, ts_band_trial(&matrix, margin), false);
-    return job->is_batched;
+    return job->is_batched ? at_stake : 0;
+}
+
+/* However few its pairs, a batch of narrow bands takes as long as its longest does alone. In a
+ * batch that is about twice as long as in a tile. */
+static double least_cost(const ts_aligner *self, const ts_job *jobs, int64_t count) {
+    int64_t rows = 0, residues = 0;
+    for (const ts_job *job = jobs; job < jobs + count; job++) {
+        rows = job->is_batched ? ts_max(rows, job->query.length) : rows;
+        residues += job->is_batched ? (int64_t)job->query.length + job->target.length : 0;
+    }
+    return 2 * (double)(rows * self->kernels->band_overhead) *
+           (double)ts_ceil_div(residues, self->batches[0].slot.in.bytes);
 }
 
 static void run_trials(ts_aligner *self, ts_job *jobs, int64_t count, const ts_stage *stage) {
     const ts_stage trial = {stage->scoring, .is_trial = true, .rivals = stage->rivals};
+    double spent = 0;
     for (int64_t margin = FIRST_MARGIN; !ts_halted(); margin *= TS_TRIAL_GROWTH) {
-        bool has_any = false;
-#pragma omp parallel for reduction(|| : has_any) if (ts_aligner_spreads(self, count))
+        double at_stake = 0;
+#pragma omp parallel for reduction(+ : at_stake) if (ts_aligner_spreads(self, count))
         for (int64_t k = 0; k < count; k++)
-            has_any = choose_trial(self, &jobs[k], stage, margin) || has_any;
-        if (!has_any)
+            at_stake += choose_trial(self, &jobs[k], stage, margin);
+        spent += least_cost(self, jobs, count);
+        if (at_stake == 0 || spent * TS_TRIAL_SHARE > at_stake)
             return;
         ts_batches_run(self, jobs, count, &trial);
         ts_batches_finish(self);
@@ -113,6 +130,7 @@ static void run_long(ts_aligner *self, ts_job *job, ts_job *rival, const ts_stag
         job->least = rival->least;
     }
     ts_banded_align(self, job, stage);
+    self->role.has_given_up = self->role.ranks && !self->role.is_together && !job->is_done;
     if (!ts_aligner_stops(self) && !job->is_done)
         ts_wavefront_align(self, job, stage);
     if (stage->delivers && !ts_aligner_stops(self)) {
@@ -121,11 +139,11 @@ static void run_long(ts_aligner *self, ts_job *job, ts_job *rival, const ts_stag
     }
     free(job->cigar);
     job->cigar = NULL;
-    ts_aligner_advance(self, fmax(cells_after - self->cells_done, 0));
+    ts_aligner_advance(self, self->role.has_given_up ? 0 : fmax(cells_after - self->cells_done, 0));
 }
 
 void ts_jobs_run(ts_aligner *self, ts_job *jobs, int64_t count, const ts_stage *stage) {
-    if (self->longest > TS_TRIAL_SHARE * BATCH_OVERHEAD)
+    if (self->longest > TS_TRIAL_SHARE * BATCH_OVERHEAD / TRACING_COST)
         run_trials(self, jobs, count, stage);
     bool has_long = false;
 #pragma omp parallel for reduction(|| : has_long) if (ts_aligner_spreads(self, count))

@@ -16,6 +16,7 @@ enum {
     LEAST_GRID_SIDE = 16, /* sequences in the larger set */
     LONGEST_IN_GRID = 8192,
     LONGEST_IN_SMALL_GRID = 1024,
+    SHORTEST_BANDED = 4096,
     GRIDS_AT_ONCE = 256 /* workspaces */
 };
 
@@ -120,7 +121,7 @@ static int64_t shared_slot_bytes(const sizing *self) {
         return 0;
     ts_budget budget = aligner->engine->device->budget;
     return up_to((double)(problem->targets->starts[problem->targets->count] + self->slot),
-                 ts_min(ts_min(budget.host, budget.device) / 16, LARGEST_SHARED_SLOT));
+                 ts_min(ts_min(budget.host, budget.device) / 24, LARGEST_SHARED_SLOT));
 }
 
 /* The pairs that batches may get. */
@@ -147,7 +148,13 @@ static void size_batches(sizing *self) {
     int64_t rows = ts_max(self->queries.longest, 1), columns = ts_max(self->targets.longest, 1);
     int strands = ts_strand_count(problem);
     double pairs = batched_pairs(self), jobs = pairs * strands;
-    int64_t in = slot_bytes(self, jobs * (double)ts_batch_in_bytes(rows, columns), 1);
+    /* A narrow band is little work for a GPU, which then needs many long pairs at once. */
+    const ts_device *device = aligner->engine->device;
+    bool is_ample =
+        !device->backend->is_host && ts_min(device->budget.host, device->budget.device) >=
+                                         (int64_t)4 * SLOTS_IN_BUDGET * LARGEST_SLOT;
+    int times = is_ample && fmin(self->queries.mean, self->targets.mean) > SHORTEST_BANDED ? 8 : 1;
+    int64_t in = slot_bytes(self, jobs * (double)ts_batch_in_bytes(rows, columns), times);
     in = pairs > 0 ? ts_max(in, shared_slot_bytes(self)) : in;
     double scoring_work = jobs * (double)kernels->pair_needs(rows, columns, 0, false).bytes;
     double at_once =
@@ -157,8 +164,8 @@ static void size_batches(sizing *self) {
     trace_sides(aligner, &rows, &columns);
     double results = jobs * (double)ts_batch_out_bytes(0, 0, false);
     double text = (problem->traces ? pairs : traced) * (double)ts_traceback_bytes(rows, columns);
-    int64_t out = slot_bytes(self, results + text, 2);
-    for (int s = 0; s < 2; s++)
+    int64_t out = slot_bytes(self, results + text, times > 1 ? times : 2);
+    for (int s = 0; s < TS_BATCH_SLOTS; s++)
         aligner->batches[s].slot = allocate_slot(self, in, out);
     double work = fmax(scoring_work * fmin(at_once / fmax(jobs, 1), 1),
                        traced * (double)kernels->pair_needs(rows, columns, 0, true).bytes);

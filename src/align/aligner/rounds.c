@@ -19,14 +19,15 @@ static ts_span whole(const ts_sequences *set, int64_t index, bool is_reverse) {
                      is_reverse, is_reverse};
 }
 
-static ts_job first_job(const ts_alignment_problem *problem, ts_pair_index pair, bool is_reverse) {
+static ts_job first_job(const ts_aligner *self, ts_pair_index pair, bool is_reverse) {
+    const ts_alignment_problem *problem = &self->problem;
     const ts_pair_order *order = &problem->order;
     ts_job job = {
         .query = whole(problem->queries, pair.query, is_reverse),
         .target = whole(problem->targets, ts_order_target(order, pair.query, pair.target), false),
         .pair = pair,
         .least = -INFINITY,
-        .needs_trials = !order->hits};
+        .needs_trials = !order->hits && !self->role.has_had_trials};
     if (order->hits)
         job.least = order->hits[pair.query * order->targets + pair.target].score;
     job.cells = (double)job.query.length * job.target.length / ts_strand_count(problem);
@@ -57,7 +58,7 @@ int64_t ts_local_reach(const ts_aligner *self, int64_t others, double score) {
 
 /* Gives a job the last residues before its alignment's end. */
 static void take_before_end(const ts_aligner *self, ts_job *job, int64_t rows, int64_t columns) {
-    ts_job first = first_job(&self->problem, job->pair, job->query.is_complemented);
+    ts_job first = first_job(self, job->pair, job->query.is_complemented);
     job->query = ts_span_part(first.query, (ts_range){job->query_end - rows, rows});
     job->target = ts_span_part(first.target, (ts_range){job->target_end - columns, columns});
     job->is_done = false;
@@ -109,9 +110,10 @@ static void run_round(ts_aligner *self) {
     int strands = ts_strand_count(problem);
     *round = (ts_round){
         {round->lists[1], jobs}, round->pairs, round->aligned, .capacity = round->capacity};
+    ts_batches_release(self, jobs, round->capacity * strands);
 #pragma omp parallel for if (ts_aligner_spreads(self, count))
     for (int64_t k = 0; k < count * strands; k++)
-        jobs[k] = first_job(problem, round->pairs[k / strands], k % strands);
+        jobs[k] = first_job(self, round->pairs[k / strands], k % strands);
 
     bool finds_ends = problem->traces && problem->scoring->is_local;
     if (finds_ends || strands > 1) {

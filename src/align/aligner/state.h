@@ -12,8 +12,10 @@ typedef struct {
     int64_t bytes;
 } ts_staged_buffer;
 
-/* The buffers of one launch. Slots come in pairs: while the device works on one, the host empties
- * and refills the other. */
+/* The buffers of one launch. While the device works on one slot, the host empties and refills
+ * another. Batches may be so short that the copies to and fro need a third. */
+enum { TS_BATCH_SLOTS = 3 };
+
 typedef struct {
     ts_staged_buffer in, out;
     ts_event *event;
@@ -33,8 +35,8 @@ typedef struct {
     bool has_others, may_overflow; /* pairs that are not for a grid, or turn out not to be */
 } ts_grid_slot;
 
-/* The pairs that wait to be aligned together. While the last batch of one round is on the device,
- * the next round gathers in the other list. */
+/* The pairs that wait to be aligned together. While the last batches of one round are on the
+ * device, the next round gathers in the other list. */
 typedef struct {
     ts_job *lists[2]; /* each with room for a job for each strand of `capacity` pairs */
     ts_pair_index *pairs;
@@ -42,6 +44,14 @@ typedef struct {
     int64_t count, capacity;
     double cells;
 } ts_round;
+
+/* How a joint pair is being aligned; zeros for any other pair. */
+typedef struct {
+    int ranks;         /* that its whole matrix could have */
+    bool is_together;  /* all ranks take the same steps; otherwise this one tries a band alone */
+    bool has_given_up; /* on that band */
+    bool has_had_trials;
+} ts_joint_role;
 
 struct ts_aligner {
     ts_engine *engine;
@@ -58,7 +68,7 @@ struct ts_aligner {
     int64_t work_budget;      /* the most that it may grow to */
     int64_t batch_work_bytes; /* the part of it that batches and grids use */
     ts_round round;
-    ts_batch_slot batches[2]; /* the first is free, and the second may be on the device */
+    ts_batch_slot batches[TS_BATCH_SLOTS]; /* from the oldest launch on; the first is free */
     ts_grid_slot grids[2];
     int64_t longest_in_grid; /* 0 without grids */
     char *staging;           /* staging for a long pair's sequences and text */
@@ -68,7 +78,7 @@ struct ts_aligner {
     const ts_alignment_sink *sink; /* where pairs go now; never NULL */
     double cells_done, cells_computed;
     double most_cells; /* in a round or a box of a grid */
-    bool is_in_joint_pair;
+    ts_joint_role role;
 };
 
 static inline int ts_strand_count(const ts_alignment_problem *problem) {
@@ -83,17 +93,25 @@ static inline ts_band_matrix ts_job_matrix(const ts_aligner *self, const ts_job 
 
 /* ---- aligner.c */
 
+extern const ts_alignment_sink ts_sink_nowhere;
+
+void ts_aligner_pause_at(const ts_aligner *self, ts_aligner_pause pause);
+
+/* Collective. Broadcasts host memory from a rank. */
+void ts_aligner_broadcast(const ts_aligner *self, int rank, void *data, int64_t bytes);
+
 /* Shows progress, and lets the sink pause. */
 void ts_aligner_advance(ts_aligner *self, double cells);
 
 /* The ranks that share the pair at hand. */
 int ts_aligner_team(const ts_aligner *self);
 
-/* Whether the run has halted. It is collective in a team, whose ranks must all take the same path.
+/* Whether the run has halted, or a band is given up. It is collective in a team, whose ranks must
+ * all take the same path.
  */
 bool ts_aligner_stops(const ts_aligner *self);
 
-/* Whether the host's loops over so many pairs should use all threads. */
+/* Whether a loop of the host's over so many pairs, or as much work, should use all threads. */
 bool ts_aligner_spreads(const ts_aligner *self, int64_t count);
 
 /* ---- memory.c */
@@ -154,6 +172,9 @@ ts_pair_needs ts_batches_admit(const ts_aligner *self, int64_t rows, int64_t col
 void ts_batches_run(ts_aligner *self, ts_job *jobs, int64_t count, const ts_stage *stage);
 void ts_batches_finish(ts_aligner *self);
 
+/* Finishes those that still use any of these jobs. */
+void ts_batches_release(ts_aligner *self, const ts_job *jobs, int64_t count);
+
 /* ---- banded.c: a long pair in a band, on this rank alone */
 
 /* Raises the job's `least` by trials. One of them may complete the job. */
@@ -177,6 +198,14 @@ void ts_wavefront_open_links(ts_aligner *self, ts_status *status);
 
 /* Collective in a team. Completes the job on all its ranks. */
 void ts_wavefront_align(ts_aligner *aligner, ts_job *job, const ts_stage *stage);
+
+/* ---- joint.c */
+
+/* Collective. Aligns one pair on all ranks, and gives each one's sink the result. */
+void ts_joint_align(ts_aligner *self, ts_pair_index pair, const ts_alignment_sink *sink);
+
+/* Collective. Aligns the shares' joint pairs. */
+void ts_joint_align_all(ts_aligner *self);
 
 /* ---- grids.c */
 

@@ -1,7 +1,5 @@
 #include "align/aligner/stripe.h"
 
-#include "runtime/comm.h"
-
 char *ts_stripe_at(const ts_stripe *self, int64_t offset, int64_t cells) {
     return self->aligner->work + offset + ts_edge_bytes(cells, self->task.is_wide);
 }
@@ -40,10 +38,6 @@ bool ts_stripe_speculates(const ts_stripe *self) {
 }
 
 void ts_stripe_broadcast(const ts_stripe *self, int place, void *data, int64_t bytes) {
-    const int64_t most = 1 << 30;
-    ts_phase before = ts_clock_enter(TS_PHASE_EXCHANGE);
-    for (int64_t done = 0; self->task.team > 1 && done < bytes; done += most)
-        ts_comm_broadcast_from(place, (char *)data + done, (int)ts_min(bytes - done, most));
-    ts_transport_count(self->aligner->engine->transport, place == self->place ? 0 : bytes);
-    ts_clock_enter(before);
+    if (self->task.team > 1)
+        ts_aligner_broadcast(self->aligner, place, data, bytes);
 }

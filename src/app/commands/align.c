@@ -43,9 +43,10 @@ static const ts_option options[] = {
     {.name = "matrix",
      .kind = TS_OPTION_TEXT,
      .offset = FIELD(matrix),
-     .argument = TS_MATRIX_NAMES "|FILE",
-     .help = "A substitution matrix, in place of --match and --mismatch. FILE must have NCBI's "
-             "layout, with a row for each residue of the query"},
+     .argument = "blosum62|ednafull|FILE",
+     .help =
+         "A substitution matrix, in place of --match and --mismatch. Built in are " TS_MATRIX_NAMES
+         ". FILE must have NCBI's layout, with a row for each residue of the query"},
     {.name = "unknown",
      .kind = TS_OPTION_TEXT,
      .offset = FIELD(unknown),
