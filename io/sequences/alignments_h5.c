@@ -39,10 +39,11 @@ static bool write_hits(hid_t file, const ts_pair_order *order) {
     for (int64_t place = 0, end = ts_shape_elements(&shape); written && place < end;) {
         int64_t targets[BATCH];
         ts_box box = ts_box_at_flat(&shape, (ts_range){place, ts_min(end - place, BATCH)});
-        for (int64_t k = 0; k < ts_box_elements(&box); k++, place++) {
-            int64_t query = place / shape.size[1], column = place % shape.size[1];
-            targets[k] = column < order->targets ? ts_order_target(order, query, column) : -1;
-        }
+        int64_t *target = targets;
+        for (int64_t query = box.range[0].start; query < ts_range_end(box.range[0]); query++)
+            for (int64_t column = box.range[1].start; column < ts_range_end(box.range[1]); column++)
+                *target++ = column < order->targets ? ts_order_target(order, query, column) : -1;
+        place += target - targets;
         written = ts_h5_write_box(dataset, type, &box, targets);
     }
     written = written && H5Dclose(dataset) >= 0;

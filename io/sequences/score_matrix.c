@@ -86,7 +86,7 @@ static ts_status read_file(const ts_input_file *input, ts_score_matrix *matrix) 
     struct stat file;
     if (stat(input->path, &file) != 0 || !S_ISREG(file.st_mode))
         return ts_fail(TS_BAD_INPUT, "the matrix %s is not a regular file, nor one of %s",
-                       input->path, TS_MATRIX_NAMES);
+                       input->path, ts_score_matrix_names().text);
     ts_status status = ts_input_spare(input, input->path);
     if (status)
         return status;

@@ -12,12 +12,11 @@ typedef struct {
 /* Refuses a score or cost of more than one decimal or past 10^6 in size. */
 ts_status ts_score_to_tenths(const char *subject, double value, int32_t *tenths);
 
-#define TS_MATRIX_NAMES                                                                            \
-    "blosum45, blosum50, blosum62, blosum80, blosum80-blast, blosum90, pam30, pam70, pam250 and "  \
-    "ednafull"
-
 /* Fills the matrix if `name` is that of one in score_tables.c, in either case. */
 bool ts_score_matrix_built_in(const char *name, ts_score_matrix *matrix);
+
+/* For a message: their names. */
+ts_text ts_score_matrix_names(void);
 
 /* Collective; returns the agreed status. */
 ts_status ts_score_matrix_read(const ts_input_file *input, ts_score_matrix *matrix);

@@ -1,4 +1,5 @@
 /* The matrices that are built in. They are symmetric, so each is given up to its diagonal. */
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -306,4 +307,12 @@ bool ts_score_matrix_built_in(const char *name, ts_score_matrix *matrix) {
             return true;
         }
     return false;
+}
+
+ts_text ts_score_matrix_names(void) {
+    ts_text names;
+    for (int m = 0, length = 0; m < TS_LENGTH(BUILT_IN); m++)
+        length += snprintf(names.text + length, sizeof names.text - length, "%s%s", m ? ", " : "",
+                           BUILT_IN[m].name);
+    return names;
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/sequences/sequence_store.h"
 #include "runtime/comm.h"
 
 int ts_residue_code(int letter) {
@@ -52,16 +51,6 @@ double ts_sequence_set_bytes(double count, double residues, double name_bytes, b
     return count * 2 * sizeof(int64_t) + residues * (1 + has_qualities) + name_bytes;
 }
 
-ts_status ts_sequence_set_recode(ts_sequence_set *set, int from, int to) {
-    if (!(set->letters >> from & 1))
-        return TS_OK;
-    set->letters = (set->letters & ~(1U << from)) | 1U << to;
-    if (set->store)
-        return ts_sequence_store_recode(set->store, from, to);
-    ts_residues_recode(set->sequences.residues, ts_sequence_set_residues(set), from, to);
-    return TS_OK;
-}
-
 /* Returns rank 0's array, or a copy of it. */
 static void *share(void *array, int64_t bytes) {
     const int64_t piece = 1 << 30;
@@ -86,10 +75,6 @@ void ts_sequence_set_share(ts_sequence_set *set) {
 }
 
 void ts_sequence_set_free(ts_sequence_set *set) {
-    if (set->store) {
-        ts_sequence_store_free(set->store);
-        *set = (ts_sequence_set){0};
-    }
     free(set->sequences.starts);
     free(set->sequences.residues);
     free(set->names);

@@ -42,17 +42,8 @@ ts_text ts_sequence_label(int64_t index, const char *name);
 /* The memory of a set of that size. */
 double ts_sequence_set_bytes(double count, double residues, double name_bytes, bool has_qualities);
 
-static inline void ts_residues_recode(uint8_t *residues, int64_t count, int from, int to) {
-#pragma omp simd
-    for (int64_t at = 0; at < count; at++)
-        residues[at] = residues[at] == from ? to : residues[at];
-}
-
-/* Collective; returns the agreed status. Turns each residue `from` into `to`. */
-ts_status ts_sequence_set_recode(ts_sequence_set *set, int from, int to);
-
 /* Collective. Fills the other ranks' zeroed sets with rank 0's, which is in memory. */
 void ts_sequence_set_share(ts_sequence_set *set);
 
-/* Also takes a zeroed set, or a partly filled one. */
+/* For a set in memory. Also takes a zeroed one, or a partly filled one. */
 void ts_sequence_set_free(ts_sequence_set *set);

@@ -27,6 +27,16 @@ ts_sequence_store *ts_sequence_store_make(const char *input, const char *output)
     return store;
 }
 
+static void free_store(ts_sequence_store *store) {
+    for (int array = 0; array < ARRAYS; array++) {
+        if (store->maps[array])
+            munmap(store->maps[array], ts_max(store->bytes[array], 1));
+        if (store->files[array].descriptor >= 0)
+            close(store->files[array].descriptor);
+    }
+    free(store);
+}
+
 int64_t ts_sequence_store_count(const ts_sequence_store *store) {
     return store->count;
 }
@@ -114,14 +124,20 @@ ts_status ts_sequence_store_share(ts_sequence_store *store, ts_status status,
                                   ts_sequence_set *set) {
     if (ts_comm_any(store->count > 0))
         return share_files(store, status, set);
-    ts_sequence_store_free(store);
+    free_store(store);
     status = ts_comm_follow(status);
     if (!status)
         ts_sequence_set_share(set);
     return status;
 }
 
-ts_status ts_sequence_store_recode(const ts_sequence_store *store, int from, int to) {
+static void recode(uint8_t *residues, int64_t count, int from, int to) {
+#pragma omp simd
+    for (int64_t at = 0; at < count; at++)
+        residues[at] = residues[at] == from ? to : residues[at];
+}
+
+static ts_status recode_file(const ts_sequence_store *store, int from, int to) {
     enum { PIECE = 1 << 20 };
     if (ts_comm_rank() != 0)
         return ts_comm_follow(TS_OK);
@@ -132,11 +148,21 @@ ts_status ts_sequence_store_recode(const ts_sequence_store *store, int from, int
     for (int64_t index = 0; !status && index * PIECE < all.count; index++) {
         ts_range piece = ts_range_piece(all, PIECE, index);
         status = move(file, buffer, piece, false);
-        ts_residues_recode(buffer, piece.count, from, to);
+        recode(buffer, piece.count, from, to);
         status = status ? status : move(file, buffer, piece, true);
     }
     free(buffer);
     return ts_comm_follow(status ? status : flush(file));
+}
+
+ts_status ts_sequence_set_recode(ts_sequence_set *set, int from, int to) {
+    if (!(set->letters >> from & 1))
+        return TS_OK;
+    set->letters = (set->letters & ~(1U << from)) | 1U << to;
+    if (set->store)
+        return recode_file(set->store, from, to);
+    recode(set->sequences.residues, ts_sequence_set_residues(set), from, to);
+    return TS_OK;
 }
 
 void ts_sequences_let_go(const ts_sequences *set) {
@@ -151,12 +177,9 @@ void ts_sequence_set_let_go(const ts_sequence_set *set) {
         madvise(set->store->maps[array], set->store->bytes[array], MADV_DONTNEED);
 }
 
-void ts_sequence_store_free(ts_sequence_store *store) {
-    for (int array = 0; array < ARRAYS; array++) {
-        if (store->maps[array])
-            munmap(store->maps[array], ts_max(store->bytes[array], 1));
-        if (store->files[array].descriptor >= 0)
-            close(store->files[array].descriptor);
-    }
-    free(store);
+void ts_sequence_set_close(ts_sequence_set *set) {
+    if (set->store)
+        free_store(set->store);
+    else
+        ts_sequence_set_free(set);
 }

@@ -25,10 +25,13 @@ int64_t ts_sequence_store_count(const ts_sequence_store *store);
  * store then belongs to the set. */
 ts_status ts_sequence_store_share(ts_sequence_store *store, ts_status status, ts_sequence_set *set);
 
-/* Collective; returns the agreed status. Only rank 0 may have read any residue before. */
-ts_status ts_sequence_store_recode(const ts_sequence_store *store, int from, int to);
+/* ---- These take a set that is mapped, or one in memory. */
+
+/* Collective; returns the agreed status. Turns each residue `from` into `to`. Only rank 0 may have
+ * read any residue before. */
+ts_status ts_sequence_set_recode(ts_sequence_set *set, int from, int to);
 
 /* As ts_sequences_let_go, for all of a set's arrays. */
 void ts_sequence_set_let_go(const ts_sequence_set *set);
 
-void ts_sequence_store_free(ts_sequence_store *store);
+void ts_sequence_set_close(ts_sequence_set *set);

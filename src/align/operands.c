@@ -182,6 +182,6 @@ ts_status ts_sequences_open(ts_source *source, const ts_sequence_list *list, con
 }
 
 void ts_sequences_close(ts_source *source) {
-    ts_sequence_set_free(source->sequences);
+    ts_sequence_set_close(source->sequences);
     free(source->sequences);
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "io/sequences/sequence_store.h"
 #include "runtime/log.h"
 
 static bool has(ts_residue_set set, int code) {

@@ -76,7 +76,7 @@ def test_a_local_alignment_on_the_reverse_strand(tessera):
 
 
 def test_work_follows_the_differences_on_any_ranks_and_memory(tessera):
-    """The pairs are so long that a batch makes trials. One has a gap that the first trial misses."""
+    """One pair has gaps that take it out of the first trial's band."""
     query, target = similar(30016)
     moved = target[:5000] + target[5200:20000] + "A" * 200 + target[20000:]
     operands = fasta(tessera, "q.fa", [query]), fasta(tessera, "t.fa", [query, target, moved])

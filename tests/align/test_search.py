@@ -112,7 +112,7 @@ def test_m8_has_the_columns_of_blast(cpu):
     target = "GGGG" + query[:20] + "W" + query[21:40] + query[43:] + "PPPP"
     operands = fasta(cpu, "q.fa", [query]), fasta(cpu, "t.fa", ["CCC", target])
     (row,), _ = m8_rows(cpu, *operands, *BLASTP, "--top=1")
-    assert row[:10] + row[11:] == "q0 t1 93.939 66 1 1 1 66 5 67 112.8".split()
+    assert " ".join(row[:10] + row[11:]) == "q0 t1 93.939 66 1 1 1 66 5 67 112.8"
     assert float(row[10]) == pytest.approx(66 * 74 * 2 ** -float(row[11]), rel=0.04)
     screen = cpu.run("align", *operands, *BLASTP, "--top=1").stdout.splitlines()
     assert screen[1].split()[:2] + screen[1].split()[3::3] == ["q0", "t1", row[11], "1-66"]
@@ -131,7 +131,7 @@ def test_m8_has_the_columns_of_blast(cpu):
         "--gap-extend=2",
     )
     (row,), _ = m8_rows(cpu, *operands, *blastn)
-    assert row[:10] + row[11:] == "q0 t0 98.000 50 1 0 5 54 57 8 86.9".split()
+    assert " ".join(row[:10] + row[11:]) == "q0 t0 98.000 50 1 0 5 54 57 8 86.9"
 
 
 def test_m8_has_no_statistics_without_published_parameters(cpu):

@@ -54,7 +54,7 @@ def similar_pair(folder: Path, length: int, identity: float) -> list[Path]:
 
 
 def like_swiss_prot(rng: np.random.Generator, count: int) -> list[int]:
-    """Log-normal, with Swiss-Prot's median of 295 and mean of 361, and its long tail up to titin."""
+    """Log-normal, with Swiss-Prot's median of 295 and mean of 361, and its tail up to titin."""
     lengths = rng.lognormal(np.log(295), 0.63, count)
     tail = count // 1500
     lengths[:tail] = np.minimum(4000 * (1 + rng.pareto(2.8, tail)), 35213)

@@ -1,5 +1,4 @@
 #include "app/command.h"
-#include "io/sequences/score_matrix.h"
 
 #define FIELD(name) offsetof(ts_align_options, name)
 
@@ -44,9 +43,9 @@ static const ts_option options[] = {
      .kind = TS_OPTION_TEXT,
      .offset = FIELD(matrix),
      .argument = "blosum62|ednafull|FILE",
-     .help =
-         "A substitution matrix, in place of --match and --mismatch. Built in are " TS_MATRIX_NAMES
-         ". FILE must have NCBI's layout, with a row for each residue of the query"},
+     .help = "A substitution matrix, in place of --match and --mismatch. Also built in are "
+             "blosum45, 50, 80 and 90, blosum80-blast, and pam30, 70 and 250. FILE must have "
+             "NCBI's layout, with a row for each residue of the query"},
     {.name = "unknown",
      .kind = TS_OPTION_TEXT,
      .offset = FIELD(unknown),
