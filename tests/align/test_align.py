@@ -104,6 +104,16 @@ def test_a_matrix_file_has_a_row_for_the_query_and_unknown_fills_it(tessera):
     np.testing.assert_array_equal(alone.scores, expected)
 
 
+def test_enough_short_pairs_for_all_threads_to_pack_them(tessera):
+    """Every 97th pair is compared, and --check rescores the rest."""
+    queries, targets = (family(seed, [0, 1, *range(8, 43)]) * 300 for seed in (14, 15))
+    targets = targets[5:] + targets[:5]
+    operands = fasta(tessera, "q.fa", queries), fasta(tessera, "t.fa", targets), "--pairs=zip"
+    result = align(tessera, *operands, *options_of(**AFFINE), "--memory=90M", "--check")
+    result.scores, result.cigars = result.scores[::97], result.cigars[::97]
+    assert_traced(result, zip(queries[::97], targets[::97], strict=True), **AFFINE)
+
+
 @pytest.mark.heavy
 def test_faults_that_other_programs_have(tessera):
     """On more ranks than pairs, so that they split."""

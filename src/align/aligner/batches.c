@@ -37,59 +37,104 @@ typedef struct {
     int32_t start;
 } packed_span;
 
-/* A batch while its jobs are chosen. */
+/* What some jobs take of a batch. Residues and text are taken from the ends of `in` and `out`. */
 typedef struct {
-    const ts_slot *slot;
-    ts_alignment_batch batch;
-    int64_t residue_bytes, text_bytes; /* taken from the ends of `in` and `out` */
-    packed_span remembered[1 << REMEMBERED_BITS];
-} filling;
+    int64_t count, tasks, residue_bytes, text_bytes, work_bytes;
+} load;
+
+static load add_loads(load a, load b) {
+    return (load){a.count + b.count, a.tasks + b.tasks, a.residue_bytes + b.residue_bytes,
+                  a.text_bytes + b.text_bytes, a.work_bytes + b.work_bytes};
+}
+
+/* If it shares no sequence. */
+static load load_of(const ts_job *job, bool traces) {
+    int64_t rows = job->query.length, columns = job->target.length;
+    return job->is_batched
+               ? (load){1, job->needs.tasks, rows + columns,
+                        traces ? ts_traceback_bytes(rows, columns) : 0, job->needs.bytes}
+               : (load){0};
+}
+
+static bool fits(const ts_aligner *self, const ts_slot *slot, load taken) {
+    return taken.count * ts_batch_in_bytes(0, 0) + taken.residue_bytes <= slot->in.bytes &&
+           taken.count * ts_batch_out_bytes(0, 0, false) + taken.text_bytes <= slot->out.bytes &&
+           taken.work_bytes + TS_ALIGNMENT_UNIT <= self->batch_work_bytes &&
+           taken.tasks <= INT32_MAX / 2;
+}
 
 /* Gives a span a place in the input, which may overflow. Says whether it must be copied there. */
-static bool place_span(filling *self, ts_span span, int32_t *start) {
+static bool place_span(const ts_slot *slot, load *taken, packed_span *remembered, ts_span span,
+                       int32_t *start) {
     packed_span *known = NULL;
-    if (span.length >= SHORTEST_SHARED) {
+    if (remembered && span.length >= SHORTEST_SHARED) {
         uint64_t key = (uintptr_t)span.residues + span.is_reversed;
-        known = &self->remembered[key * 0x9e3779b97f4a7c15 >> (64 - REMEMBERED_BITS)];
+        known = &remembered[key * 0x9e3779b97f4a7c15 >> (64 - REMEMBERED_BITS)];
         *start = known->start;
         if (known->span.residues == span.residues && known->span.length == span.length &&
             known->span.is_reversed == span.is_reversed &&
             known->span.is_complemented == span.is_complemented)
             return false;
     }
-    self->residue_bytes += span.length;
-    *start = (int32_t)(self->slot->in.bytes - self->residue_bytes);
+    taken->residue_bytes += span.length;
+    *start = (int32_t)(slot->in.bytes - taken->residue_bytes);
     if (known)
         *known = (packed_span){span, *start};
     return true;
 }
 
-/* Says whether the job fits. If it does not, the batch takes no more. */
-static bool add_job(filling *self, ts_job *job, bool traces, int64_t work_bytes) {
-    ts_alignment_batch *batch = &self->batch;
-    int64_t count = batch->count + 1, before = self->residue_bytes;
-    int64_t text = traces ? ts_traceback_bytes(job->query.length, job->target.length) : 0;
-    ts_alignment_pair pair = {.rows = job->query.length,
-                              .columns = job->target.length,
-                              .first_task = batch->tasks,
-                              .text_end = (int32_t)(self->slot->out.bytes - self->text_bytes),
-                              .work = batch->work_bytes,
-                              .band = job->band};
-    job->packs_query = place_span(self, job->query, &pair.query);
-    job->packs_target = place_span(self, job->target, &pair.target);
-    if (count * ts_batch_in_bytes(0, 0) + self->residue_bytes > self->slot->in.bytes ||
-        count * ts_batch_out_bytes(0, 0, false) + self->text_bytes + text > self->slot->out.bytes ||
-        batch->work_bytes + job->needs.bytes + TS_ALIGNMENT_UNIT > work_bytes ||
-        batch->tasks + job->needs.tasks > INT32_MAX / 2) {
-        self->residue_bytes = before;
-        return false;
+/* Lists the batched ones of some jobs after what is taken, as far as they fit. Returns how many
+ * jobs that covers. `remembered` is NULL if no sequence is to be shared. */
+static int64_t list_jobs(const ts_aligner *self, const ts_slot *slot, load *taken,
+                         packed_span *remembered, ts_job *jobs, int64_t count, bool traces) {
+    for (ts_job *job = jobs; job < jobs + count; job++) {
+        if (!job->is_batched)
+            continue;
+        ts_alignment_pair pair = {.rows = job->query.length,
+                                  .columns = job->target.length,
+                                  .first_task = (int32_t)taken->tasks,
+                                  .text_end = (int32_t)(slot->out.bytes - taken->text_bytes),
+                                  .work = taken->work_bytes,
+                                  .band = job->band};
+        load after = add_loads(*taken, load_of(job, traces));
+        after.residue_bytes = taken->residue_bytes;
+        job->packs_query = place_span(slot, &after, remembered, job->query, &pair.query);
+        job->packs_target = place_span(slot, &after, remembered, job->target, &pair.target);
+        if (!fits(self, slot, after))
+            return job - jobs;
+        job->place = (int32_t)taken->count;
+        ((ts_alignment_pair *)slot->in.host)[job->place] = pair;
+        *taken = after;
     }
-    job->place = batch->count++;
-    ((ts_alignment_pair *)self->slot->in.host)[job->place] = pair;
-    self->text_bytes += text;
-    batch->tasks += (int32_t)job->needs.tasks;
-    batch->work_bytes += job->needs.bytes;
-    return true;
+    return count;
+}
+
+/* As list_jobs, into an empty batch. One thread would not keep up with a GPU on short pairs, so all
+ * threads measure pieces of the jobs, and then list the pieces that fit whole. */
+static int64_t list_in_pieces(const ts_aligner *self, const ts_slot *slot, load *taken,
+                              ts_job *jobs, int64_t count, bool traces) {
+    enum { PIECES = 256 };
+    load loads[PIECES];
+    int64_t size = ts_ceil_div(count, PIECES), whole = 0;
+#pragma omp parallel for
+    for (int piece = 0; piece < PIECES; piece++) {
+        load own = {0};
+        for (int64_t k = piece * size; k < ts_min((piece + 1) * size, count); k++)
+            own = add_loads(own, load_of(&jobs[k], traces));
+        loads[piece] = own;
+    }
+    for (; whole * size < count && fits(self, slot, add_loads(*taken, loads[whole])); whole++) {
+        load before = *taken;
+        *taken = add_loads(before, loads[whole]);
+        loads[whole] = before;
+    }
+#pragma omp parallel for
+    for (int64_t piece = 0; piece < whole; piece++) {
+        load own = loads[piece];
+        list_jobs(self, slot, &own, NULL, jobs + piece * size, ts_min(size, count - piece * size),
+                  traces);
+    }
+    return ts_min(whole * size, count);
 }
 
 static void pack_residues(const ts_aligner *self, const ts_batch_slot *chosen, int64_t bytes) {
@@ -111,31 +156,29 @@ static void pack_residues(const ts_aligner *self, const ts_batch_slot *chosen, i
 static void launch(ts_aligner *self, ts_batch_slot *vacant, ts_job *jobs, int64_t count,
                    const ts_stage *stage) {
     const ts_slot *slot = &vacant->slot;
-    filling filled = {.slot = slot};
-    int64_t taken = 0;
-    for (; taken < count; taken++) {
-        /* Other threads have written the jobs, so each would be a wait for another core's cache. */
-        for (size_t line = 0; line < sizeof *jobs; line += 64)
-            __builtin_prefetch((char *)&jobs[ts_min(taken + 16, count - 1)] + line, 1);
-        if (jobs[taken].is_batched &&
-            !add_job(&filled, &jobs[taken], stage->traces, self->batch_work_bytes))
-            break;
-    }
-    *vacant = (ts_batch_slot){*slot, *stage, jobs, taken};
-    ts_alignment_batch batch = filled.batch;
-    if (batch.count == 0)
+    packed_span remembered[1 << REMEMBERED_BITS] = {0};
+    load taken = {0};
+    int64_t listed = 0;
+    if (self->longest < SHORTEST_SHARED && ts_aligner_spreads(self, count))
+        listed = list_in_pieces(self, slot, &taken, jobs, count, stage->traces);
+    listed +=
+        list_jobs(self, slot, &taken, remembered, jobs + listed, count - listed, stage->traces);
+    *vacant = (ts_batch_slot){*slot, *stage, jobs, listed};
+    if (taken.count == 0)
         return;
-    pack_residues(self, vacant, filled.residue_bytes);
-    batch.scoring = stage->scoring;
-    batch.residues = (uint8_t *)slot->in.device;
-    batch.pairs = (ts_alignment_pair *)slot->in.device;
-    batch.results = (ts_pair_result *)slot->out.device;
-    batch.text = stage->traces ? slot->out.device : NULL;
-    batch.work = self->work;
-    batch.work_bytes += TS_ALIGNMENT_UNIT;
-    ts_slot_upload(self, slot, batch.count * (int64_t)sizeof *batch.pairs, filled.residue_bytes);
+    pack_residues(self, vacant, taken.residue_bytes);
+    ts_alignment_batch batch = {.scoring = stage->scoring,
+                                .residues = (uint8_t *)slot->in.device,
+                                .pairs = (ts_alignment_pair *)slot->in.device,
+                                .count = (int32_t)taken.count,
+                                .tasks = (int32_t)taken.tasks,
+                                .results = (ts_pair_result *)slot->out.device,
+                                .text = stage->traces ? slot->out.device : NULL,
+                                .work = self->work,
+                                .work_bytes = taken.work_bytes + TS_ALIGNMENT_UNIT};
+    ts_slot_upload(self, slot, batch.count * (int64_t)sizeof *batch.pairs, taken.residue_bytes);
     self->kernels->align_batch(self->engine->device->compute, &batch);
-    ts_slot_download(self, slot, batch.count * (int64_t)sizeof *batch.results, filled.text_bytes);
+    ts_slot_download(self, slot, batch.count * (int64_t)sizeof *batch.results, taken.text_bytes);
 }
 
 static void collect(ts_aligner *self, ts_batch_slot *launched) {
