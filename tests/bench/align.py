@@ -65,7 +65,9 @@ def on_gpu(programs: Programs) -> Iterator[Row]:
     yield within("its device memory", peak / 1e9, TRACE_GIGABYTES, "GB")
 
     command = generated("dna", 10**6, 10**6, 150)
-    own = median(programs.tessera(*command, "--pairs", "zip", *output, "--repeat", 3))
+    # Only the last sample passes its results on to the output.
+    *others, last = programs.tessera(*command, "--pairs", "zip", *output, "--repeat", 4)()
+    own = statistics.median(others)
     name = "CIGARs of 1,000,000 pairs of 150 bases, GPU"
     yield Row(
         name,
@@ -73,6 +75,7 @@ def on_gpu(programs: Programs) -> Iterator[Row]:
         target=f"at least {MILLION_PAIRS}",
         met=1 / own >= MILLION_PAIRS,
     )
+    yield Row("the same, into the output's spool", f"{1 / last:.1f} M pairs/s")
 
 
 def write_fasta(path: Path, letters: str, count: int, length: int, seed: int) -> Path:
