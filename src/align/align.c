@@ -109,6 +109,7 @@ static ts_status open_aligner(alignment_run *self) {
                                .recheck_cells = run->options.check && !traces ? TS_PLAIN_CELLS : 0};
     self->problem = self->of_hits;
     self->problem.order = request->scored;
+    self->problem.skips_self = request->hits.skips_self;
     self->problem.traces &= !has_hits;
     self->problem.traced_hits = has_hits && traces ? ts_order_count(&all->order) : 0;
     ts_status status = TS_OK;

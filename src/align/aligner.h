@@ -16,6 +16,13 @@ typedef struct {
     bool traces;       /* CIGARs are wanted */
     bool both_strands; /* a pair's result is that of the query's better strand */
 
+    /* The two sets are one, and a sequence is not to meet itself. Such a pair may come with any
+     * score. */
+    bool skips_self;
+
+    /* No pair is to be aligned by all ranks together. */
+    bool keeps_pairs_whole;
+
     /* How many of the pairs will come back as hits, to be aligned with CIGARs. */
     int64_t traced_hits;
 

@@ -84,6 +84,13 @@ static int64_t cost_of(const ts_alignment_check *check, ts_plain_pair pair) {
     return pair.rows * pair.columns * check->all->strands;
 }
 
+static double reference_score(const ts_alignment_check *check, ts_plain_pair pair) {
+    double score = ts_plain_best(check->scheme, pair);
+    ts_sequences_let_go(&check->all->queries->sequences);
+    ts_sequences_let_go(&check->all->targets->sequences);
+    return score;
+}
+
 static void compare(ts_alignment_check *check, fault found) {
     ts_check_add(check->verdict, fabs(found.score - found.expected), 0);
     if (found.score != found.expected && !check->first_fault.kind)
@@ -163,8 +170,8 @@ static void test_sample(ts_alignment_check *check) {
         if (cost_of(check, pair) > left)
             continue;
         left -= cost_of(check, pair);
-        compare(check, (fault){OF_SCORE, kept.query, target, kept.score,
-                               ts_plain_best(check->scheme, pair)});
+        compare(check,
+                (fault){OF_SCORE, kept.query, target, kept.score, reference_score(check, pair)});
     }
 }
 
@@ -185,7 +192,7 @@ static void test_others(ts_alignment_check *check) {
             (check->all->queries == check->all->targets && query == target))
             continue;
         left -= cost_of(check, pair);
-        ts_hit own = {target, ts_plain_best(check->scheme, pair)};
+        ts_hit own = {target, reference_score(check, pair)};
         const ts_hit *hit = order->hits + query * order->targets, *last = hit + order->targets - 1;
         while (hit < last && hit->target != target)
             hit++;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "align/operands.h"
 #include "core/parse.h"
@@ -35,7 +36,7 @@ static ts_status choose_output(ts_align_request *self, ts_run *run, const ts_ali
 }
 
 /* With one operand, every sequence is a query against all the others. */
-static ts_status choose_hits(ts_align_request *self, int64_t top, int64_t room) {
+static ts_status choose_hits(ts_align_request *self, const ts_run *run, int64_t top, int64_t room) {
     bool is_one_set = self->scored.pairing == TS_PAIRING_WITHIN;
     ts_hits *hits = &self->hits;
     self->scored.pairing = TS_PAIRING_ALL;
@@ -50,8 +51,8 @@ static ts_status choose_hits(ts_align_request *self, int64_t top, int64_t room) 
                        ts_text_bytes(room / 2).text);
     hits->table = ts_calloc(ts_hits_bytes(hits), 1);
     ts_hits_clear(hits);
-    self->all.order =
-        (ts_pair_order){TS_PAIRING_ALL, hits->queries, hits->count, hits->table, top - hits->count};
+    self->all.order = (ts_pair_order){TS_PAIRING_ALL, hits->queries, hits->count, hits->table,
+                                      run->result ? top - hits->count : 0};
     return TS_OK;
 }
 
@@ -77,7 +78,7 @@ static ts_status choose_pairs(ts_align_request *self, const ts_run *run,
     ts_shape shape = ts_order_shape(&order);
     ts_status status =
         ts_shape_validate(&shape, given->top == TS_UNSET ? "the result" : "the search");
-    return status || given->top == TS_UNSET ? status : choose_hits(self, given->top, room);
+    return status || given->top == TS_UNSET ? status : choose_hits(self, run, given->top, room);
 }
 
 /* Reading takes time, so the options are tested first. Only the queries may keep their qualities.
@@ -115,6 +116,16 @@ static ts_status validate(const ts_run *run, const ts_align_arguments *arguments
     return TS_OK;
 }
 
+/* Assemblies mark their gaps with such runs. */
+static bool has_run_of_n(const ts_sequence_set *set) {
+    uint8_t run[10];
+    memset(run, ts_residue_code('N'), sizeof run);
+    bool has_run = set->letters >> *run & 1 &&
+                   memmem(set->sequences.residues, ts_sequence_set_residues(set), run, sizeof run);
+    ts_sequence_set_let_go(set);
+    return has_run;
+}
+
 static void describe_scores(ts_align_request *self, const ts_run *run) {
     ts_alignments *all = &self->all;
     ts_residue_set letters = all->queries->letters | all->targets->letters;
@@ -127,6 +138,11 @@ static void describe_scores(ts_align_request *self, const ts_run *run) {
     all->is_protein = self->scheme.is_protein;
     all->has_fractions = self->scoring.tenths % 10 != 0;
     all->statistics = ts_scheme_statistics(&self->scheme);
+    if (ts_comm_rank() == 0 && all->is_local && !all->is_protein && !self->scheme.matrix_name &&
+        has_run_of_n(all->queries) && has_run_of_n(all->targets))
+        ts_log_warning(
+            "the queries and the targets have runs of N, which match each other like any "
+            "bases; --matrix ednafull scores them as unknown");
     if (run->target.format == &ts_m8_format && !ts_statistics_are_known(all->statistics))
         ts_log_warning("%s will have nan for E-values and bit scores, as this scoring has no "
                        "published parameters; it would have them with %s%s",

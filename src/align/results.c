@@ -96,6 +96,7 @@ void ts_results_list_hits(const ts_results *results, ts_score_array *array) {
             ts_score_array_put(
                 array, query, column,
                 column < order->targets ? order->hits[query * order->targets + column].score : NAN);
+    width = results->options->top;
     int64_t *targets = ts_calloc(width, sizeof *targets);
     for (int64_t query = 0; results->options->hits && query < order->queries; query++) {
         for (int64_t column = 0; column < width; column++)

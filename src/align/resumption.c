@@ -192,12 +192,16 @@ static ts_status keep_hits(ts_align_resumption *self) {
     if (!self->are_all_hits)
         ts_hits_merge(self->hits);
     ts_status status = ts_hits_save(self->hits, path, &digest);
+    if (status && ts_comm_rank() == 0)
+        unlink(path);
     free(path);
+    if (status)
+        return status;
     json_object_set_new(notes, "hits", json_integer(save));
     json_object_set_new(notes, "hits' digest", json_integer((json_int_t)digest));
     json_object_set_new(notes, "all are scored", json_integer(self->are_all_hits));
     self->has_kept_all = self->are_all_hits;
-    return status;
+    return TS_OK;
 }
 
 /* The number of the hits that the checkpoint on disk needs; 0 for none. */
@@ -209,8 +213,12 @@ static void save(ts_align_resumption *self) {
     json_t *notes = self->journal->notes;
     json_object_set_new(notes, "runs", json_integer(self->run + 1));
     int64_t older = hits_on_disk(self);
-    if (self->hits && !self->has_kept_all)
-        ts_halt(keep_hits(self));
+    ts_status status = self->hits && !self->has_kept_all ? keep_hits(self) : TS_OK;
+    if (status) {
+        int64_t items = self->journal->items + ts_comm_total(self->journal->fresh_items);
+        ts_halt(ts_checkpoint_end_save(self->journal->checkpoint, items, status));
+        return;
+    }
     if (keeps_output(self))
         ts_score_array_flush(self->results->array);
     else if (self->has_spool && self->results)

@@ -301,6 +301,10 @@ ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64
         }
     }
     json_decref(notes);
+    return ts_checkpoint_end_save(checkpoint, step, status);
+}
+
+ts_status ts_checkpoint_end_save(ts_checkpoint *checkpoint, int64_t step, ts_status status) {
     /* A signal that came meanwhile needs no second checkpoint. */
     if (checkpoint->is_due && !status)
         ts_checkpoint_is_due(checkpoint);

@@ -58,6 +58,10 @@ bool ts_checkpoint_is_due(ts_checkpoint *checkpoint);
 ts_status ts_checkpoint_save(ts_checkpoint *checkpoint, ts_engine *engine, int64_t step,
                              json_t *notes, const ts_view *state);
 
+/* In place of that, with the agreed failure to write something that the checkpoint would need. The
+ * status is as above. */
+ts_status ts_checkpoint_end_save(ts_checkpoint *checkpoint, int64_t step, ts_status status);
+
 /* The digest of an input, for an identity. */
 json_t *ts_checkpoint_digest(uint64_t digest);
 

@@ -83,6 +83,32 @@ def test_one_operand_is_searched_against_the_others_and_spare_places_are_marked(
     assert_best_of(hits, everything, 3)
 
 
+def test_a_sequence_is_not_aligned_with_itself(cpu):
+    """That pair would be refused, as it does not fit."""
+    long = draw(np.random.default_rng(8), 200_000)
+    operand = fasta(cpu, "s.fa", [long[500:560], long, long[9000:9050]])
+    hits = align(cpu, operand, "--local", "--top=1", "--memory=4M")
+    assert hits.more["target"].tolist() == [[1], [0], [1]] and hits.cigars == ["60=", "60=", "50="]
+    assert hits.record["result"]["pairs"] == 6
+
+
+def test_a_long_hit_keeps_within_the_memory_on_several_ranks(cpu):
+    operands = "gen:dna,length=260", "gen:dna,n=20,length=250000,seed=1"
+    hits = align(cpu, *operands, "--top=1", "--memory=1500K", "--check", ranks=2)
+    assert all(rank["peak_bytes"] <= 1500 * 1024 for rank in hits.record["per_rank"])
+
+
+def test_the_screen_needs_no_memory_for_places_without_a_hit(cpu):
+    operands = "gen:dna,n=100000,length=5", "gen:dna,length=5,seed=1"
+    assert "99800 more hits" in cpu.run("align", *operands, "--top=1e6", "--score-only").stdout
+
+
+def test_runs_of_n_in_a_local_search_get_a_warning(cpu):
+    operand = fasta(cpu, "s.fa", ["AC" + "N" * 10, "N" * 12])
+    assert "runs of N" in cpu.run("align", operand, "--local").stderr
+    assert "runs of N" not in cpu.run("align", operand, "--local", "--matrix=ednafull").stderr
+
+
 def m8_rows(cpu, *arguments, **options):
     done = cpu.run("align", *arguments, "-o", "hits.m8", "--force", **options)
     return [line.split("\t") for line in (cpu.folder / "hits.m8").read_text().splitlines()], done

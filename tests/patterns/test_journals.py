@@ -173,6 +173,18 @@ def test_many_pairs_survive_three_signals_and_a_kill(tessera, operands, options,
     assert record["result"] == unbroken["result"] and work_of(record) < 0.99 * work_of(unbroken)
 
 
+def test_a_search_goes_on_if_its_hits_cannot_be_saved(cpu):
+    problem = "align", *READS, "--top=2", "--memory=300K", "-o", "hits.paf"
+    stop(cpu, problem, 1)
+    (kept,) = cpu.folder.glob("hits.paf.unfinished-*-hits-1")
+    kept.with_name(kept.name[:-1] + "2").mkdir()
+    assert (
+        "previous checkpoint is intact" in cpu.run(*problem, *SAVING, "--checkpoint-every=0").stderr
+    )
+    cpu.run(*problem[:-1], "unbroken.paf")
+    assert content(cpu.folder / "hits.paf") == content(cpu.folder / "unbroken.paf")
+
+
 def test_a_search_also_resumes_while_it_aligns_its_hits(tessera):
     problem = "align", *READS, "--local", "--gap-open=3", "--top=9", "--memory=300K"
     writing = *problem, "-o", "hits.m8"

@@ -57,7 +57,8 @@ static double cells_between_pauses(const ts_device *device) {
 void ts_aligner_turn_to(ts_aligner *self, const ts_alignment_problem *problem) {
     ts_shares_free(&self->shares);
     self->problem = *problem;
-    self->shares = ts_shares_make(problem, ts_comm_size(), ts_comm_rank());
+    self->problem.keeps_pairs_whole |= problem->order.hits && !self->may_join_hits;
+    self->shares = ts_shares_make(&self->problem, ts_comm_size(), ts_comm_rank());
 }
 
 ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem,
@@ -79,7 +80,9 @@ ts_status ts_aligner_open(ts_engine *engine, const ts_alignment_problem *problem
     record->unit = "GCUPS";
     record->work = self->shares.cells_left * ts_strand_count(problem);
     double cells = self->shares.cells * ts_strand_count(problem);
-    json_object_set_new(record->result, "pairs", json_integer(self->shares.pairs));
+    json_object_set_new(
+        record->result, "pairs",
+        json_integer(self->shares.pairs - (problem->skips_self ? problem->order.queries : 0)));
     json_object_set_new(record->result, "cells",
                         cells < 0x1p53 ? json_integer((json_int_t)cells) : json_real(cells));
     record->plan = describe(self);

@@ -165,9 +165,9 @@ static void sweep_stage(ts_banded *self, ts_range rows, ts_range band, ts_pair_r
     ts_aligner_advance(aligner, 0);
 }
 
-/* Says whether it came to a result. It gives up once it has cost more than *allowance, from which
- * it takes its cost, unless the pair is promising. */
-static bool sweep(ts_banded *self, ts_job *job, ts_range band, double *allowance) {
+/* Says whether it came to a result. It gives up before it costs more than `allowance`, unless the
+ * pair is promising. */
+static bool sweep(ts_banded *self, ts_job *job, ts_range band, double allowance) {
     if (!prepare(self, job, band))
         return false;
     ts_range all = {0, self->matrix.rows};
@@ -178,10 +178,10 @@ static bool sweep(ts_banded *self, ts_job *job, ts_range band, double *allowance
         self->bands[stage] = band;
         sweep_stage(self, rows, band, &job->result);
         double cost = cost_of(self, band) * (double)rows.count / (double)all.count;
-        *allowance -= cost;
+        allowance -= cost;
         if (ts_range_end(rows) == all.count || ts_halted())
             break;
-        if (*allowance < cost && !is_promising(self, ts_range_end(rows)))
+        if (allowance < cost && !is_promising(self, ts_range_end(rows)))
             return false;
         if (narrows)
             band = narrow(self, ts_range_end(rows), job->least);
@@ -206,28 +206,32 @@ static void try_bands(ts_banded *self, ts_job *job) {
         first /= 2;
     for (int64_t margin = first;; margin *= TS_TRIAL_GROWTH) {
         ts_range trial = ts_band_trial(matrix, margin);
-        double cost = cost_of(self, trial), all = cost_of(self, proven) / TS_TRIAL_SHARE;
-        /* The first may cost more in the end, but not before it can give up. */
+        /* Once a band is sure to pay, wider trials risk only a part of that gain. */
+        double cost = cost_of(self, trial), least = job->least;
+        double all = cost_of(self, proven) /
+                     (pays(self, proven) && spent > 0 ? PAYING_SHARE : TS_TRIAL_SHARE);
+        /* With nothing proven, the first may cost more in the end, but not before it can give up.
+         */
+        bool may_give_up = margin == first && proven.count == 0;
         if (!pays(self, trial) || ts_band_holds(trial, proven) ||
-            (margin > first ? spent + cost : cost / STAGES) > all ||
-            (proven.count > 0 && cost > all))
+            (may_give_up ? cost / STAGES : spent + cost) > all ||
+            !sweep(self, job, trial, may_give_up ? all / 2 : INFINITY))
             return;
-        double allowance = all / 2 - spent;
-        if (!sweep(self, job, trial, &allowance))
-            return;
-        spent = all / 2 - allowance;
-        job->least = fmax(job->least, job->result.score);
+        spent += cost;
+        job->least = fmax(least, job->result.score);
         proven = ts_band_proven(matrix, job->least);
         if (ts_band_holds(trial, proven)) {
             complete(self, job);
             return;
         }
+        if (job->result.score == least) /* the trial before had the best path, it seems */
+            return;
     }
 }
 
 static void align_in_proven_band(ts_banded *self, ts_job *job) {
     ts_range band = ts_band_proven(&self->matrix, job->least);
-    if (pays(self, band) && sweep(self, job, band, &(double){INFINITY}))
+    if (pays(self, band) && sweep(self, job, band, INFINITY))
         complete(self, job);
 }
 

@@ -12,7 +12,7 @@ enum {
     LARGEST_SHARED_SLOT = 1 << 30, /* for long targets that many queries of a batch share */
     SMALLEST_SLOT = 256,
     LARGEST_ROUND = 1 << 16, /* pairs */
-    SLOTS_IN_BUDGET = 128,
+    SLOTS_IN_BUDGET = 224,
     LEAST_GRID_SIDE = 16, /* sequences in the larger set */
     LONGEST_IN_GRID = 8192,
     LONGEST_IN_SMALL_GRID = 1024,
@@ -116,8 +116,10 @@ static void trace_sides(const ts_aligner *aligner, int64_t *rows, int64_t *colum
 static int64_t shared_slot_bytes(const sizing *self) {
     const ts_aligner *aligner = self->aligner;
     const ts_alignment_problem *problem = &aligner->problem;
-    if (self->targets.longest <= LONGEST_IN_GRID || self->queries.shortest > LONGEST_IN_GRID ||
-        problem->order.pairing == TS_PAIRING_ZIP || problem->queries->count == 1)
+    bool only_traces = problem->traces && !problem->scoring->is_local && !problem->both_strands;
+    if (only_traces || self->targets.longest <= LONGEST_IN_GRID ||
+        self->queries.shortest > LONGEST_IN_GRID || problem->order.pairing == TS_PAIRING_ZIP ||
+        problem->queries->count == 1)
         return 0;
     ts_budget budget = aligner->engine->device->budget;
     return up_to((double)(problem->targets->starts[problem->targets->count] + self->slot),
@@ -134,8 +136,10 @@ static double batched_pairs(const sizing *self) {
     if (longest <= aligner->longest_in_grid && ts_min(least_rows, least_columns) > 0 &&
         !(is_local && aligner->limits.gain * longest > TS_LOCAL_SCORE_16))
         return (double)problem->traced_hits;
-    if (aligner->shares.pairs == 1 &&
-        least_rows * least_columns > aligner->kernels->most_batched_cells)
+    /* Batches still make the trials of long pairs side by side, and trace short local parts. */
+    bool has_use = aligner->shares.pairs > 1 &&
+                   (is_local || ts_batch_in_bytes(least_rows, least_columns) <= self->slot);
+    if (least_rows * least_columns > aligner->kernels->most_batched_cells && !has_use)
         return 0;
     return (double)(aligner->shares.pairs - aligner->shares.joint_count + problem->traced_hits);
 }
@@ -183,9 +187,9 @@ static void size_batches(sizing *self) {
             allocate(self, TS_MEMORY_HOST, round->capacity * strands * (int64_t)sizeof(ts_job));
 }
 
-/* Refuses a pair whose whole matrix could not be computed. */
-static void require_wavefront(sizing *self, ts_pair_index pair, int team, bool traces) {
-    ts_aligner *aligner = self->aligner;
+/* It is more than the budget if no plan fits. */
+static int64_t wavefront_bytes(const sizing *self, ts_pair_index pair, int team, bool traces) {
+    const ts_aligner *aligner = self->aligner;
     int64_t rows = ts_pair_rows(&aligner->problem, pair);
     int64_t columns = ts_pair_columns(&aligner->problem, pair);
     ts_wavefront_task task = ts_wavefront_task_of(aligner, rows, columns, team, false);
@@ -196,6 +200,13 @@ static void require_wavefront(sizing *self, ts_pair_index pair, int team, bool t
         int64_t traced = ts_wavefront_plan_make(aligner->kernels, &task, self->device).bytes;
         bytes = bytes > self->device && aligner->problem.scoring->is_local ? bytes : traced;
     }
+    return bytes;
+}
+
+/* Refuses a pair whose whole matrix could not be computed. */
+static void require_wavefront(sizing *self, ts_pair_index pair, int team, bool traces) {
+    const ts_aligner *aligner = self->aligner;
+    int64_t bytes = wavefront_bytes(self, pair, team, traces);
     if (!self->status)
         self->status = ts_wavefront_require_exact(aligner, pair);
     if (!self->status && bytes > self->device)
@@ -227,9 +238,14 @@ static void require_wavefronts(sizing *self) {
     if (ts_aligner_needs_recheck(aligner))
         require_wavefront(self, shares->largest, ts_comm_size(), true);
     /* Any pair may be a hit. */
-    if (problem->traced_hits > 0 &&
+    ts_pair_index largest = shares->largest;
+    if (problem->traced_hits > 0 && ts_pair_cells(problem, largest) > 0 &&
         !is_batched(aligner, self->queries.longest, self->targets.longest, true))
-        require_wavefront(self, shares->largest, 1, true);
+        require_wavefront(self, largest, 1, true);
+    aligner->may_join_hits =
+        problem->traced_hits > 0 &&
+        (double)ts_pair_cells(problem, largest) > ts_shares_least_joint(0, 1) &&
+        wavefront_bytes(self, largest, ts_comm_size(), true) <= self->device;
     ts_range own = ts_shares_queries(shares, problem);
     for (int64_t query = own.start; query < ts_range_end(own); query++) {
         int64_t rows = ts_sequence_length(problem->queries, query);

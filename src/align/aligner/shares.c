@@ -20,6 +20,8 @@ static double cells_of(const ts_alignment_problem *problem, int64_t query, ts_ra
     const int64_t *starts = problem->targets->starts;
     int64_t residues =
         problem->order.hits ? 0 : starts[ts_range_end(targets)] - starts[targets.start];
+    if (problem->skips_self && ts_range_has(targets, query))
+        residues -= ts_sequence_length(problem->targets, query);
     for (int64_t k = 0; problem->order.hits && k < targets.count; k++)
         residues += ts_pair_columns(problem, (ts_pair_index){query, targets.start + k});
     return (double)(ts_sequence_length(problem->queries, query) + extra) *
@@ -85,7 +87,8 @@ double ts_shares_least_joint(double cells, int ranks) {
 static void find_joint(const ts_alignment_problem *problem, int ranks, ts_shares *shares) {
     double least = ts_shares_least_joint(shares->cells_left, ranks);
     shares->joint = ts_calloc((size_t)ranks * JOINT_SHARE, sizeof *shares->joint);
-    for (int64_t query = 0; ranks > 1 && query < problem->queries->count; query++) {
+    for (int64_t query = 0;
+         ranks > 1 && !problem->keeps_pairs_whole && query < problem->queries->count; query++) {
         ts_range met = ts_order_targets(&problem->order, query);
         if (cells_of(problem, query, met, 0) <= least)
             continue;

@@ -60,6 +60,8 @@ static inline int64_t ts_pair_rows(const ts_alignment_problem *problem, ts_pair_
 }
 
 static inline int64_t ts_pair_columns(const ts_alignment_problem *problem, ts_pair_index pair) {
+    if (problem->skips_self && pair.query == pair.target)
+        return 0;
     return ts_sequence_length(problem->targets,
                               ts_order_target(&problem->order, pair.query, pair.target));
 }

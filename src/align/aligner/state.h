@@ -60,7 +60,8 @@ struct ts_aligner {
     ts_scoring transposed; /* for a grid whose rows are targets */
     ts_scoring global;     /* for tracing the parts that a local alignment covers */
     ts_score_limits limits;
-    int64_t longest; /* of all sequences */
+    int64_t longest;    /* of all sequences */
+    bool may_join_hits; /* there may be one so large, and the memory allows it */
     ts_shares shares;
 
     char *work;

@@ -27,11 +27,7 @@ ts_status ts_wavefront_require_exact(const ts_aligner *self, ts_pair_index pair)
 }
 
 void ts_wavefront_open_links(ts_aligner *self, ts_status *status) {
-    const ts_alignment_problem *problem = &self->problem;
-    bool may_join_hits =
-        problem->traced_hits > 0 &&
-        (double)ts_pair_cells(problem, self->shares.largest) > ts_shares_least_joint(0, 1);
-    if (self->shares.joint_count == 0 && !ts_aligner_needs_recheck(self) && !may_join_hits)
+    if (self->shares.joint_count == 0 && !ts_aligner_needs_recheck(self) && !self->may_join_hits)
         return;
     const ts_sequences *targets = self->problem.targets;
     int64_t longest = 0;

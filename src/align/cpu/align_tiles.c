@@ -65,8 +65,10 @@ static int64_t line_bytes(int64_t columns, bool is_wide) {
  * which takes as long as some rows do. */
 static int64_t tallest_strip(int64_t diagonals) {
     enum { SETUP_ROWS = 32 };
-    int64_t best = ts_round_up((int64_t)sqrt((double)diagonals * SETUP_ROWS) + 1, TS_TILE_GRAIN);
-    return diagonals ? ts_min(best, TS_BLOCK_ROWS) : TS_BLOCK_ROWS;
+    if (diagonals == 0)
+        return TS_BLOCK_ROWS;
+    int64_t best = (int64_t)sqrt((double)diagonals * SETUP_ROWS) + 1;
+    return ts_min(ts_round_up(best, TS_TILE_GRAIN), TS_BLOCK_ROWS);
 }
 
 static int64_t moves_pitch(int64_t diagonals, int64_t columns) {
