@@ -150,7 +150,7 @@ static ts_pair_needs pair_needs(int64_t rows, int64_t columns, int64_t diagonals
 
 static void align_batch(ts_queue *queue, const ts_alignment_batch *batch) {
     ts_cuda_clear(queue, batch->work, sizeof(int));
-    if (batch->tasks > batch->count) /* else a warp reads only the links that it has written */
+    if (batch->tasks > batch->count)
         ts_cuda_launch(clear_links, {(unsigned)batch->count, TS_STRIP_THREADS}, queue, ALIGNING,
                        *batch);
     /* Tracing takes fewer registers, and more warps hide its waits. */

@@ -59,6 +59,16 @@ def test_the_cigar_is_that_of_the_full_matrix(tessera, scheme):
 
 
 @pytest.mark.heavy
+def test_many_pairs_make_their_trials_in_batches(tessera):
+    """They are enough for that to pay on a GPU."""
+    query, target = similar(4480, 600)
+    operands = fasta(tessera, "q.fa", [query] * 200), fasta(tessera, "t.fa", [target, query])
+    result = align(tessera, *operands, *options_of(**AFFINE))
+    assert result.cigars == [trace(query, target, **AFFINE)[1], "4480="] * 200
+    assert computed_share(result) < 0.1
+
+
+@pytest.mark.heavy
 def test_a_local_alignment_on_the_reverse_strand(tessera):
     query, target = similar(4480, 600)
     query, target = "C" * 30 + query, "A" * 9 + target
@@ -82,7 +92,7 @@ def test_work_follows_the_differences_on_any_ranks_and_memory(tessera):
     operands = fasta(tessera, "q.fa", [query]), fasta(tessera, "t.fa", [query, target, moved])
     options = *operands, *options_of(**AFFINE)
     first = align(tessera, *options)
-    assert first.cigars[0] == "30016=" and computed_share(first) < 0.15
+    assert first.cigars[0] == "30016="
     assert "200D" in first.cigars[2]
     aligner = pytest.importorskip("Bio.Align").PairwiseAligner(
         mode="global", match_score=1, mismatch_score=-1, open_gap_score=-5, extend_gap_score=-2
@@ -90,6 +100,7 @@ def test_work_follows_the_differences_on_any_ranks_and_memory(tessera):
     assert first.scores[0, 2] == aligner.score(query, moved)
     for ranks, more in [(3, []), (1, ["--memory=4M"]), (2, ["--score-only"])]:
         other = align(tessera, *options, *more, ranks=ranks)
+        assert "--memory=4M" not in more or computed_share(other) < 0.15
         assert other.scores.tolist() == first.scores.tolist() and other.cigars in (
             None,
             first.cigars,

@@ -215,7 +215,7 @@ static void try_bands(ts_banded *self, ts_job *job) {
         bool may_give_up = margin == first && proven.count == 0;
         if (!pays(self, trial) || ts_band_holds(trial, proven) ||
             (may_give_up ? cost / STAGES : spent + cost) > all ||
-            !sweep(self, job, trial, may_give_up ? all / 2 : INFINITY))
+            !sweep(self, job, trial, may_give_up ? all / 4 : INFINITY))
             return;
         spent += cost;
         job->least = fmax(least, job->result.score);

@@ -61,8 +61,8 @@ static void share_least(ts_job *jobs, int64_t count, int rivals) {
 }
 
 /* Batches a job's trial with that margin, if it and those before it cost little beside the band
- * that is proven so far. Returns the cost of that band, or 0. A job that no batch would take is
- * left to the trials of banded.c. */
+ * that is proven so far. Returns the cost of that band, or 0. A job that is too large for a batch
+ * is left to the trials of banded.c, unless its trial is too thin for a tile. */
 static double choose_trial(const ts_aligner *self, ts_job *job, const ts_stage *stage,
                            int64_t margin) {
     job->is_batched = false;
@@ -76,9 +76,10 @@ static double choose_trial(const ts_aligner *self, ts_job *job, const ts_stage *
         cost += ts_band_cells(&matrix, ts_band_trial(&matrix, tried), BATCH_OVERHEAD);
     if (cost * TS_TRIAL_SHARE > at_stake)
         return 0;
+    ts_range trial = ts_band_trial(&matrix, margin);
     admit(self, job, proven, false);
-    if (job->is_batched)
-        admit(self, job, ts_band_trial(&matrix, margin), false);
+    if (job->is_batched || trial.count <= self->kernels->widest_thin_pair)
+        admit(self, job, trial, false);
     return job->is_batched ? at_stake : 0;
 }
 
