@@ -13,6 +13,32 @@ enum { ROW_VECTORS = TS_BLOCK_COLUMNS / 16, SMALLEST_SIDE = 128 };
 #define NAMED(name) name##_16
 #include "align/cpu/align_loops.h"
 
+/* AVX-512 has twice the lanes. They serve scores alone, as the moves are laid out for 16, and only
+ * blocks that are wide enough to make up for the longer scan. */
+#if defined(__x86_64__) && !defined(__clang__)
+#pragma GCC push_options
+#pragma GCC target("avx512bw,avx512vl,prefer-vector-width=512")
+#define Value int16_t
+#define Word uint16_t
+#define LOWEST INT16_MIN
+#define LANES 32
+#define LANE_NUMBERS                                                                               \
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,  \
+        26, 27, 28, 29, 30, 31
+#define NAMED(name) name##_wide
+#include "align/cpu/align_loops.h"
+#pragma GCC pop_options
+
+static void compute_16_or_wide(const ts_matrix_block *block, int64_t corner, ts_edge_cell *top,
+                               ts_edge_cell *left) {
+    bool is_wide =
+        !block->moves && block->columns.count > SMALLEST_SIDE && __builtin_cpu_supports("avx512bw");
+    (is_wide ? compute_wide : compute_16)(block, corner, top, left);
+}
+#else
+#define compute_16_or_wide compute_16
+#endif
+
 #define Value int32_t
 #define Word uint32_t
 #define LOWEST INT32_MIN
@@ -54,7 +80,8 @@ static int64_t longest_side(const ts_scoring *scoring, int64_t most) {
 ts_block_kernel ts_cpu_choose_blocks(const ts_scoring *scoring) {
     int64_t side = longest_side(scoring, INT16_MAX);
     if (side)
-        return (ts_block_kernel){side, ts_min(side, 16 * ROW_VECTORS), compute_16, trace_back_16};
+        return (ts_block_kernel){side, ts_min(side, 16 * ROW_VECTORS), compute_16_or_wide,
+                                 trace_back_16};
     side = longest_side(scoring, INT32_MAX);
     if (side)
         return (ts_block_kernel){side, ts_min(side, 8 * ROW_VECTORS), compute_32, trace_back_32};

@@ -13,7 +13,7 @@
 #define TS_EACH_LANE(type, value)                                                                  \
     __extension__({                                                                                \
         type each_;                                                                                \
-        _Pragma("GCC unroll 16") for (int lane = 0; lane < TS_LANES(each_); lane++) each_[lane] =  \
+        _Pragma("GCC unroll 32") for (int lane = 0; lane < TS_LANES(each_); lane++) each_[lane] =  \
             (value);                                                                               \
         each_;                                                                                     \
     })

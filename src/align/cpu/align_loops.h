@@ -81,7 +81,7 @@ TS_SHARED void NAMED(finish_row)(const ts_matrix_block *block, NAMED(row) *row, 
 #if LANES > 1
     Vector leaving = *peaks + gap_open;
     TS_RAISE(leaving, across);
-#pragma GCC unroll 4
+#pragma GCC unroll 5
     for (Value half = 1; half < LANES; half *= 2) {
         Vector is_upper = (lanes & half) != 0;
         Vector places = (is_upper & ((lanes & (Value)-half) - 1)) | (~is_upper & lanes);
@@ -143,12 +143,12 @@ TS_SHARED void NAMED(compute_rows)(const ts_matrix_block *shared, bool traces, b
     Value *early = (Value *)row.early, *down = (Value *)row.down;
 
     /* Columns past the last act as a gap from it would, so they raise nothing. */
-    uint8_t letters[ROW_VECTORS * LANES];
+    Vector letters[ROW_VECTORS];
     Value before = 0;
     NAMED(floor) local, *floor = is_local ? &local : NULL;
     for (int lane = 0, j = 0; lane < LANES; lane++)
         for (int place = lane; place < vectors * LANES; place += LANES, j++) {
-            letters[place] = j < columns ? block.target[j] : TS_RESIDUES;
+            ((Value *)letters)[place] = j < columns ? block.target[j] : TS_RESIDUES;
             early[place] = before;
             down[place] = (Value)(j < columns ? top[j].gap - base : before + block.open_down);
             before = (Value)(j < columns ? top[j].best - base : before);
@@ -164,11 +164,16 @@ TS_SHARED void NAMED(compute_rows)(const ts_matrix_block *shared, bool traces, b
     for (int letter = 0; present >> letter; letter++) {
         if (!(present >> letter & 1))
             continue;
-        Value scores[TS_RESIDUES + 1] = {[TS_RESIDUES] = (Value)block.open_down};
+        union {
+            Value each[2 * LANES > 32 ? 2 * LANES : 32];
+            Vector halves[2];
+        } scores = {.each[TS_RESIDUES] = (Value)block.open_down};
         for (int other = 0; other < block.scoring->letters; other++)
-            scores[other] = (Value)ts_lifted_score(block.scoring, letter, other);
+            scores.each[other] = (Value)ts_lifted_score(block.scoring, letter, other);
         for (int k = 0; k < vectors; k++)
-            profile[letter][k] = TS_EACH_LANE(Vector, scores[letters[k * LANES + lane]]);
+            profile[letter][k] = 2 * LANES > TS_RESIDUES
+                                     ? TS_PICK(scores.halves[0], scores.halves[1], letters[k])
+                                     : TS_EACH_LANE(Vector, scores.each[letters[k][lane]]);
     }
 
     Vector peaks = (Vector){0} + LOWEST;
@@ -202,12 +207,13 @@ TS_SHARED void NAMED(compute_rows)(const ts_matrix_block *shared, bool traces, b
             top[j] = (ts_edge_cell){early[place] + base, down[place] + base};
 }
 
-#if LANES > 1
+/* The 32 lanes are compiled for one instruction set, and store no moves. */
+#if LANES > 1 && LANES < 32
 TS_VECTORISED
 #endif
 static void NAMED(compute)(const ts_matrix_block *block, int64_t corner, ts_edge_cell *top,
                            ts_edge_cell *left) {
-    if (block->moves)
+    if (block->moves && LANES < 32)
         NAMED(compute_rows)(block, true, false, corner, top, left);
     else if (block->scoring->is_local)
         NAMED(compute_rows)(block, false, true, corner, top, left);
@@ -215,6 +221,7 @@ static void NAMED(compute)(const ts_matrix_block *block, int64_t corner, ts_edge
         NAMED(compute_rows)(block, false, false, corner, top, left);
 }
 
+#if LANES < 32
 static void NAMED(trace_back)(const ts_matrix_block *block, ts_traceback *shared, char *text_end) {
     ts_traceback traceback = *shared;
     int vectors = (int)ts_ceil_div(block->columns.count, LANES);
@@ -236,6 +243,7 @@ static void NAMED(trace_back)(const ts_matrix_block *block, ts_traceback *shared
     }
     *shared = traceback;
 }
+#endif
 
 #undef Vector
 #undef WORD_ROWS
