@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "align/saved.h"
 #include "core/digest.h"
 #include "runtime/comm.h"
 #include "runtime/halt.h"
@@ -98,27 +99,6 @@ void ts_align_resumption_close(ts_align_resumption *self) {
 
 /* ---- Saving */
 
-/* The digest of the pairs in a dense box of scores, and their number. */
-static uint64_t digest_scores(const ts_align_resumption *self, ts_range queries, ts_range columns,
-                              const double *scores, int64_t *pairs) {
-    const ts_pair_order *order = &self->problem->order;
-    ts_box box = ts_box_matrix(queries, columns);
-    ts_view whole = ts_view_dense(scores, TS_F64, &box);
-    uint64_t digest = 0;
-    /* Rows that the diagonal cuts go one by one. */
-    for (ts_range rest = queries, rows; rest.count > 0; rest = ts_range_after(rest, rows)) {
-        int64_t uncut =
-            order->pairing == TS_PAIRING_WITHIN ? columns.start - rest.start : rest.count;
-        rows = (ts_range){rest.start, ts_max(ts_min(uncut, rest.count), 1)};
-        box = ts_box_matrix(rows, ts_range_between(uncut > 0 ? columns.start : rest.start + 1,
-                                                   ts_range_end(columns)));
-        ts_view part = ts_view_part(&whole, &box);
-        ts_cpu_backend.survey->digest(NULL, &self->journal->shape, &part, &digest);
-        *pairs += ts_box_elements(&box);
-    }
-    return digest;
-}
-
 static void list_pairs(ts_align_resumption *self) {
     const ts_pair_order *order = &self->problem->order;
     int64_t first = self->first_query, last = self->last_query, end = self->last_target + 1;
@@ -160,28 +140,10 @@ static void put_scores(void *context, ts_range queries, ts_range targets, const 
     self->into_results.put_scores(self->into_results.context, queries, targets, scores);
     int64_t pairs = self->hits ? queries.count * targets.count : 0;
     if (!self->hits)
-        self->journal->fresh_digests[TS_JOURNAL_RESULT] +=
-            digest_scores(self, queries, targets, scores, &pairs);
+        self->journal->fresh_digests[TS_JOURNAL_RESULT] += ts_saved_scores_digest(
+            self->journal, &self->problem->order, queries, targets, scores, &pairs);
     ts_journal_add(self->journal, queries,
                    ts_order_columns(&self->problem->order, queries.start, targets), pairs);
-}
-
-/* An extent is a list of its fields. */
-enum { EXTENT_FIELDS = sizeof(ts_spool_extent) / sizeof(int64_t) };
-
-static json_t *keep_spools(const ts_align_resumption *self) {
-    int64_t count;
-    const ts_spool_extent *own = ts_alignment_spool_keep(self->results->spool, self->run, &count);
-    int64_t(*all)[EXTENT_FIELDS] = ts_comm_collect(own, sizeof *own, &count);
-    json_t *extents = json_array();
-    for (int64_t e = 0; e < count; e++) {
-        json_t *fields = json_array();
-        for (int f = 0; f < EXTENT_FIELDS; f++)
-            json_array_append_new(fields, json_integer(all[e][f]));
-        json_array_append_new(extents, fields);
-    }
-    free(all);
-    return extents;
 }
 
 static ts_status keep_hits(ts_align_resumption *self) {
@@ -222,7 +184,8 @@ static void save(ts_align_resumption *self) {
     if (keeps_output(self))
         ts_score_array_flush(self->results->array);
     else if (self->has_spool && self->results)
-        json_object_set_new(notes, "extents", keep_spools(self));
+        json_object_set_new(notes, "extents",
+                            ts_saved_spools_keep(self->results->spool, self->run));
     ts_halt(ts_journal_save(self->journal));
     if (older && older != hits_on_disk(self) && ts_comm_rank() == 0) {
         char *path = hits_path(self, older);
@@ -279,99 +242,15 @@ void ts_align_resumption_finish(ts_align_resumption *self) {
         save(self);
 }
 
-/* ---- Resuming */
-
-static ts_status replay_spools(const ts_align_resumption *self, const ts_aligner *aligner) {
-    ts_results *results = self->results;
-    ts_alignment_spool *spool = results->spool;
-    const json_t *extents = json_object_get(self->journal->notes, "extents");
-    ts_status status = TS_OK;
-    for (size_t e = 0; !status && e < json_array_size(extents); e++) {
-        int64_t fields[EXTENT_FIELDS];
-        for (int f = 0; f < EXTENT_FIELDS; f++)
-            fields[f] = json_integer_value(json_array_get(json_array_get(extents, e), f));
-        ts_spool_extent extent;
-        memcpy(&extent, fields, sizeof extent);
-        if (ts_aligner_owns(aligner, extent.query, extent.target))
-            status = ts_alignment_spool_adopt(spool, &extent);
-    }
-    if (ts_comm_agree(status))
-        return ts_checkpoint_refuse(self->journal->checkpoint);
-    results->spool = NULL; /* which has them already */
-    ts_alignment_spool_rewind(spool);
-    for (ts_alignment pair; ts_alignment_spool_next(spool, &pair);)
-        self->into_results.put_pair(results, &pair);
-    results->spool = spool;
-    return ts_halt_agree();
-}
-
-typedef struct {
-    const ts_align_resumption *resumption;
-    uint64_t digest;
-} reading;
-
-static void see_scores(void *context, const ts_box *box, const void *elements) {
-    reading *read = context;
-    const ts_align_resumption *self = read->resumption;
-    const ts_alignment_sink *sink = &self->into_results;
-    ts_range queries = box->range[0];
-    const double *scores = elements;
-    read->digest += digest_scores(self, queries, box->range[1], scores, &(int64_t){0});
-    if (self->problem->order.pairing != TS_PAIRING_ZIP)
-        sink->put_scores(sink->context, queries, box->range[1], scores);
-    else
-        for (int64_t query = queries.start; query < ts_range_end(queries); query++)
-            sink->put_pair(sink->context,
-                           &(ts_alignment){query, query, *scores++, .column = query});
-}
-
-/* The copy of a set's scores with itself that lies below the diagonal. */
-static void see_mirror(void *context, const ts_box *box, const void *elements) {
-    reading *read = context;
-    const ts_pair_order *order = &read->resumption->problem->order;
-    const double *score = elements;
-    for (int64_t target = box->range[0].start; target < ts_range_end(box->range[0]); target++)
-        for (int64_t query = box->range[1].start; query < ts_range_end(box->range[1]);
-             query++, score++)
-            read->digest +=
-                query < target ? ts_digest_term(ts_order_place(order, query, target), *score) : 0;
-}
-
-static ts_status read_and_verify(const ts_align_resumption *self, const ts_region *region,
-                                 void (*see)(void *, const ts_box *, const void *)) {
-    const ts_journal *journal = self->journal;
-    reading read = {self, 0};
-    ts_status status = ts_journal_read(journal, region, (ts_observer){see, &read});
-    return status ? status
-                  : ts_journal_verify(journal, TS_JOURNAL_RESULT, read.digest, journal->kept);
-}
-
-static ts_status replay_scores(const ts_align_resumption *self) {
-    const ts_region *finished = &self->journal->finished;
-    ts_score_array *array = self->results->array;
-    self->results->array = NULL; /* which has them already */
-    ts_status status = read_and_verify(self, finished, see_scores);
-    self->results->array = array;
-    if (status || self->problem->order.pairing != TS_PAIRING_WITHIN)
-        return status;
-    int64_t count;
-    ts_box *boxes = ts_region_boxes(finished, &count);
-    ts_region mirror = ts_region_make(self->problem->order.targets);
-    for (int64_t b = 0; b < count; b++)
-        ts_region_add(&mirror, boxes[b].range[1], boxes[b].range[0]);
-    status = read_and_verify(self, &mirror, see_mirror);
-    ts_region_free(&mirror);
-    free(boxes);
-    return status;
-}
-
 ts_status ts_align_resumption_replay(ts_align_resumption *self, const ts_aligner *aligner,
                                      ts_results *results, ts_alignment_sink *sink) {
     self->results = results;
     ts_align_resumption_watch(self, sink);
     if (!self->journal->checkpoint->is_resumed || (self->hits && !self->has_spool))
         return TS_OK;
-    ts_status status = self->has_spool ? replay_spools(self, aligner) : replay_scores(self);
+    ts_replay replay = {self->journal, results, &self->into_results};
+    ts_status status = self->has_spool ? ts_saved_spools_replay(&replay, aligner)
+                                       : ts_saved_scores_replay(&replay);
     if (!status && !self->hits)
         ts_journal_announce(self->journal);
     return status;

@@ -94,10 +94,6 @@ def test_work_follows_the_differences_on_any_ranks_and_memory(tessera):
     first = align(tessera, *options)
     assert first.cigars[0] == "30016="
     assert "200D" in first.cigars[2]
-    aligner = pytest.importorskip("Bio.Align").PairwiseAligner(
-        mode="global", match_score=1, mismatch_score=-1, open_gap_score=-5, extend_gap_score=-2
-    )
-    assert first.scores[0, 2] == aligner.score(query, moved)
     for ranks, more in [(3, []), (1, ["--memory=4M"]), (2, ["--score-only"])]:
         other = align(tessera, *options, *more, ranks=ranks)
         assert "--memory=4M" not in more or computed_share(other) < 0.15
@@ -105,6 +101,10 @@ def test_work_follows_the_differences_on_any_ranks_and_memory(tessera):
             None,
             first.cigars,
         )
+    aligner = pytest.importorskip("Bio.Align").PairwiseAligner(
+        mode="global", match_score=1, mismatch_score=-1, open_gap_score=-5, extend_gap_score=-2
+    )
+    assert first.scores[0, 2] == aligner.score(query, moved)
 
 
 @pytest.mark.parametrize("more", [[], ["--local"]])

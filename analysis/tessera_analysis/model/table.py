@@ -144,7 +144,7 @@ def _rows() -> Iterator[Row]:
         "{}² pairs",
         lambda n: _pairs(n * n, 512),
         2048,
-        8215,
+        8076,
         lambda n, gpus: 0,
         256,
         lambda g: 2**20,

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "align/cpu/align.h"
+#include "align/cpu/align_edges.h"
 #include "runtime/halt.h"
 
 enum { MOST_THREADS = 256, SHORTEST_STRIP = 256, PARALLEL_CELLS = 1 << 21, STACK_BYTES = 64 << 10 };
@@ -134,90 +134,6 @@ static const ts_block_kernel *find_block(const tile_plan *plan, ts_range rows, c
     return is_free_row || is_free_column ? &ts_cpu_plain_blocks : plan->kernel;
 }
 
-static int64_t value_at(const void *edge, bool is_wide, int64_t index) {
-    return is_wide ? ((const int64_t *)edge)[index] : ((const int32_t *)edge)[index];
-}
-
-/* Without an edge, from the matrix's border, on which the tile has `side` of `length`. */
-static void read_edge(const ts_alignment_tile *tile, const void *edge, ts_range side,
-                      int64_t length, ts_range piece, ts_edge_cell *restrict cells) {
-    for (int64_t k = 0, at = piece.start; k < piece.count; k++, at++)
-        if (edge) {
-            cells[k] = (ts_edge_cell){value_at(edge, tile->is_wide, 2 * at),
-                                      value_at(edge, tile->is_wide, 2 * at + 1)};
-        } else {
-            int64_t index = side.start + at + 1, best = ts_border_best(tile->scoring, index);
-            cells[k] = (ts_edge_cell){best, best + ts_lifted_open(tile->scoring, index == length)};
-        }
-}
-
-static void write_edge(void *edge, bool is_wide, int64_t first, int64_t count,
-                       const ts_edge_cell *restrict cells) {
-    for (int64_t k = 0; edge && k < count; k++)
-        if (is_wide) {
-            ((ts_edge_cell *)edge)[first + k] = cells[k];
-        } else {
-            ((int32_t *)edge)[2 * (first + k)] = (int32_t)cells[k].best;
-            ((int32_t *)edge)[2 * (first + k) + 1] = (int32_t)cells[k].gap;
-        }
-}
-
-static int64_t first_corner(const ts_alignment_tile *tile, int64_t row) {
-    if (row > 0 && tile->left)
-        return value_at(tile->left, tile->is_wide, 2 * (row - 1));
-    return row == 0 && tile->corner
-               ? value_at(tile->corner, tile->is_wide, 0)
-               : ts_border_best(tile->scoring, tile->rows.start + row + tile->columns.start);
-}
-
-/* Reads the row above a block. Where the band had ended in that row, it goes on as a gap from
- * *last, the best score of the last cell that is known. */
-static void read_above(const tile_plan *plan, ts_range rows, ts_range columns, int64_t *last,
-                       ts_edge_cell *cells) {
-    const ts_alignment_tile *tile = plan->tile;
-    const void *edge = rows.start ? tile->work : tile->top;
-    ts_range known = columns;
-    if (edge)
-        known = ts_range_between(
-            columns.start, ts_range_end(ts_band_columns(tile->band, (ts_range){rows.start - 1, 1},
-                                                        ts_range_end(columns))));
-    read_edge(tile, edge, tile->columns, tile->target_length, known, cells);
-    *last = known.count ? cells[known.count - 1].best : *last;
-    int64_t gap_open = ts_lifted_open(tile->scoring, false);
-    int64_t first_index = tile->rows.start + rows.start + tile->columns.start + columns.start + 1;
-    for (int64_t k = known.count; k < columns.count; k++) {
-        int64_t best = *last + gap_open;
-        if (tile->scoring->is_local)
-            best = ts_max(best, ts_border_best(tile->scoring, first_index + k));
-        cells[k] = (ts_edge_cell){best, best + gap_open};
-    }
-}
-
-/* Reads the column before a strip, which starts at column `first`, and returns the best score of
- * its corner. Where the band cuts the strip off, that column is a gap down from the corner. */
-static int64_t read_before(const ts_alignment_tile *tile, ts_range rows, int64_t first,
-                           ts_edge_cell *cells) {
-    if (tile->left || tile->columns.start + first == 0) {
-        read_edge(tile, tile->left, tile->rows, tile->query_length, rows, cells);
-        return first_corner(tile, rows.start);
-    }
-    const int32_t *corner = first ? (const int32_t *)tile->work + 2 * (first - 1) : tile->corner;
-    for (int64_t k = 0; k < rows.count; k++)
-        cells[k] = (ts_edge_cell){corner[1], corner[1] + ts_lifted_open(tile->scoring, false)};
-    return corner[0];
-}
-
-/* Saves a block's last row, which is the tile's row `row`, in the line that starts at `first`. */
-static void keep_row(const ts_alignment_tile *tile, void *lines, int64_t first, int64_t row,
-                     ts_range columns, const ts_edge_cell *cells) {
-    ts_range kept = ts_range_overlap(
-        columns, ts_band_columns(tile->band, (ts_range){row, 1}, tile->columns.count));
-    int64_t shift = tile->band.count ? row + tile->band.start : 0;
-    if (kept.count)
-        write_edge(lines, tile->is_wide, first + kept.start - shift, kept.count,
-                   cells + (kept.start - columns.start));
-}
-
 /* A thread's progress is (the strip's end row) * (the tile's columns) + (the columns done). */
 typedef struct {
     _Atomic int64_t *above, *own; /* `above` is of the thread that has the previous strip */
@@ -240,12 +156,12 @@ static int64_t compute_strip(const tile_plan *plan, ts_range rows, worker *self)
     int64_t row_spacing = plan->rows.spacing, last_best = 0, last_known = 0;
     bool is_wide = tile->is_wide, is_last = bottom == tile->rows.count;
     await_above(plan, self, rows, side.whole.start);
-    int64_t corner = read_before(tile, rows, side.whole.start, column);
+    int64_t corner = ts_cpu_read_before(tile, rows, side.whole.start, column);
     for (int64_t right = side.whole.start; right < end;) {
         ts_range columns = piece_from(&side, right);
         right = ts_range_end(columns);
         await_above(plan, self, rows, right);
-        read_above(plan, rows, columns, &last_known, row);
+        ts_cpu_read_above(tile, rows, columns, &last_known, row);
         int64_t next_corner = row[columns.count - 1].best;
         ts_matrix_block block;
         const ts_block_kernel *kernel = find_block(plan, rows, &side, columns, &block);
@@ -254,21 +170,21 @@ static int64_t compute_strip(const tile_plan *plan, ts_range rows, worker *self)
         corner = next_corner;
         last_best = row[columns.count - 1].best;
         if (!is_last)
-            write_edge(tile->work, is_wide, columns.start, columns.count, row);
+            ts_cpu_write_edge(tile->work, is_wide, columns.start, columns.count, row);
         int64_t done = right == end ? tile->columns.count : right;
         atomic_store_explicit(self->own, bottom * tile->columns.count + done, memory_order_release);
 
         if (is_last)
-            keep_row(tile, edges->bottom, 0, bottom - 1, columns, row);
+            ts_cpu_keep_row(tile, edges->bottom, 0, bottom - 1, columns, row);
         else if (row_spacing && bottom % row_spacing == 0)
-            keep_row(tile, edges->row_lines, (bottom / row_spacing - 1) * edges->row_pitch,
-                     bottom - 1, columns, row);
+            ts_cpu_keep_row(tile, edges->row_lines, (bottom / row_spacing - 1) * edges->row_pitch,
+                            bottom - 1, columns, row);
         if (side.spacing && right % side.spacing == 0)
-            write_edge(edges->column_lines, is_wide,
-                       (right / side.spacing - 1) * tile->rows.count + rows.start, rows.count,
-                       column);
+            ts_cpu_write_edge(edges->column_lines, is_wide,
+                              (right / side.spacing - 1) * tile->rows.count + rows.start,
+                              rows.count, column);
     }
-    write_edge(edges->right, is_wide, rows.start, rows.count, column);
+    ts_cpu_write_edge(edges->right, is_wide, rows.start, rows.count, column);
     return last_best;
 }
 
