@@ -189,7 +189,9 @@ static void parse_scores(void) {
 
 static void parse_sequences(void) {
     ts_sequence_set set = {0};
-    if (accepts(ts_fasta_read(path, (ts_sequence_needs){1 << 20, true}, &set))) {
+    ts_sequence_store *store = ts_sequence_store_make(path, path);
+    ts_sequence_needs needs = {1 << 21, .most_held = 1 << 20, .keeps_qualities = true};
+    if (accepts(ts_sequence_store_share(store, ts_fasta_read(path, needs, store, &set), &set))) {
         assert(set.sequences.count > 0);
         for (int64_t index = 0; index < set.sequences.count; index++)
             assert(strlen(ts_sequence_name(&set, index)) > 0);
@@ -198,7 +200,7 @@ static void parse_sequences(void) {
             assert(!set.qualities || (set.qualities[at] >= '!' && set.qualities[at] <= '~'));
         }
     }
-    ts_sequence_set_free(&set);
+    ts_sequence_set_close(&set);
 }
 
 static const char PARSERS[] = "options|operand|slice|expression|table|npy|mtx|stack|scores|fasta|"

@@ -13,7 +13,7 @@ from .growth import grow_shape, growth
 FLAGS = frozenset(
     {"--check", "--force", "--json", "--quiet", "--help", "--transpose", "--transpose-a"}
     | {"--transpose-b", "--correlate", "--gray", "--abs", "--free-end-gaps", "--score-only"}
-    | {"--keep-missing", "--skip-nan", "--isolated", "--as-stored"}
+    | {"--keep-missing", "--skip-nan", "--isolated", "--as-stored", "--local"}
     | {"--conjugate-a", "--conjugate-b", "--reproducible"}
 )
 GENERATOR = "gen:"
