@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from harness import BUILD, assert_same_bits
+from harness import BUILD, assert_same_bits, is_sanitized
 from sequences import (
     AMINO_ACIDS,
     POSITIONS,
@@ -210,6 +210,7 @@ def test_files_past_the_memory_give_the_same_results(tessera):
 
 
 @pytest.mark.heavy
+@pytest.mark.skipif(is_sanitized(), reason="AddressSanitizer holds on to freed memory")
 def test_memory_does_not_grow_with_the_database(cpu):
     rng = np.random.default_rng(7)
     rows = [row.tobytes() for row in rng.choice(np.frombuffer(b"ACGT", "u1"), (1000, 1000))]
