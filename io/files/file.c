@@ -45,3 +45,13 @@ ts_text ts_file_identity(const char *path) {
                  (uintmax_t)file.st_ino);
     return identity;
 }
+
+ts_status ts_file_judge_kept(const char *path, int error, bool has_digest) {
+    if (error && error != ENODATA)
+        return ts_fail(TS_BAD_INPUT,
+                       "cannot read %s: %s; that file should hold the finished work, so give the "
+                       "same -o as before",
+                       path, strerror(error));
+    return error || !has_digest ? ts_fail(TS_BAD_INPUT, "%s has changed since it was written", path)
+                                : TS_OK;
+}

@@ -20,6 +20,10 @@ ts_status ts_file_finish(FILE *file, const char *name, ts_status status);
 ts_status ts_file_unreadable(const char *name);
 ts_status ts_file_unwritable(const char *name);
 
+/* The status of reading a file in which a checkpoint keeps finished work, given the error number or
+ * 0, and whether what was read has the saved digest. */
+ts_status ts_file_judge_kept(const char *path, int error, bool has_digest);
+
 /* Fails because the file has changed since it was first read. */
 ts_status ts_file_changed(const char *name);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/digest.h"
+#include "io/files/file.h"
 #include "io/files/path.h"
 #include "io/files/raw.h"
 #include "io/files/temporary.h"
@@ -240,15 +241,8 @@ ts_status ts_alignment_spool_adopt(ts_alignment_spool *spool, const ts_spool_ext
          done += spool->in_buffer.count)
         digest += ts_digest_bytes(spool->buffer, spool->in_buffer.count, done);
     char *path = kept_path(spool, extent->run, extent->rank);
-    ts_status status = TS_OK;
-    if (error && error != ENODATA)
-        status = ts_fail(TS_BAD_INPUT,
-                         "cannot read %s: %s; that file should hold the finished work, so give the "
-                         "same -o as before",
-                         path, strerror(error));
-    else if (error || digest != extent->digest)
-        status = ts_fail(TS_BAD_INPUT, "%s has changed since it was written", path);
-    else
+    ts_status status = ts_file_judge_kept(path, error, digest == extent->digest);
+    if (!status)
         append_extent(spool, *extent);
     free(path);
     return status;

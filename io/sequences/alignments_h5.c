@@ -42,7 +42,7 @@ static bool write_hits(hid_t file, const ts_pair_order *order) {
         int64_t *target = targets;
         for (int64_t query = box.range[0].start; query < ts_range_end(box.range[0]); query++)
             for (int64_t column = box.range[1].start; column < ts_range_end(box.range[1]); column++)
-                *target++ = column < order->targets ? ts_order_target(order, query, column) : -1;
+                *target++ = ts_order_hit(order, query, column).target;
         place += target - targets;
         written = ts_h5_write_box(dataset, type, &box, targets);
     }

@@ -1,6 +1,8 @@
 /* The pairs of a run in their order, and their places in the array of scores. */
 #pragma once
 
+#include <math.h>
+
 #include "io/sequences/sequences.h"
 
 typedef struct {
@@ -25,9 +27,15 @@ static inline ts_shape ts_order_shape(const ts_pair_order *order) {
                : (ts_shape){2, {order->queries, order->targets + order->spare}};
 }
 
+/* For an order of hits. A column past the query's hits has the target -1 and the score NaN. */
+static inline ts_hit ts_order_hit(const ts_pair_order *order, int64_t query, int64_t column) {
+    return column < order->targets ? order->hits[query * order->targets + column]
+                                   : (ts_hit){-1, NAN};
+}
+
 /* The index of a column's target among all targets. */
 static inline int64_t ts_order_target(const ts_pair_order *order, int64_t query, int64_t column) {
-    return order->hits ? order->hits[query * order->targets + column].target : column;
+    return order->hits ? ts_order_hit(order, query, column).target : column;
 }
 
 /* The targets that a query is paired with. */

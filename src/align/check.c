@@ -108,7 +108,7 @@ void ts_alignment_check_cigar(ts_alignment_check *check, const ts_alignment *pai
     rescore(check, pair, pair->score);
     if (order->hits)
         compare(check, (fault){OF_SEARCH, pair->query, pair->target, pair->score,
-                               order->hits[pair->query * order->targets + pair->column].score});
+                               ts_order_hit(order, pair->query, pair->column).score});
 }
 
 static void keep(kept_scores *list, kept_score item) {

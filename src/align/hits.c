@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/digest.h"
+#include "io/files/file.h"
 #include "io/files/path.h"
 #include "io/files/raw.h"
 #include "runtime/comm.h"
@@ -117,13 +118,6 @@ ts_status ts_hits_load(ts_hits *hits, const char *path, uint64_t digest) {
     if (ts_comm_rank() != 0)
         return ts_comm_follow(TS_OK);
     int error = move_table(hits, path, false);
-    ts_status status = TS_OK;
-    if (error && error != ENODATA)
-        status = ts_fail(TS_BAD_INPUT,
-                         "cannot read %s: %s; that file should hold the finished work, so give the "
-                         "same -o as before",
-                         path, strerror(error));
-    else if (error || digest != ts_digest_bytes(hits->table, ts_hits_bytes(hits), 0))
-        status = ts_fail(TS_BAD_INPUT, "%s has changed since it was written", path);
-    return ts_comm_follow(status);
+    bool has_digest = digest == ts_digest_bytes(hits->table, ts_hits_bytes(hits), 0);
+    return ts_comm_follow(ts_file_judge_kept(path, error, has_digest));
 }

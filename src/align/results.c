@@ -93,14 +93,12 @@ void ts_results_list_hits(const ts_results *results, ts_score_array *array) {
     ts_range own = own_queries(order);
     for (int64_t query = own.start; array && query < ts_range_end(own); query++)
         for (int64_t column = 0; column < width; column++)
-            ts_score_array_put(
-                array, query, column,
-                column < order->targets ? order->hits[query * order->targets + column].score : NAN);
+            ts_score_array_put(array, query, column, ts_order_hit(order, query, column).score);
     width = results->options->top;
     int64_t *targets = ts_calloc(width, sizeof *targets);
     for (int64_t query = 0; results->options->hits && query < order->queries; query++) {
         for (int64_t column = 0; column < width; column++)
-            targets[column] = column < order->targets ? ts_order_target(order, query, column) : -1;
+            targets[column] = ts_order_hit(order, query, column).target;
         results->options->hits(targets, results->options->data);
     }
     free(targets);

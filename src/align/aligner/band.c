@@ -9,6 +9,12 @@ static ts_range band_between(int64_t first, int64_t last) {
     return ts_range_widen(ts_range_between(first, last + 1), SPARE);
 }
 
+ts_scored_cell ts_band_last_cell(const ts_band_matrix *matrix, double score) {
+    int64_t lift = matrix->scoring->extend * (matrix->rows + matrix->columns);
+    return (ts_scored_cell){matrix->rows, matrix->columns,
+                            ts_score_in_units(matrix->scoring, score) + lift};
+}
+
 ts_range ts_band_proven(const ts_band_matrix *matrix, double least) {
     const ts_scoring *scoring = matrix->scoring;
     int64_t rows = matrix->rows, columns = matrix->columns;

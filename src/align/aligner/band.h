@@ -22,6 +22,9 @@ typedef struct {
     int64_t row, column, value;
 } ts_scored_cell;
 
+/* The last cell of a global alignment with that score. */
+ts_scored_cell ts_band_last_cell(const ts_band_matrix *matrix, double score);
+
 /* The band of the alignments that score at least `least`, which may be minus infinity. It is empty,
  * which stands for the whole matrix, if that is as small. */
 ts_range ts_band_proven(const ts_band_matrix *matrix, double least);
@@ -39,5 +42,6 @@ double ts_band_cells(const ts_band_matrix *matrix, ts_range band, int64_t overhe
  * free gap. */
 bool ts_band_admit_paths(ts_range *band, int64_t gain, ts_scored_cell from, ts_scored_cell to);
 
-/* All the trials for a pair may cost this share of the band that they hope to narrow. */
-enum { TS_TRIAL_SHARE = 12, TS_TRIAL_GROWTH = 4 };
+/* A trial has at least that margin, and each next one so many times more. All of a pair's trials
+ * may cost this share of the band that they hope to narrow. */
+enum { TS_LEAST_MARGIN = 64, TS_TRIAL_GROWTH = 4, TS_TRIAL_SHARE = 12 };

@@ -10,7 +10,6 @@ enum {
     GRAIN = 4 * TS_TILE_GRAIN, /* a GPU's tallest strips */
     LEAST_SPACING = 2048,
     MOST_SPACING = 32768,
-    LEAST_MARGIN = 64,
     PAYING_SHARE = 3 /* a band pays if it has no more than a third of the cells */
 };
 
@@ -124,9 +123,7 @@ static bool pays(const ts_banded *self, ts_range band) {
 /* The band of the paths from a line that can still score `least`; empty if there is none. */
 static ts_range narrow(const ts_banded *self, int64_t row, double least) {
     const ts_band_matrix *matrix = &self->matrix;
-    ts_scored_cell end = {matrix->rows, matrix->columns,
-                          ts_score_in_units(matrix->scoring, least) +
-                              matrix->scoring->extend * (matrix->rows + matrix->columns)};
+    ts_scored_cell end = ts_band_last_cell(matrix, least);
     ts_range columns = ts_banded_read_line(self, row), band = {0, 0};
     for (int64_t column = columns.start; column < ts_range_end(columns); column++)
         ts_band_admit_paths(&band, matrix->gain, ts_banded_cell(self, row, column, false), end);
@@ -199,10 +196,10 @@ static void try_bands(ts_banded *self, ts_job *job) {
     /* Diagonals cost little while they are few beside the overhead, and the stages' ramps few
      * beside the rows. */
     int64_t first = ts_min(self->aligner->kernels->band_overhead / 8, matrix->rows / (8 * STAGES));
-    first = ts_max(first, LEAST_MARGIN);
+    first = ts_max(first, TS_LEAST_MARGIN);
     double spent = 0;
     ts_range proven = ts_band_proven(matrix, job->least);
-    while (first > LEAST_MARGIN && !pays(self, ts_band_trial(matrix, first)))
+    while (first > TS_LEAST_MARGIN && !pays(self, ts_band_trial(matrix, first)))
         first /= 2;
     for (int64_t margin = first;; margin *= TS_TRIAL_GROWTH) {
         ts_range trial = ts_band_trial(matrix, margin);

@@ -176,8 +176,7 @@ static bool continue_through(const ts_banded *self, int most, int64_t last_value
 
 bool ts_banded_trace(const ts_banded *self, ts_job *job) {
     const ts_band_matrix *matrix = &self->matrix;
-    int64_t last_value = ts_score_in_units(matrix->scoring, job->result.score) +
-                         matrix->scoring->extend * (matrix->rows + matrix->columns);
+    int64_t last_value = ts_band_last_cell(matrix, job->result.score).value;
     int64_t room = ts_traceback_bytes(matrix->rows, matrix->columns);
     char *text = ts_calloc(room, 1);
     ts_traceback traceback = {.row = matrix->rows, .column = matrix->columns};

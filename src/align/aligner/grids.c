@@ -85,11 +85,11 @@ static void launch(ts_aligner *self, ts_grid_slot *box) {
                              box->targets.count, strands);
     side targets =
         list_side(self, slot->in, queries.count, &tail, problem->targets, box->targets, 1, 1);
-    box->has_others =
-        queries.count < box->queries.count * strands || targets.count < box->targets.count;
-    box->may_overflow =
+    bool may_overflow =
         problem->scoring->is_local &&
         self->limits.gain * ts_min(queries.longest, targets.longest) > TS_LOCAL_SCORE_16;
+    box->may_have_others = may_overflow || queries.count < box->queries.count * strands ||
+                           targets.count < box->targets.count;
     box->cells = queries.residues * targets.residues / strands;
     self->cells_computed += queries.residues * targets.residues;
     if (queries.count == 0 || targets.count == 0)
@@ -167,7 +167,7 @@ static void deliver(ts_aligner *self, ts_grid_slot *box) {
     ts_transport_await(self->engine->transport, box->slot.event);
     if (self->problem.both_strands)
         keep_better_strands(box);
-    if (box->has_others || box->may_overflow)
+    if (box->may_have_others)
         score_others(self, box);
     if (!ts_halted())
         self->sink->put_scores(self->sink->context, box->queries, box->targets,

@@ -6,9 +6,9 @@
 #include "align/aligner/state.h"
 #include "runtime/halt.h"
 
-/* Of trials in batches: the first one's margin, what a band costs beyond its diagonals, and how
- * many times dearer than theirs a cell with a traceback is. */
-enum { FIRST_MARGIN = 64, BATCH_OVERHEAD = 768, TRACING_COST = 3 };
+/* In a batch, a band costs as much as one with so many more diagonals would, and a cell with a
+ * traceback so many times as much as one without. */
+enum { BATCH_OVERHEAD = 768, TRACING_COST = 3 };
 
 void ts_job_take_cigar(ts_job *job, ts_traceback *traceback, char *text, int64_t room) {
     ts_traceback_finish(traceback, text + room);
@@ -72,7 +72,7 @@ static double choose_trial(const ts_aligner *self, ts_job *job, const ts_stage *
     ts_range proven = ts_band_proven(&matrix, job->least);
     double cost = 0,
            at_stake = ts_band_cells(&matrix, proven, 0) * (stage->traces ? TRACING_COST : 1);
-    for (int64_t tried = FIRST_MARGIN; tried <= margin; tried *= TS_TRIAL_GROWTH)
+    for (int64_t tried = TS_LEAST_MARGIN; tried <= margin; tried *= TS_TRIAL_GROWTH)
         cost += ts_band_cells(&matrix, ts_band_trial(&matrix, tried), BATCH_OVERHEAD);
     if (cost * TS_TRIAL_SHARE > at_stake)
         return 0;
@@ -98,7 +98,7 @@ static double least_cost(const ts_aligner *self, const ts_job *jobs, int64_t cou
 static void run_trials(ts_aligner *self, ts_job *jobs, int64_t count, const ts_stage *stage) {
     const ts_stage trial = {stage->scoring, .is_trial = true, .rivals = stage->rivals};
     double spent = 0;
-    for (int64_t margin = FIRST_MARGIN; !ts_halted(); margin *= TS_TRIAL_GROWTH) {
+    for (int64_t margin = TS_LEAST_MARGIN; !ts_halted(); margin *= TS_TRIAL_GROWTH) {
         double at_stake = 0;
 #pragma omp parallel for reduction(+ : at_stake) if (ts_aligner_spreads(self, count))
         for (int64_t k = 0; k < count; k++)

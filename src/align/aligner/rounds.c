@@ -30,7 +30,7 @@ static ts_job first_job(const ts_aligner *self, ts_pair_index pair, bool is_reve
         .needs_trials = !order->hits && !self->role.has_had_trials};
     job.target.length = (int32_t)ts_pair_columns(problem, pair);
     if (order->hits)
-        job.least = order->hits[pair.query * order->targets + pair.target].score;
+        job.least = ts_order_hit(order, pair.query, pair.target).score;
     job.cells = (double)job.query.length * job.target.length / ts_strand_count(problem);
     return job;
 }

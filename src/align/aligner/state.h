@@ -31,8 +31,8 @@ typedef struct {
 typedef struct {
     ts_slot slot;
     ts_range queries, targets;
-    double cells;                  /* of its grid */
-    bool has_others, may_overflow; /* pairs that are not for a grid, or turn out not to be */
+    double cells;         /* of its grid */
+    bool may_have_others; /* pairs that are not for a grid, or whose scores overflow in it */
 } ts_grid_slot;
 
 /* The pairs that wait to be aligned together. While the last batches of one round are on the
@@ -117,7 +117,7 @@ bool ts_aligner_spreads(const ts_aligner *self, int64_t count);
 
 /* ---- memory.c */
 
-/* Collective; returns this rank's status. Sizes and takes the buffers. */
+/* Sizes and takes the buffers. Returns this rank's status. */
 ts_status ts_aligner_allocate(ts_aligner *aligner);
 
 /* Grows the workspace, which loses what it held. After a failure the run has halted. */
