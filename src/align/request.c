@@ -137,12 +137,17 @@ static void describe_scores(ts_align_request *self, const ts_run *run) {
     all->strands = self->scheme.both_strands ? 2 : 1;
     all->is_protein = self->scheme.is_protein;
     all->has_fractions = self->scoring.tenths % 10 != 0;
-    all->statistics = ts_scheme_statistics(&self->scheme);
-    if (ts_comm_rank() == 0 && all->is_local && !all->is_protein && !self->scheme.matrix_name &&
-        has_run_of_n(all->queries) && has_run_of_n(all->targets))
+    /* BLAST's parameters are for scores in which N matches nothing. */
+    if (ts_comm_any(ts_comm_rank() == 0 && all->is_local && !all->is_protein &&
+                    !self->scheme.matrix_name && has_run_of_n(all->queries) &&
+                    has_run_of_n(all->targets))) {
         ts_log_warning(
             "the queries and the targets have runs of N, which match each other like any "
-            "bases; --matrix ednafull scores them as unknown");
+            "bases, so no E-values or bit scores are given; --matrix ednafull scores them as "
+            "unknown");
+        return;
+    }
+    all->statistics = ts_scheme_statistics(&self->scheme);
     if (run->target.format == &ts_m8_format && !ts_statistics_are_known(all->statistics))
         ts_log_warning("%s will have nan for E-values and bit scores, as this scoring has no "
                        "published parameters; it would have them with %s%s",

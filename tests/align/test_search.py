@@ -106,6 +106,8 @@ def test_the_screen_needs_no_memory_for_places_without_a_hit(cpu):
 def test_runs_of_n_in_a_local_search_get_a_warning(cpu):
     operand = fasta(cpu, "s.fa", ["AC" + "N" * 10, "N" * 12])
     assert "runs of N" in cpu.run("align", operand, "--local").stderr
+    rows, _ = m8_rows(cpu, operand, "--local", "--gap-open=7", "--gap-extend=2", ranks=2)
+    assert [row[10:] for row in rows] == [["nan", "nan"]]
     assert "runs of N" not in cpu.run("align", operand, "--local", "--matrix=ednafull").stderr
 
 
