@@ -25,18 +25,18 @@ enum { ROW_VECTORS = TS_BLOCK_COLUMNS / 16, SMALLEST_SIDE = 128 };
 #define LANE_NUMBERS                                                                               \
     0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,  \
         26, 27, 28, 29, 30, 31
-#define NAMED(name) name##_wide
+#define NAMED(name) name##_16_avx512
 #include "align/cpu/align_loops.h"
 #pragma GCC pop_options
 
-static void compute_16_or_wide(const ts_matrix_block *block, int64_t corner, ts_edge_cell *top,
+static void compute_16_fastest(const ts_matrix_block *block, int64_t corner, ts_edge_cell *top,
                                ts_edge_cell *left) {
-    bool is_wide =
+    bool takes_avx512 =
         !block->moves && block->columns.count > SMALLEST_SIDE && __builtin_cpu_supports("avx512bw");
-    (is_wide ? compute_wide : compute_16)(block, corner, top, left);
+    (takes_avx512 ? compute_16_avx512 : compute_16)(block, corner, top, left);
 }
 #else
-#define compute_16_or_wide compute_16
+#define compute_16_fastest compute_16
 #endif
 
 #define Value int32_t
@@ -80,7 +80,7 @@ static int64_t longest_side(const ts_scoring *scoring, int64_t most) {
 ts_block_kernel ts_cpu_choose_blocks(const ts_scoring *scoring) {
     int64_t side = longest_side(scoring, INT16_MAX);
     if (side)
-        return (ts_block_kernel){side, ts_min(side, 16 * ROW_VECTORS), compute_16_or_wide,
+        return (ts_block_kernel){side, ts_min(side, 16 * ROW_VECTORS), compute_16_fastest,
                                  trace_back_16};
     side = longest_side(scoring, INT32_MAX);
     if (side)
